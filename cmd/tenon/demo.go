@@ -1,0 +1,64 @@
+package main
+
+import (
+	"embed"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tenon"
+	"tenon/internal/text"
+)
+
+//go:generate sh demo/build.sh
+//go:embed demo/*/*.o demo/*/*.a
+var demoFiles embed.FS
+
+func init() { commands = append(commands, newDemoCommand) }
+
+func newDemoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "demo",
+		Short:   "Show what tenon does, with no compiler and no files",
+		Example: "  tenon demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return demoLinking() },
+	}
+}
+
+func demoLinking() error {
+	l, err := tenon.New()
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	if err := l.Define("report", func(line string) { fmt.Printf("  C calls Go:  %s\n", line) }); err != nil {
+		return err
+	}
+	dir := "demo/" + runtime.GOARCH + "/"
+	start := time.Now()
+	m, err := l.LoadFS(demoFiles, dir+"words.o", dir+"libhash.a")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Linked words.o and libhash.a into this process in %d µs.\n", time.Since(start).Microseconds())
+
+	var (
+		sortWords func(string) int32
+		hash      func(string) uint32
+	)
+	if err := m.Bind("sort_words", &sortWords); err != nil {
+		return err
+	}
+	if err := m.Bind("fnv1a", &hash); err != nil {
+		return err
+	}
+	const words = "tenon mortise dovetail"
+	fmt.Printf("  Go calls C:  sort_words(%q), which uses qsort from the C library\n", words)
+	count := sortWords(words)
+	fmt.Printf("  Go calls C:  fnv1a(\"tenon\") = %#x, from a member of the archive\n", hash("tenon"))
+	fmt.Printf("Sorted %s. Unloading the module runs its destructor.\n", text.Count(int(count), "word"))
+	return m.Unload()
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"tenon"
+	"tenon/internal/link"
+	"tenon/internal/text"
+)
+
+func init() { commands = append(commands, newInspectCommand) }
+
+func newInspectCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "inspect [--json] FILE...",
+		Short: "Say what a file is, needs and offers",
+		Example: `  tenon inspect query.o
+  tenon inspect --json libz.a | jq -r '.[].needs[].name'`,
+		Args:                  needs("a file"),
+		DisableFlagsInUseLine: true,
+		RunE:                  func(_ *cobra.Command, paths []string) error { return inspect(paths, asJSON) },
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array with one element per file")
+	return cmd
+}
+
+func inspect(paths []string, asJSON bool) error {
+	var failure error
+	infos := []*tenon.Info{}
+	for _, path := range paths {
+		info, err := tenon.Inspect(tenon.File(path))
+		if err != nil {
+			printError(err)
+			failure = exitError{status: statusBadInput}
+			continue
+		}
+		infos = append(infos, info)
+	}
+	var err error
+	if asJSON {
+		err = printJSON(infos)
+	} else {
+		err = printResults(func(w io.Writer) {
+			for _, info := range infos {
+				writeInfo(w, info)
+			}
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+func writeInfo(w io.Writer, info *tenon.Info) {
+	fmt.Fprintf(w, "%s: %s", text.Printable(info.File), info.Kind)
+	if info.Kind == "archive" {
+		fmt.Fprintf(w, " of %s", text.Count(len(info.Members), "member"))
+	}
+	if info.Machine != "" {
+		fmt.Fprintf(w, " for %s", info.Machine)
+	}
+	weak := map[bool]string{true: "weak"}
+
+	fmt.Fprintf(w, "\n  needs %s\n", text.Count(len(info.Needs), "symbol"))
+	needs := table{indent: "    "}
+	for _, n := range info.Needs {
+		needs.add(link.Display(n.Name), weak[n.Weak])
+	}
+	needs.write(w)
+
+	fmt.Fprintf(w, "  offers %s\n", text.Count(len(info.Offers), "symbol"))
+	offers := table{indent: "    "}
+	for _, o := range info.Offers {
+		offers.add(link.Display(o.Name), o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", weak[o.Weak])
+	}
+	offers.write(w)
+}

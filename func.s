@@ -1,0 +1,1 @@
+// This file lets func.go declare a function without a body.

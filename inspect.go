@@ -1,0 +1,153 @@
+package tenon
+
+import (
+	"cmp"
+	"debug/elf"
+	"maps"
+	"slices"
+	"strings"
+
+	"tenon/internal/arch"
+	"tenon/internal/object"
+)
+
+// Info says what a file is, needs and offers.
+type Info struct {
+	File string `json:"file"`
+	// Kind is "object", "archive", "shared object" or "executable".
+	Kind    string `json:"kind"`
+	Machine string `json:"machine"`
+	// Members are the files in an archive.
+	Members []string `json:"members,omitempty"`
+	// Needs leaves out what one member of an archive gets from another.
+	Needs  []Need  `json:"needs"`
+	Offers []Offer `json:"offers"`
+}
+
+// A Need is a symbol that a file refers to and does not define.
+type Need struct {
+	Name string `json:"name"`
+	// Weak is set if the file can do without it.
+	Weak bool `json:"weak,omitempty"`
+}
+
+// An Offer is a symbol that a file defines for other modules.
+type Offer struct {
+	Name string `json:"name"`
+	// Kind is "function", "variable", "thread-local" or "constant".
+	Kind string `json:"kind"`
+	Size uint64 `json:"size"`
+	Weak bool   `json:"weak,omitempty"`
+}
+
+// Inspect describes an ELF file or archive for any machine. It runs none of its code.
+func Inspect(s Source) (*Info, error) {
+	var files reader
+	defer files.close()
+	survey := survey{Info: Info{File: s.name, Offers: []Offer{}}, needs: map[string]bool{}, defined: map[string]bool{}}
+	err := object.Guard(func() error {
+		in, err := files.input(s)
+		if err != nil {
+			return err
+		}
+		if object.IsArchive(in.Data) {
+			err = survey.addArchive(in.Name, in.Data, in.Open)
+		} else {
+			err = survey.addFile(in.Name, in.Data)
+		}
+		survey.finish()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &survey.Info, nil
+}
+
+type survey struct {
+	Info
+	file    object.File
+	needs   map[string]bool // true if some reference is strong
+	defined map[string]bool
+}
+
+func (s *survey) addArchive(name string, data []byte, open func(string) ([]byte, error)) error {
+	a, err := object.ParseArchive(name, data)
+	if err != nil {
+		return err
+	}
+	a.Open = open
+	for m, err := range a.Members() {
+		if err == nil && !m.IsAttachment() {
+			err = s.addFile(a.Path(m), m.Data)
+		}
+		if err != nil {
+			return err
+		}
+		s.Members = append(s.Members, strings.Clone(m.Name))
+	}
+	s.Kind = "archive"
+	return nil
+}
+
+func (s *survey) addFile(name string, data []byte) error {
+	f := &s.file
+	if err := f.Parse(name, data); err != nil {
+		return err
+	}
+	s.Machine = cmp.Or(s.Machine, arch.Describe(&f.Header))
+	table := elf.SHT_DYNSYM
+	switch f.Type {
+	case elf.ET_REL:
+		s.Kind, table = "object", elf.SHT_SYMTAB
+	case elf.ET_DYN:
+		s.Kind = "shared object"
+	case elf.ET_EXEC:
+		s.Kind = "executable"
+	default:
+		return f.Errorf("is %s, expected an object or an archive", f.Kind())
+	}
+	symbols, err := f.Symbols(table)
+	if err != nil {
+		return err
+	}
+	for i := max(symbols.FirstGlobal, 1); i < symbols.Len(); i++ {
+		entry := symbols.At(i)
+		name, weak := symbols.Name(entry), entry.Bind() == elf.STB_WEAK
+		switch {
+		case entry.Bind() == elf.STB_LOCAL:
+		case name == object.SlimLTOMarker:
+			return f.SlimLTO()
+		case entry.Section == object.SectionUndefined:
+			s.needs[name] = s.needs[name] || !weak
+		case !s.defined[name]:
+			if s.defined[name] = true; !entry.Hidden() {
+				s.Offers = append(s.Offers, Offer{strings.Clone(name), offerKind(f, entry), entry.Size, weak})
+			}
+		}
+	}
+	return nil
+}
+
+func offerKind(f *object.File, s object.Symbol) string {
+	inCode := uint64(s.Section) < uint64(len(f.Sections)) && f.Sections[s.Section].Flags&elf.SHF_EXECINSTR != 0
+	switch kind := s.Type(); {
+	case kind == elf.STT_TLS:
+		return "thread-local"
+	case kind == elf.STT_FUNC || kind == object.TypeIFunc || kind == elf.STT_NOTYPE && inCode:
+		return "function"
+	case s.Section == object.SectionAbsolute:
+		return "constant"
+	}
+	return "variable"
+}
+
+func (s *survey) finish() {
+	s.Needs = []Need{}
+	for _, name := range slices.Sorted(maps.Keys(s.needs)) {
+		if !s.defined[name] && name != "_GLOBAL_OFFSET_TABLE_" {
+			s.Needs = append(s.Needs, Need{strings.Clone(name), !s.needs[name]})
+		}
+	}
+	slices.SortFunc(s.Offers, func(a, b Offer) int { return strings.Compare(a.Name, b.Name) })
+}

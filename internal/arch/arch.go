@@ -1,0 +1,119 @@
+// Package arch describes machines: each file is one machine's table of
+// relocations, plus the few instructions of its jump stubs.
+//
+// Comments use the psABIs' letters: S is the symbol's address, A the addend, P
+// the place being patched, and GOT the address of the global offset table.
+package arch
+
+import (
+	"debug/elf"
+	"fmt"
+	"strings"
+
+	"tenon/internal/object"
+)
+
+// Arch is a machine.
+type Arch struct {
+	object.Format
+	Name    string
+	Machine elf.Machine
+	// PageSize is the largest page that the machine's systems commonly use.
+	PageSize uint64
+
+	// Relocs is indexed by relocation type. Look types up with Reloc.
+	Relocs []Reloc
+	// RelocName names a relocation type, known or not.
+	RelocName func(kind uint32) string
+	// Hints says what to do about types that are left out of Relocs on purpose.
+	Hints map[uint32]string
+	// Word is the type that stores a whole address.
+	Word uint32
+	// Dynamic lists the types that only shared objects carry.
+	Dynamic DynamicRelocs
+	// SlotHoldsAddend is set where A is added to what a GOT entry holds, rather
+	// than to the entry's address.
+	SlotHoldsAddend bool
+	// CommonSection is a further, machine-specific SHN_COMMON, or 0.
+	CommonSection uint32
+
+	// StubSize is the room that Stub and Thunk need.
+	StubSize uint64
+	// Stub writes code, to run at address at, that jumps to the address stored in slot.
+	Stub func(code []byte, at, slot uint64)
+	// Thunk is Stub, but also leaves the slot's address in a scratch register.
+	Thunk func(code []byte, at, slot uint64)
+	// Prologue and Epilogue make a function of a fragment of .init or .fini.
+	Prologue, Epilogue []byte
+
+	// Relax may replace a reference through the GOT, in the instruction whose
+	// field is at code[offset:], with a direct one. It returns the type that the
+	// field then has, and changes the instruction only if rewrite is set.
+	Relax func(code []byte, offset uint64, r object.Reloc, rewrite bool) (kind uint32, ok bool)
+	// IsBranch reports whether the PC-relative field at code[offset:] is that of
+	// a call or jump, on machines whose relocation types do not always tell.
+	IsBranch func(code []byte, offset uint64) bool
+}
+
+// DynamicRelocs are a machine's dynamic relocation types; 0 where it has none.
+type DynamicRelocs struct {
+	Relative, IRelative, GlobalData, JumpSlot, Copy uint32
+	TLSModule, TLSOffset, TLSStatic, TLSDescriptor  uint32
+}
+
+var all = []*Arch{X86_64}
+
+// For returns the machine that an ELF file was built for.
+func For(h *object.Header) (*Arch, error) {
+	for _, a := range all {
+		if a.Runs(h) {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("tenon cannot link for %s", Describe(h))
+}
+
+// Runs reports whether an ELF file was built for this machine.
+func (a *Arch) Runs(h *object.Header) bool { return h.Machine == a.Machine && h.Format == a.Format }
+
+// Describe names the machine of an ELF file, supported or not.
+func Describe(h *object.Header) string {
+	for _, a := range all {
+		if a.Runs(h) {
+			return a.Name
+		}
+	}
+	order := "little"
+	if h.BigEndian {
+		order = "big"
+	}
+	name := strings.ToLower(strings.TrimPrefix(h.Machine.String(), "EM_"))
+	return fmt.Sprintf("%s (%d-bit, %s-endian)", name, 8*h.WordSize(), order)
+}
+
+var unknown Reloc
+
+// Reloc returns the row for a relocation type. Its Operand is Unknown if the
+// table has none.
+func (a *Arch) Reloc(kind uint32) *Reloc {
+	if uint64(kind) < uint64(len(a.Relocs)) {
+		return &a.Relocs[kind]
+	}
+	return &unknown
+}
+
+// WhyUnsupported returns the end of a message about a type that has no row.
+func (a *Arch) WhyUnsupported(kind uint32) string {
+	if hint := a.Hints[kind]; hint != "" {
+		return "; " + hint
+	}
+	return ""
+}
+
+// Wrap reduces a relocation's value as the machine's own arithmetic would.
+func (a *Arch) Wrap(v int64) int64 {
+	if a.Is64 {
+		return v
+	}
+	return int64(int32(v))
+}

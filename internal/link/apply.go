@@ -1,0 +1,264 @@
+package link
+
+import (
+	"debug/elf"
+
+	"tenon/internal/arch"
+	"tenon/internal/object"
+)
+
+// Image describes a linked module. Nothing in it points into the inputs.
+type Image struct {
+	Symbols *Table
+	// Init and Fini are the constructors and destructors, in the order to call them.
+	Init, Fini []uint64
+	// IFuncs are to be resolved before any other code of the module runs.
+	IFuncs []IFunc
+	// Late has the references to each import whose address is not known yet.
+	Late []LateImport
+	// Rebase has the address of each word that holds an address in the image, if
+	// the image is movable.
+	Rebase []uint64
+	// Frames is the address of the unwind tables, or 0.
+	Frames uint64
+	// Handle is the module's __dso_handle, or 0 if nothing uses it.
+	Handle uint64
+}
+
+// IFunc is a function that is chosen at run time: what Resolver returns goes in Slot.
+type IFunc struct{ Slot, Resolver uint64 }
+
+// writer fills an image's memory.
+type writer struct {
+	*Plan
+	Image
+	memory    []byte
+	base, got uint64
+	word      uint64
+	// addresses has S for each symbol of the object at hand, or slowPath.
+	addresses     []uint64
+	lateIndex     map[uint32]int
+	lateNamesUsed uint64
+	staticTLS     []reach
+}
+
+// slowPath is no symbol's address, or if it is, merely costs that symbol time.
+const slowPath = ^uint64(0)
+
+// Apply links the module into memory, which holds at least Filled zero bytes and
+// will be at address base. It can be called once.
+func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
+	w := &writer{Plan: p, memory: memory, base: base, word: uint64(p.Arch.WordSize())}
+	w.got = w.addrOf(gotGroup)
+	w.Symbols = newTable(p.tableSize.entries, p.tableSize.names)
+	if err := w.placeSymbols(); err != nil {
+		return nil, err
+	}
+	most := 0
+	for _, o := range p.objects {
+		most = max(most, len(o.ids))
+	}
+	w.addresses = make([]uint64, most)
+	var batch [batchSize]object.Reloc
+	for _, o := range p.objects {
+		w.copySections(o)
+		w.findAddresses(o)
+		if err := o.eachRelocated(func(at *relocated) error { return w.relocate(at, batch[:]) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.bindTLS(tls); err != nil {
+		return nil, err
+	}
+	w.listInitialisers()
+	if p.groups[framesGroup].size > 0 {
+		w.Frames = w.addrOf(framesGroup)
+	}
+	image := w.Image
+	return &image, nil
+}
+
+func (w *writer) addrOf(group uint32) uint64 { return w.base + w.groups[group].offset }
+
+func (w *writer) bytesOf(g *group) []byte {
+	if g.size == 0 {
+		return nil
+	}
+	return w.memory[g.offset : g.offset+g.size]
+}
+
+func (w *writer) putWord(addr, value uint64) { w.Arch.PutWord(w.memory[addr-w.base:], value) }
+
+func (w *writer) copySections(o *input) {
+	for i, id := range o.groupOf {
+		s := &o.Sections[i]
+		role := w.groups[id].role
+		if data := o.Bytes(s); id != notLoaded && len(data) > 0 {
+			copy(w.memory[s.Addr:], data)
+		}
+		if role == initCode || role == finiCode {
+			entry := s.Addr - uint64(len(w.Arch.Prologue))
+			copy(w.memory[entry:], w.Arch.Prologue)
+			copy(w.memory[s.Addr+s.Size:], w.Arch.Epilogue)
+			w.groups[id].offset = entry
+		}
+	}
+}
+
+// findAddresses fills w.addresses for an object, and lists its local symbols.
+func (w *writer) findAddresses(o *input) {
+	var entry object.Symbol
+	addresses := w.addresses[:len(o.ids)]
+	addresses[0] = slowPath
+	for i := 1; i < len(addresses); i++ {
+		addresses[i] = slowPath
+		if id := o.ids[i]; id != plainLocal {
+			if s := &w.symbols.all[id]; !s.has(special) {
+				addresses[i] = s.value
+			}
+			continue
+		}
+		if o.table.Read(i, &entry); o.loads(entry.Section) {
+			section := &o.Sections[entry.Section]
+			addresses[i] = w.base + section.Addr + entry.Value
+			if isListed(&entry) {
+				w.Symbols.add(o.table.Names.At(entry.NameOffset), addresses[i], entry.Size, kindIn(section, entry.Type()), Local)
+			}
+		}
+	}
+}
+
+func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
+	var memory []byte
+	if len(at.code) > 0 {
+		memory = w.memory[at.section.Addr:][:len(at.code)]
+	}
+	origin := w.base + at.section.Addr
+	addresses, rows := w.addresses[:len(at.ids)], w.Arch.Relocs
+	quick := at.relocs.HasAddends && w.Arch.Is64 && !w.config.Movable
+	var paired []int64
+	for start := 0; start < at.relocs.Len(); start += batchSize {
+		batch := at.relocs.Read(start, batch)
+		for i := range batch {
+			r := &batch[i]
+			if quick && uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(addresses)) && r.Offset < uint64(len(memory)) {
+				how, addr, place := &rows[r.Type], addresses[r.Symbol], memory[r.Offset:]
+				if how.Direct() && addr != slowPath && len(place) >= int(how.Size) {
+					if v := how.Value(addr+uint64(r.Addend), origin+r.Offset, w.got); how.Fits(v) {
+						how.Put(place, v)
+						continue
+					}
+				}
+			}
+			s, err := w.settle(at, *r)
+			if err != nil {
+				return err
+			}
+			if !at.relocs.HasAddends && s.operand != arch.Nothing {
+				s.Addend = s.how.Addend(at.code[r.Offset:])
+				if s.how.Pair != 0 {
+					if paired == nil {
+						paired = w.pairedAddends(at)
+					}
+					s.Addend = paired[start+i]
+				}
+			}
+			if err := w.applySite(&s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// applySite is the slow path, which handles any relocation.
+func (w *writer) applySite(s *site) error {
+	target := &w.symbols.all[s.id]
+	if s.operand == arch.Nothing || target.state == discarded && s.operand != arch.GOTBase {
+		return nil
+	}
+	if s.relaxed {
+		w.Arch.Relax(w.memory[s.at.section.Addr:], s.Offset, s.Reloc, true)
+	}
+	addr, addend := target.value, uint64(s.Addend)
+	if s.id == plainLocal {
+		addr = w.addresses[s.Symbol]
+	}
+	switch s.operand {
+	case arch.Symbol:
+		if target.state == late {
+			return w.deferSite(s)
+		}
+		if err := w.checkMovable(s, target); err != nil {
+			return err
+		}
+	case arch.Branch:
+		near := target.state != late && !w.config.Movable && s.how.Fits(w.value(s, addr+addend))
+		if target.stub != 0 && !near {
+			addr = w.stubOf(target)
+		}
+	case arch.GOTSlot:
+		if target.slot == 0 {
+			return object.ErrChanged
+		}
+		if addr = w.slotOf(target); w.Arch.SlotHoldsAddend && addend != 0 {
+			return w.errorAt(s, "has the addend %d, which is not supported", s.Addend)
+		}
+	case arch.GOTBase:
+		addr = w.got
+	case arch.SymbolSize:
+		addr = target.size
+	case arch.TLSOffset:
+	default:
+		index, ok := w.tls.indexOf[w.tlsKey(s)]
+		if !ok {
+			return object.ErrChanged
+		}
+		if s.operand == arch.TLSStatic {
+			w.staticTLS = append(w.staticTLS, reach{site: *s, section: *s.at})
+			return nil
+		}
+		if addr = w.tlsEntry(index); w.Arch.SlotHoldsAddend {
+			addend = 0
+		}
+	}
+	return w.put(s, addr+addend)
+}
+
+func (w *writer) placeOf(s *site) uint64 { return w.base + s.at.section.Addr + s.Offset }
+
+func (w *writer) value(s *site, target uint64) int64 {
+	return w.Arch.Wrap(s.how.Value(target, w.placeOf(s), w.got))
+}
+
+func (w *writer) put(s *site, target uint64) error {
+	v := w.value(s, target)
+	if !s.how.Fits(v) {
+		return w.errorAt(s, "%s", misfit(s.how, v))
+	}
+	s.how.Put(w.memory[w.placeOf(s)-w.base:], v)
+	return nil
+}
+
+// checkMovable lists a reference that must change when the image moves, and
+// refuses one that would have to but cannot.
+func (w *writer) checkMovable(s *site, target *symbol) error {
+	absolute := s.how.Base == arch.Zero || s.how.Base == arch.Region
+	switch {
+	case !w.config.Movable || s.how.Base == arch.PageBits || absolute != target.inImage():
+		return nil
+	case !absolute:
+		return w.errorAt(s, "measures the distance to a fixed address, which changes when the image moves; recompile with -fPIC")
+	case s.Type != w.Arch.Word || w.groups[s.at.groupOf[s.at.index]].access != Write:
+		return w.errorAt(s, "puts an absolute address in %s, which cannot change when the image moves; recompile with -fPIC", describeSection(s.at.section))
+	}
+	w.Rebase = append(w.Rebase, w.placeOf(s))
+	return nil
+}
+
+func describeSection(s *object.Section) string {
+	if s.Flags&elf.SHF_EXECINSTR != 0 {
+		return "code"
+	}
+	return "a constant or narrow field"
+}

@@ -1,0 +1,86 @@
+package link
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// layOut gives each group and section its offset in the image: code, then
+// constants, then variables, each on pages of their own.
+func (p *Plan) layOut() error {
+	p.sizeTables()
+	page := cmp.Or(p.config.PageSize, p.Arch.PageSize)
+	order := make([]uint32, 0, len(p.groups))
+	for id := range p.groups[1:] {
+		order = append(order, uint32(id+1))
+	}
+	slices.SortStableFunc(order, func(a, b uint32) int { return p.groups[a].rank() - p.groups[b].rank() })
+
+	p.Align = page
+	p.Segments = make([]Segment, 0, 4)
+	end := uint64(0)
+	for _, id := range order {
+		g := &p.groups[id]
+		if g.size == 0 || id == tbssGroup {
+			g.offset = end
+			continue
+		}
+		if n := len(p.Segments); n == 0 || p.Segments[n-1].Access != g.access {
+			end = object.AlignUp(end, page)
+			p.Segments = append(p.Segments, Segment{Offset: end, Access: g.access})
+		}
+		g.offset = object.AlignUp(end, g.align)
+		end, p.Align = g.offset+g.size, max(p.Align, g.align)
+		if limit := min(MaxImageSize, uint64(1)<<(8*p.Arch.WordSize()-1)); end > limit {
+			return fmt.Errorf("%s: the module needs more than the limit of %d GiB of memory", text.Printable(p.name), limit>>30)
+		}
+		segment := &p.Segments[len(p.Segments)-1]
+		segment.Size = object.AlignUp(end, page) - segment.Offset
+		if g.role != zeroFilled {
+			p.Filled = end
+		}
+	}
+	p.Size = object.AlignUp(max(end, 1), page)
+	p.layOutTLS()
+	for _, o := range p.objects {
+		for i, id := range o.groupOf {
+			o.Sections[i].Addr += p.groups[id].offset
+		}
+	}
+	return nil
+}
+
+func (g *group) rank() int {
+	if g.role == zeroFilled {
+		return 2*int(g.access) + 1
+	}
+	return 2 * int(g.access)
+}
+
+// sizeTables sizes the groups that the linker fills itself.
+func (p *Plan) sizeTables() {
+	word := uint64(p.Arch.WordSize())
+	p.groups[gotGroup].size = uint64(len(p.slots)+2*len(p.tls.entries)) * word
+	p.groups[stubGroup].size = uint64(len(p.stubs)) * p.Arch.StubSize
+	p.groups[stubSlotGroup].size = uint64(len(p.stubs)) * p.stubSlotSize()
+	for _, id := range p.stubs {
+		s := &p.symbols.all[id]
+		if s.state == late || s.state == defined {
+			p.groups[stubSlotGroup].access = Write // the slot is filled later
+		}
+		if s.state == late && p.config.Trap != nil {
+			p.groups[lateNamesGroup].size += uint64(len(s.name)) + 1
+		}
+	}
+}
+
+func (p *Plan) stubSlotSize() uint64 {
+	if p.config.Trap != nil {
+		return 2 * uint64(p.Arch.WordSize())
+	}
+	return uint64(p.Arch.WordSize())
+}

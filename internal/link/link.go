@@ -1,0 +1,184 @@
+// Package link resolves, lays out and relocates. Bytes go in and bytes come out;
+// it knows no operating system.
+//
+// A link has two halves, so that the caller can find memory in between. NewPlan
+// resolves symbols (resolve.go, pull.go, imports.go), sorts sections into groups
+// (groups.go), finds what the relocations need (scan.go) and gives everything an
+// offset (layout.go). Plan.Apply then fills the memory (apply.go).
+package link
+
+import (
+	"tenon/internal/arch"
+	"tenon/internal/object"
+)
+
+// Input is a relocatable object or an archive.
+type Input struct {
+	Name string
+	Data []byte
+	// Open reads the members of a thin archive. It may be nil.
+	Open func(path string) ([]byte, error)
+	// OnDemand marks an archive that is never taken whole.
+	OnDemand bool
+}
+
+// Config is what a link needs to know about its host.
+type Config struct {
+	// Arch is the machine to link for. Nil takes that of the first object.
+	Arch *arch.Arch
+	// PageSize separates memory with different rights. Zero takes the machine's.
+	PageSize uint64
+	// Roots are symbols to pull from archives even if nothing refers to them.
+	Roots []string
+	// Lookup finds a symbol that the inputs do not define. It may be nil.
+	Lookup func(Request) (Import, error)
+	// Preempt, if set, is asked about each exported definition, and may replace it.
+	Preempt func(name string) Import
+	// IsCode, if set, reports whether an imported address is that of a function,
+	// for which a stub can stand in when the function itself is out of reach.
+	IsCode func(addr uint64) bool
+	// Trap is where a call to a late import leads until it is patched, through a
+	// thunk whose slot is followed by the address of the import's name. With zero,
+	// late imports get plain stubs.
+	Trap func() (uint64, error)
+	// Movable makes an image that is moved after it is linked. Whatever holds an
+	// address is writable and listed in Image.Rebase, and any other absolute
+	// reference is an error.
+	Movable bool
+}
+
+// Request asks the host for a symbol.
+type Request struct {
+	Name string // valid only during the call
+	// Weak is set if every reference may go unresolved.
+	Weak bool
+	// Hidden is set if the symbol must come from inside the module, that is, by Supply.
+	Hidden bool
+	TLS    bool
+}
+
+// Origin is the way in which a host answers a Request.
+type Origin uint8
+
+// The origins.
+const (
+	Missing  Origin = iota
+	Bound           // Import.Addr is the symbol's address
+	Late            // the address will be known later; see Image.Late
+	Supplied        // Import.Supply is an object that defines the symbol
+)
+
+// Import is a host's answer.
+type Import struct {
+	Origin Origin
+	Addr   uint64
+	Supply *Input
+	// Block is set for a thread-local variable. The host gets it back in each
+	// TLSRequest, with Addr as the offset.
+	Block any
+}
+
+// Access is what a program may do with a segment.
+type Access uint8
+
+// The rights. None of them is both writable and executable.
+const (
+	Execute Access = iota
+	Read
+	Write
+	NoAccess
+)
+
+// Segment is a page-aligned part of an image.
+type Segment struct {
+	Offset, Size uint64
+	Access       Access
+}
+
+// Extent is the memory that an image needs.
+type Extent struct {
+	Size, Align uint64
+	// Filled is the length of the part that is not just zeros.
+	Filled   uint64
+	Segments []Segment
+	// Window is where the whole image has to lie to reach what it refers to.
+	Window Window
+}
+
+// Plan is a link that lacks only an address. It points into the inputs' bytes.
+type Plan struct {
+	Extent
+	Arch *arch.Arch
+
+	config  Config
+	name    string
+	objects []*input
+	symbols symbolTable
+	groups  []group
+	named   map[string]uint32 // groups that take their name from their sections
+
+	archives   []archive
+	pulls      pullQueue
+	comdats    map[string]struct{}
+	duplicates []Duplicate
+
+	sectionNames map[string]bool // of the first namesSeen objects; see hasSection
+	namesSeen    int
+
+	huge      bool     // too large for the image to be sure of reaching itself
+	slots     []uint32 // the symbol in each ordinary GOT entry
+	stubs     []uint32 // the symbol behind each stub
+	tls       tlsPlan
+	reaches   []reach
+	undefined undefinedSet
+	tableSize struct{ entries, names int }
+
+	sections slab[object.Section]
+	indexes  slab[uint32]
+	inputs   slab[input]
+}
+
+// NewPlan resolves and lays out a module. Without any object among the inputs,
+// archives are taken whole.
+func NewPlan(config Config, inputs []Input) (*Plan, error) {
+	p := &Plan{config: config, Arch: config.Arch}
+	for _, phase := range []func() error{
+		func() error { return p.resolve(inputs) },
+		p.bindImports, p.groupSections, p.scan, p.layOut,
+	} {
+		if err := phase(); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Objects returns the objects in the link, archive members included.
+func (p *Plan) Objects() []*object.File {
+	files := make([]*object.File, len(p.objects))
+	for i, o := range p.objects {
+		files[i] = &o.File
+	}
+	return files
+}
+
+// slab hands out many small slices from a few allocations. In a fresh process
+// that matters: each size class that the allocator first uses costs page faults.
+type slab[T any] struct {
+	free []T
+	used int
+}
+
+// reserve returns the free space, with room for at least n elements.
+func (s *slab[T]) reserve(n int) []T {
+	if len(s.free) < n {
+		s.free = make([]T, max(n, s.used))
+	}
+	return s.free
+}
+
+func (s *slab[T]) take(n int) []T {
+	taken := s.reserve(n)[:n:n]
+	s.free, s.used = s.free[n:], s.used+n
+	return taken
+}

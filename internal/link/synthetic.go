@@ -1,0 +1,158 @@
+package link
+
+import (
+	"cmp"
+	"debug/elf"
+	"slices"
+)
+
+// placeSymbols turns each symbol's value into its address, and fills the GOT and
+// the stubs. A thread-local symbol's value becomes its offset in the block.
+func (w *writer) placeSymbols() error {
+	for id := discardedLocal + 1; id < len(w.symbols.all); id++ {
+		s := &w.symbols.all[id]
+		kind := Variable
+		switch s.state {
+		case defined:
+			section := &s.owner.Sections[s.section]
+			s.value += w.base + section.Addr
+			kind = kindIn(section, elf.SymType(s.kind))
+		case common, synthetic:
+			if s.value == atGroupEnd {
+				s.value = w.groups[s.section].size
+			}
+			s.value += w.addrOf(s.section)
+		case absolute:
+			kind = Constant
+		}
+		if s.is(elf.STT_TLS) && s.inImage() {
+			s.value, kind = s.value-w.addrOf(tdataGroup), ThreadLocal
+		}
+		if s.stub != 0 {
+			if err := w.writeStub(uint32(id), s); err != nil {
+				return err
+			}
+		}
+		if s.slot != 0 {
+			w.putAddress(w.slotOf(s), uint32(id))
+		}
+		if s.state >= common && s.state <= absolute && s.name != "" && (s.state != absolute || !s.has(local)) {
+			w.Symbols.add(s.name, s.value, s.size, kind, s.scope())
+		}
+	}
+	w.Symbols.endGlobals()
+	if w.groups[handleGroup].size > 0 {
+		w.Handle = w.addrOf(handleGroup)
+		w.putWord(w.Handle, w.Handle)
+		w.moves(w.Handle)
+	}
+	return nil
+}
+
+func (s *symbol) scope() Scope {
+	switch {
+	case s.has(local):
+		return Local
+	case s.has(hidden):
+		return Hidden
+	case s.has(weak):
+		return WeakExport
+	}
+	return Export
+}
+
+func (w *writer) slotOf(s *symbol) uint64 {
+	return w.tlsEntry(len(w.tls.entries)) + uint64(s.slot-1)*w.word
+}
+
+func (w *writer) stubOf(s *symbol) uint64 {
+	return w.addrOf(stubGroup) + uint64(s.stub-1)*w.Arch.StubSize
+}
+
+// putAddress stores a symbol's address in one of the linker's own words.
+func (w *writer) putAddress(at uint64, id uint32) {
+	s := &w.symbols.all[id]
+	w.putWord(at, s.value)
+	if s.state == late {
+		w.addLateSite(id, LateSite{Addr: at, Type: w.Arch.Word})
+	} else if s.inImage() {
+		w.moves(at)
+	}
+}
+
+func (w *writer) moves(word uint64) {
+	if w.config.Movable {
+		w.Rebase = append(w.Rebase, word)
+	}
+}
+
+func (w *writer) writeStub(id uint32, s *symbol) (err error) {
+	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
+	write, target := w.Arch.Stub, s.value
+	switch {
+	case s.state == defined:
+		w.IFuncs = append(w.IFuncs, IFunc{Slot: slot, Resolver: s.value})
+		target = 0
+	case s.state == late && w.config.Trap != nil:
+		if target, err = w.config.Trap(); err != nil {
+			return err
+		}
+		write = w.Arch.Thunk
+		name := w.groups[lateNamesGroup].offset + w.lateNamesUsed
+		w.lateNamesUsed += uint64(copy(w.memory[name:], s.name)) + 1
+		w.putWord(slot+w.word, w.base+name)
+	}
+	write(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
+	w.putWord(slot, target)
+	if s.state == late {
+		w.addLateSite(id, LateSite{Addr: slot, Type: w.Arch.Word, Initial: target})
+	}
+	if s.has(viaStub) {
+		s.value = stub
+	}
+	return nil
+}
+
+// listInitialisers reads the relocated lists of constructors and destructors.
+func (w *writer) listInitialisers() {
+	lists := slices.DeleteFunc(slices.Clone(w.groups[fixedGroups:]), func(g group) bool { return g.role <= zeroFilled })
+	slices.SortStableFunc(lists, func(a, b group) int {
+		return cmp.Or(cmp.Compare(a.role.stage(), b.role.stage()), cmp.Compare(a.priority, b.priority))
+	})
+	var fragments []uint64
+	for _, g := range lists {
+		switch g.role {
+		case initCode:
+			w.Init = append(w.Init, w.base+g.offset)
+		case finiCode:
+			fragments = append(fragments, w.base+g.offset)
+		case finiArray, dtors:
+			w.Fini = append(w.Fini, w.readList(&g)...)
+		default:
+			w.Init = append(w.Init, w.readList(&g)...)
+		}
+	}
+	slices.Reverse(w.Fini)
+	w.Fini = append(w.Fini, fragments...)
+}
+
+// stage merges the old lists with the arrays that replaced them.
+func (r role) stage() role {
+	if r == ctors || r == dtors {
+		return r - 1
+	}
+	return r
+}
+
+func (w *writer) readList(g *group) (functions []uint64) {
+	for b := w.bytesOf(g); len(b) >= int(w.word); b = b[w.word:] {
+		// Old start files mark the ends of a list with 0 and -1.
+		if f := w.Arch.Format.Word(b); f != 0 && w.Arch.Wrap(int64(f)) != -1 {
+			functions = append(functions, f)
+		}
+	}
+	if g.role == ctors || g.role == dtors {
+		slices.Reverse(functions)
+	}
+	return functions
+}

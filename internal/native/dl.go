@@ -1,0 +1,72 @@
+package native
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"unsafe"
+)
+
+// library is a handle from dlopen. Zero stands for the libraries that the process
+// started with, in the order in which the C library itself binds to them.
+type library uintptr
+
+var dlsym = sync.OnceValue(findDlsym)
+
+// lookup finds a symbol, or with "name@version" one version of it.
+func (l library) lookup(name string) uintptr {
+	if dlsym() == 0 {
+		return 0
+	}
+	if bare, version, ok := strings.Cut(name, "@"); ok {
+		return Call(libc("dlvsym"), uintptr(l), uintptr(unsafe.Pointer(cString(bare))), uintptr(unsafe.Pointer(cString(version))))
+	}
+	return Call(dlsym(), uintptr(l), uintptr(unsafe.Pointer(cString(name))))
+}
+
+func libc(name string) uintptr { return library(0).lookup(name) }
+
+// dlopen opens a library without adding its symbols to the process's.
+func dlopen(path string) (library, error) {
+	const now = 2 // RTLD_NOW
+	open, lastError := libc("dlopen"), libc("dlerror")
+	if open == 0 {
+		return 0, errors.New("this process has no C library to load it with")
+	}
+	runtime.LockOSThread() // dlerror is per thread
+	defer runtime.UnlockOSThread()
+	handle := Call(open, uintptr(unsafe.Pointer(cString(path))), now)
+	if handle == 0 {
+		return 0, errors.New(goString(Call(lastError)))
+	}
+	return library(handle), nil
+}
+
+// FlushOutput writes out what C code has printed, since a Go program ends without
+// calling exit.
+func FlushOutput() {
+	if stdout := libc("stdout"); stdout != 0 {
+		Call(libc("fflush"), *(*uintptr)(Pointer(stdout)))
+	}
+}
+
+// CStrings returns a NULL-terminated array of C strings.
+func CStrings(strings []string) **byte {
+	array := make([]*byte, len(strings)+1)
+	for i, s := range strings {
+		array[i] = cString(s)
+	}
+	return &array[0]
+}
+
+var processArgv = sync.OnceValue(func() **byte { return CStrings(os.Args) })
+
+// processArguments returns what the C library passes to constructors.
+func processArguments() (argc, argv, envp uintptr) {
+	if environ := libc("environ"); environ != 0 {
+		envp = *(*uintptr)(Pointer(environ))
+	}
+	return uintptr(len(os.Args)), uintptr(unsafe.Pointer(processArgv())), envp
+}

@@ -1,0 +1,68 @@
+package native
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"tenon/internal/link"
+)
+
+var protections = [...]int{
+	link.Execute:  unix.PROT_READ | unix.PROT_EXEC,
+	link.Read:     unix.PROT_READ,
+	link.Write:    unix.PROT_READ | unix.PROT_WRITE,
+	link.NoAccess: unix.PROT_NONE,
+}
+
+// mapPages maps zeroed pages at addr, or anywhere if that is 0. It never replaces
+// a mapping.
+func mapPages(addr uintptr, size uint64, access link.Access) (uintptr, error) {
+	flags := unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
+	if addr != 0 {
+		flags |= unix.MAP_FIXED_NOREPLACE
+	}
+	p, err := unix.MmapPtr(-1, 0, Pointer(addr), uintptr(size), protections[access], flags)
+	if err == nil && addr != 0 && uintptr(p) != addr { // an old kernel took it for a hint
+		unmap(uintptr(p), size)
+		err = syscall.EEXIST
+	}
+	return uintptr(p), os.NewSyscallError("mmap", err)
+}
+
+func unmap(addr uintptr, size uint64) {
+	if size > 0 {
+		_ = unix.MunmapPtr(Pointer(addr), uintptr(size)) // at worst the pages stay
+	}
+}
+
+func protect(addr uintptr, size uint64, access link.Access) error {
+	return os.NewSyscallError("mprotect", unix.Mprotect(bytesAt(addr, size), protections[access]))
+}
+
+// populate faults pages in with one call rather than one trap each. It is only a
+// hint, which older kernels refuse.
+func populate(addr uintptr, size uint64) {
+	_ = unix.Madvise(bytesAt(addr, size), unix.MADV_POPULATE_WRITE)
+}
+
+func preferHugePages(addr uintptr, size uint64) {
+	_ = unix.Madvise(bytesAt(addr, size), unix.MADV_HUGEPAGE)
+}
+
+func threadID() int { return syscall.Gettid() }
+
+// stackRoom returns the addresses that the main thread's stack may grow into.
+func stackRoom() link.Window {
+	const atExecFn, slack = 31, 64 << 20
+	auxv, _ := unix.Auxv()
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_STACK, &limit)
+	for _, entry := range auxv {
+		if top := uint64(entry[1]); entry[0] == atExecFn {
+			return link.Window{Low: top - min(top, min(limit.Cur, 1<<32)+slack), High: top}
+		}
+	}
+	return link.Window{}
+}

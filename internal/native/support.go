@@ -1,0 +1,104 @@
+package native
+
+//go:generate sh support/build.sh
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+)
+
+// supplies maps each symbol of an archive to the member that defines it.
+type supplies struct {
+	archive *object.Archive
+	members map[string]uint64
+}
+
+func newSupplies(name string, data []byte) (*supplies, error) {
+	a, err := object.ParseArchive(name, data)
+	if err != nil {
+		return nil, err
+	}
+	s := &supplies{a, map[string]uint64{}}
+	return s, a.Definitions(func(name string, member uint64) { s.members[name] = member })
+}
+
+func (s *supplies) find(name string) (link.Import, bool) {
+	if s == nil {
+		return link.Import{}, false
+	}
+	offset, ok := s.members[name]
+	if !ok {
+		return link.Import{}, false
+	}
+	m, err := s.archive.MemberAt(offset)
+	return link.Import{Origin: link.Supplied, Supply: &link.Input{Name: s.archive.Path(m), Data: m.Data}}, err == nil
+}
+
+// builtin has the functions that the C library leaves to each program's link.
+var builtin = sync.OnceValue(func() *supplies {
+	s, _ := newSupplies("tenon", supportArchive)
+	return s
+})
+
+func supplyBuiltin(name string) (link.Import, bool) { return builtin().find(name) }
+
+// compilerArchives has the rarer helpers, if a C compiler is installed.
+var compilerArchives = sync.OnceValue(func() (archives []*supplies) {
+	machine := strings.TrimSuffix(triplet, "linux-gnu") + "*"
+	for _, pattern := range []string{
+		"/usr/lib/gcc*/" + machine + "/*/libgcc.a",
+		"/usr/lib/" + triplet + "/libc_nonshared.a",
+		"/usr/lib64/libc_nonshared.a",
+	} {
+		if paths, _ := filepath.Glob(pattern); len(paths) > 0 {
+			path := paths[len(paths)-1]
+			data, _ := os.ReadFile(path)
+			if s, err := newSupplies(path, data); err == nil {
+				archives = append(archives, s)
+			}
+		}
+	}
+	return archives
+})
+
+func supplyFromCompiler(name string) link.Import {
+	for _, s := range compilerArchives() {
+		if found, ok := s.find(name); ok {
+			return found
+		}
+	}
+	return link.Import{}
+}
+
+// loadSupport links the built-in object that defines a symbol, on its own and for
+// the life of the process.
+func loadSupport(symbol string) (*link.Table, error) {
+	member, ok := supplyBuiltin(symbol)
+	if !ok {
+		return nil, fmt.Errorf("%s is not available on %s", symbol, Arch.Name)
+	}
+	config := link.Config{Arch: Arch, PageSize: PageSize, Lookup: new(Libraries).Lookup}
+	plan, err := link.NewPlan(config, []link.Input{*member.Supply})
+	if err != nil {
+		return nil, err
+	}
+	region, err := Reserve(plan.Extent)
+	if err != nil {
+		return nil, err
+	}
+	image, err := plan.Apply(region.Bytes(), region.Addr(), nil)
+	if err == nil {
+		err = region.Commit(image)
+	}
+	if err != nil {
+		region.Release()
+		return nil, err
+	}
+	return image.Symbols, nil
+}

@@ -1,0 +1,62 @@
+package object
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"runtime"
+	"runtime/debug"
+)
+
+// MaxFileSize is the size of the largest input file.
+const MaxFileSize = 4 << 30
+
+// maxStreamSize bounds an input that has to be read to its end to be measured.
+const maxStreamSize = 512 << 20
+
+// Mapping is a file's contents. Read them under Guard.
+type Mapping struct {
+	Data   []byte
+	mapped bool
+}
+
+// Open returns the contents of a file that will be read for the most part.
+func Open(path string) (Mapping, error) { return openFile(path, true) }
+
+// OpenSparse returns the contents of a file of which little will be read.
+func OpenSparse(path string) (Mapping, error) { return openFile(path, false) }
+
+func readStream(path string, r io.Reader) (Mapping, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxStreamSize+1))
+	if err == nil && len(data) > maxStreamSize {
+		return Mapping{}, tooLarge(path, maxStreamSize)
+	}
+	return Mapping{Data: data}, err
+}
+
+func tooLarge(path string, limit uint64) error {
+	return &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("larger than the limit of %d MiB", limit>>20)}
+}
+
+// ErrChanged reports that a mapped file shrank or became unreadable.
+var ErrChanged = errors.New("an input file changed or vanished while it was being read")
+
+// Guard runs read, and turns a fault on a mapped file into ErrChanged. It covers
+// only the calling goroutine.
+func Guard(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case interface {
+			runtime.Error
+			Addr() uintptr
+		}:
+			err = ErrChanged
+		default:
+			panic(p)
+		}
+	}()
+	return read()
+}

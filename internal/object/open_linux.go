@@ -1,0 +1,59 @@
+package object
+
+import (
+	"io/fs"
+	"math"
+	"os"
+	"syscall"
+)
+
+// Below this size, copying a file is quicker than mapping and unmapping it.
+const smallFile = 32 << 10
+
+// openFile uses system calls directly, since the first os.Open in a process
+// starts the network poller, which takes longer than linking a small object.
+func openFile(path string, populate bool) (Mapping, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	for err == syscall.EINTR { //nolint:errorlint // a raw Errno
+		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return Mapping{}, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	var stat syscall.Stat_t
+	if syscall.Fstat(fd, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Size > 0 {
+		if limit := min(MaxFileSize, uint64(math.MaxInt)); uint64(stat.Size) > limit {
+			_ = syscall.Close(fd)
+			return Mapping{}, tooLarge(path, limit)
+		}
+		if m, ok := mapRegular(fd, int(stat.Size), populate); ok {
+			_ = syscall.Close(fd)
+			return m, nil
+		}
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	return readStream(path, file)
+}
+
+func mapRegular(fd, size int, populate bool) (Mapping, bool) {
+	if size <= smallFile {
+		data := make([]byte, size)
+		n, _ := syscall.Pread(fd, data, 0)
+		return Mapping{Data: data}, n == size
+	}
+	flags := syscall.MAP_PRIVATE
+	// A very large file is mostly debug information, which is never touched.
+	if populate && size <= 64<<20 {
+		flags |= syscall.MAP_POPULATE
+	}
+	data, err := syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
+	return Mapping{Data: data, mapped: true}, err == nil
+}
+
+// Close releases the contents. Nothing parsed from them may be used afterwards.
+func (m Mapping) Close() {
+	if m.mapped {
+		_ = syscall.Munmap(m.Data) // fails only for a range that is not ours
+	}
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package object
+
+import "os"
+
+func openFile(path string, _ bool) (Mapping, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Mapping{}, err
+	}
+	defer file.Close()
+	return readStream(path, file)
+}
+
+// Close releases the contents. Nothing parsed from them may be used afterwards.
+func (m Mapping) Close() {}

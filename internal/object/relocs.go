@@ -1,0 +1,107 @@
+package object
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"math/bits"
+
+	"tenon/internal/text"
+)
+
+// Reloc is a relocation entry. Nothing in it has been checked.
+type Reloc struct {
+	Offset uint64
+	Addend int64 // zero in a REL table, where the place holds it
+	Symbol uint32
+	Type   uint32
+}
+
+// Relocs is a REL or RELA table.
+type Relocs struct {
+	HasAddends bool
+
+	format   Format
+	mips64el bool
+	count    int
+	data     []byte
+}
+
+// IsRelocs reports whether the section is a REL or RELA table.
+func (s *Section) IsRelocs() bool { return s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL }
+
+// Relocs returns the table in a section for which IsRelocs is true.
+func (f *File) Relocs(s *Section) (Relocs, error) {
+	t := f.newRelocs(f.Bytes(s), s.Type == elf.SHT_RELA)
+	if size := f.RelocSize(t.HasAddends); len(t.data) != t.count*size {
+		return Relocs{}, f.Errorf("damaged section %s: %d bytes of %d-byte relocations",
+			text.Printable(f.SectionName(s)), len(t.data), size)
+	}
+	return t, nil
+}
+
+func (h *Header) newRelocs(data []byte, rela bool) Relocs {
+	return Relocs{HasAddends: rela, format: h.Format, mips64el: h.isMIPS64EL(), count: len(data) / h.RelocSize(rela), data: data}
+}
+
+// Little-endian MIPS64 stores r_info as a 32-bit symbol and four type bytes.
+func (h *Header) isMIPS64EL() bool { return h.Machine == elf.EM_MIPS && h.Is64 && !h.BigEndian }
+
+// Len returns the number of entries.
+func (t *Relocs) Len() int { return t.count }
+
+// At returns entry i, which must be below Len.
+func (t *Relocs) At(i int) Reloc {
+	f := t.format
+	b := t.data[i*f.RelocSize(t.HasAddends):]
+	if !f.Is64 {
+		info := f.Uint32(b[4:])
+		r := Reloc{Offset: uint64(f.Uint32(b)), Symbol: info >> 8, Type: info & 0xff}
+		if t.HasAddends {
+			r.Addend = int64(int32(f.Uint32(b[8:])))
+		}
+		return r
+	}
+	info := f.Uint64(b[8:])
+	r := Reloc{Offset: f.Uint64(b), Symbol: uint32(info >> 32), Type: uint32(info)}
+	if t.mips64el {
+		r.Symbol, r.Type = r.Type, bits.ReverseBytes32(r.Symbol)
+	}
+	if t.HasAddends {
+		r.Addend = int64(f.Uint64(b[16:]))
+	}
+	return r
+}
+
+// Read decodes the entries from start on into buf, as many as fit. It is At for
+// hot loops.
+func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
+	buf = buf[:min(len(buf), t.count-start)]
+	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el {
+		for i := range buf {
+			buf[i] = t.At(start + i)
+		}
+		return buf
+	}
+	le, data := binary.LittleEndian, t.data[start*24:]
+	for i := range buf {
+		b := (*[24]byte)(data[i*24:])
+		buf[i] = Reloc{Offset: le.Uint64(b[:]), Type: le.Uint32(b[8:]), Symbol: le.Uint32(b[12:]), Addend: int64(le.Uint64(b[16:]))}
+	}
+	return buf
+}
+
+// AppendReloc appends a REL or RELA entry to b.
+func (h *Header) AppendReloc(b []byte, r Reloc, rela bool) []byte {
+	info := uint64(r.Symbol)<<32 | uint64(r.Type)
+	switch {
+	case h.isMIPS64EL():
+		info = uint64(bits.ReverseBytes32(r.Type))<<32 | uint64(r.Symbol)
+	case !h.Is64:
+		info = uint64(r.Symbol<<8 | r.Type&0xff)
+	}
+	b = h.AppendWord(h.AppendWord(b, r.Offset), info)
+	if rela {
+		b = h.AppendWord(b, uint64(r.Addend))
+	}
+	return b
+}
