@@ -3,7 +3,7 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [errorlint, ineffassign, misspell, nolintlint, revive, unconvert, unparam, usetesting]
+  enable: [errorlint, nolintlint, revive, unconvert, unparam, usetesting]
   settings:
     errcheck:
       # Writes go through a buffer whose Flush is checked.

@@ -30,4 +30,4 @@ func (f *Func) Call(args ...uintptr) uintptr
 // stack, and the second keeps the argument slice on it.
 //
 //go:linkname call tenon.(*Func).Call
-func call(f *Func, args ...uintptr) uintptr { return f.module.gate.Call(f.addr, args) } //nolint:unused // see above
+func call(f *Func, args ...uintptr) uintptr { return f.module.gate.Call(f.addr, args) }

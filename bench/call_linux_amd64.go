@@ -20,9 +20,9 @@ func benchCall(b *bench) {
 	l := must(tenon.New())
 	defer l.Close()
 	m := must(l.Load(b.compile("call.o", "-c", b.write("call.c", []byte(callSource)))))
-	race := func(name string, ours func(), peer string, theirs func(), target float64) {
+	race := func(name string, ours func(), peer string, theirs func()) {
 		t := medians(501, timed(ours), timed(theirs))
-		b.compare("1,000 x "+name, t[0], peer, t[1], target)
+		b.compare("1,000 x "+name, t[0], peer, t[1], 2)
 	}
 	const n = 1000
 
@@ -35,7 +35,7 @@ func benchCall(b *bench) {
 		for i := range uintptr(n) {
 			purego.SyscallN(add.Addr(), i, 2)
 		}
-	}, 2)
+	})
 	b.limit("allocations in Func.Call", testing.AllocsPerRun(n, func() { add.Call(1, 2) }), 0, "")
 
 	var ourAdd, theirAdd func(int, int) int
@@ -48,7 +48,7 @@ func benchCall(b *bench) {
 			}
 		}
 	}
-	race("Bind, integers", integers(ourAdd), "purego.RegisterFunc", integers(theirAdd), 2)
+	race("Bind, integers", integers(ourAdd), "purego.RegisterFunc", integers(theirAdd))
 
 	var ourMeasure, theirMeasure func(string, float64) float64
 	check(m.Bind("measure", &ourMeasure))
@@ -60,9 +60,9 @@ func benchCall(b *bench) {
 			}
 		}
 	}
-	race("Bind, string and float", mixed(ourMeasure), "purego.RegisterFunc", mixed(theirMeasure), 2)
+	race("Bind, string and float", mixed(ourMeasure), "purego.RegisterFunc", mixed(theirMeasure))
 
 	sum := func(a, b int) int { return a + b }
 	repeat, ours, theirs := must(m.Func("repeat")), must(l.Callback(sum)), purego.NewCallback(sum)
-	race("callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) }, 2)
+	race("callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) })
 }

@@ -24,9 +24,9 @@ type bench struct {
 
 // result is one comparison. Its ratio is how many times as fast tenon was.
 type result struct {
-	name, peer     string
-	ours, theirs   time.Duration
-	target         float64 // the least acceptable ratio, or 0
+	name, peer   string
+	ours, theirs time.Duration
+	target       float64 // the least acceptable ratio, or 0
 }
 
 func (r result) ratio() float64 { return float64(r.theirs) / float64(r.ours) }

@@ -36,7 +36,7 @@ func inspect(paths []string, asJSON bool) error {
 		info, err := tenon.Inspect(tenon.File(path))
 		if err != nil {
 			printError(err)
-			failure = exitError{status: statusBadInput}
+			failure = errReported
 			continue
 		}
 		infos = append(infos, info)

@@ -66,8 +66,8 @@ type exitError struct {
 
 func (e exitError) Unwrap() error { return e.error }
 
-// errMisfit ends a command that has already printed why something does not fit.
-var errMisfit = exitError{status: statusMisfit}
+// errReported ends a command that has already printed what was wrong with its input.
+var errReported = exitError{status: statusBadInput}
 
 // report prints an error and returns the status to exit with.
 func report(err error) int {

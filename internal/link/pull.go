@@ -13,7 +13,6 @@ type archive struct {
 	*object.Archive
 	position int
 	whole    bool // may be taken whole
-	taken    map[uint64]bool
 }
 
 func (p *Plan) addWholeArchives() error {
@@ -35,22 +34,27 @@ func (p *Plan) addWholeArchives() error {
 }
 
 // offerArchives notes which member defines each name. An offered symbol keeps the
-// archive in section, the member in value and its place in the index in size.
+// member's index in p.pulls.members as its value.
 func (p *Plan) offerArchives() error {
-	for i := range p.archives {
-		a := &p.archives[i]
-		a.taken = map[uint64]bool{}
-		entry := uint64(0)
-		err := a.Definitions(func(name string, member uint64) {
-			entry++
+	q := &p.pulls
+	for i, a := range p.archives {
+		indexOf, last, index := map[uint64]uint32{}, uint64(0), uint32(0)
+		err := a.Definitions(func(name string, offset uint64) {
+			if offset != last || len(indexOf) == 0 {
+				var known bool
+				if index, known = indexOf[offset]; !known {
+					index, indexOf[offset] = uint32(len(q.members)), uint32(len(q.members))
+					q.members = append(q.members, member{archive: uint32(i), offset: offset})
+				}
+				last = offset
+			}
 			id := p.symbols.intern(name)
 			s := &p.symbols.all[id]
-			offer := symbol{section: uint32(i), value: member, size: entry}
 			if s.state == undefined {
-				s.state, s.section, s.value, s.size = offered, offer.section, offer.value, offer.size
+				s.state, s.value = offered, uint64(index)
 			}
 			if s.state == common || s.state == offered && s.has(required) {
-				p.pulls.add(id, &offer)
+				q.add(index, id)
 			}
 		})
 		if err != nil {
@@ -62,22 +66,22 @@ func (p *Plan) offerArchives() error {
 
 // pullMembers takes members from archives until no more are needed.
 func (p *Plan) pullMembers() error {
-	for len(p.pulls.waiting) > 0 {
-		next := p.pulls.next()
-		a, s := &p.archives[next.archive], &p.symbols.all[next.symbol]
-		if s.state > common || a.taken[next.member] {
-			continue
-		}
-		m, err := a.MemberAt(next.member)
+	for q := &p.pulls; len(q.waiting) > 0; {
+		next := q.next()
+		a := &p.archives[next.archive]
+		m, err := a.MemberAt(next.offset)
 		if err != nil {
 			return err
 		}
-		if s.state == common && !initialises(m.Data, s.name) {
-			continue
+		// Another member may have defined the names in the meantime.
+		for w := next.wants; w != 0 && !next.taken; w = q.wants[w-1].previous {
+			s := &p.symbols.all[q.wants[w-1].symbol]
+			next.taken = s.state == offered || s.state == common && initialises(m.Data, s.name)
 		}
-		a.taken[next.member] = true
-		if err := p.addObject(a.Path(m), m.Data, a.position); err != nil {
-			return err
+		if next.wants = 0; next.taken {
+			if err := p.addObject(a.Path(m), m.Data, a.position); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -100,54 +104,67 @@ func initialises(member []byte, name string) bool {
 	return false
 }
 
-// pull is a needed member. GNU ld goes round a group of archives, and passes over
-// each index until it yields nothing more. Sorting by when ld would get to a
-// member gives its order, which is that of the constructors, without its passes.
-type pull struct {
-	round, archive, pass, entry uint32
-	symbol                      uint32
-	member                      uint64
+type member struct {
+	offset  uint64
+	archive uint32
+	wants   uint32 // one more than the index of its latest want, or 0
+	taken   bool
 }
+
+// want is a symbol for whose sake a member is in the queue.
+type want struct{ symbol, previous uint32 }
+
+// turn is when GNU ld would get to a member. It goes round a group of archives, and
+// passes over each until that yields nothing more. Sorting by turn gives its order,
+// which is that of the constructors, without its passes.
+type turn struct{ round, archive, pass, member uint32 }
 
 type pullQueue struct {
-	waiting []pull
-	current pull
+	members []member
+	wants   []want
+	waiting []turn
+	current turn
 }
 
-func (q *pullQueue) add(id uint32, offer *symbol) {
-	next := pull{round: q.current.round, archive: offer.section, entry: uint32(offer.size), symbol: id, member: offer.value}
+func (q *pullQueue) add(index, symbol uint32) {
+	m := &q.members[index]
+	if m.taken {
+		return
+	}
+	queued := m.wants != 0
+	q.wants = append(q.wants, want{symbol, m.wants})
+	if m.wants = uint32(len(q.wants)); queued {
+		return
+	}
+	next := turn{round: q.current.round, archive: m.archive, member: index}
 	switch {
 	case next.archive < q.current.archive:
 		next.round++
 	case next.archive == q.current.archive:
-		if next.pass = q.current.pass; next.entry < q.current.entry {
+		if next.pass = q.current.pass; index < q.current.member {
 			next.pass++
 		}
 	}
-	q.waiting = append(q.waiting, next)
-	heap.Fix(q, len(q.waiting)-1)
+	heap.Push(q, next)
 }
 
-func (q *pullQueue) next() pull {
-	q.current = q.waiting[0]
-	heap.Pop(q)
-	return q.current
+func (q *pullQueue) next() *member {
+	q.current = heap.Pop(q).(turn)
+	return &q.members[q.current.member]
 }
 
 func (q *pullQueue) Len() int      { return len(q.waiting) }
 func (q *pullQueue) Swap(i, j int) { q.waiting[i], q.waiting[j] = q.waiting[j], q.waiting[i] }
-func (q *pullQueue) Push(x any)    { q.waiting = append(q.waiting, x.(pull)) }
+func (q *pullQueue) Push(x any)    { q.waiting = append(q.waiting, x.(turn)) }
 
-// Pop returns nothing, which saves an allocation: next has read the element.
 func (q *pullQueue) Pop() any {
+	last := q.waiting[len(q.waiting)-1]
 	q.waiting = q.waiting[:len(q.waiting)-1]
-	return nil
+	return last
 }
 
 func (q *pullQueue) Less(i, j int) bool {
 	a, b := &q.waiting[i], &q.waiting[j]
-	return cmp.Or(
-		cmp.Compare(uint64(a.round)<<32|uint64(a.archive), uint64(b.round)<<32|uint64(b.archive)),
-		cmp.Compare(uint64(a.pass)<<32|uint64(a.entry), uint64(b.pass)<<32|uint64(b.entry)),
-	) < 0
+	return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.archive, b.archive),
+		cmp.Compare(a.pass, b.pass), cmp.Compare(a.member, b.member)) < 0
 }

@@ -197,7 +197,7 @@ func (p *Plan) refer(id uint32, entry *object.Symbol) {
 	if entry.Bind() != elf.STB_WEAK && !s.has(required) {
 		s.flags |= required
 		if s.state == offered {
-			p.pulls.add(id, s)
+			p.pulls.add(uint32(s.value), id)
 		}
 	}
 }

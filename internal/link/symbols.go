@@ -81,6 +81,7 @@ func newSymbolTable(expected int) symbolTable {
 		slots: make([]hashSlot, 1<<bits.Len(uint(expected+expected/3+2))),
 		seed:  maphash.MakeSeed(),
 	}
+	clear(t.slots) // a fresh page that is read before it is written faults twice
 	t.all[plainLocal] = symbol{state: defined, flags: local}
 	t.all[discardedLocal] = symbol{state: discarded, flags: local | special}
 	return t

@@ -17,4 +17,6 @@ var callTrampoline, callbackEntry uintptr
 func invoke(f *frame) { cgocall(callTrampoline, f) }
 
 // dispatchFunc lets assembly find dispatch's entry for Go's own convention.
-var dispatchFunc = dispatch //nolint:unused // read by callbackEntry
+var dispatchFunc = dispatch
+
+var _ = dispatchFunc // only assembly reads it

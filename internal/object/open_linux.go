@@ -14,7 +14,7 @@ const smallFile = 32 << 10
 // starts the network poller, which takes longer than linking a small object.
 func openFile(path string, populate bool) (Mapping, error) {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	for err == syscall.EINTR { //nolint:errorlint // a raw Errno
+	for err == syscall.EINTR {
 		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	}
 	if err != nil {

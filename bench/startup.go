@@ -1,0 +1,9 @@
+package main
+
+func init() { suites["startup"] = benchStartup }
+
+func benchStartup(b *bench) {
+	t := medians(301, wall(b.goProgram("./cmd/tenon"), "--version"), wall(b.goProgram("./bench/empty")))
+	b.note("an empty Go program", t[1])
+	b.limit("tenon --version, beyond that", float64((t[0]-t[1]).Microseconds())/1000, 1.5, "ms")
+}

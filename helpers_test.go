@@ -1,0 +1,78 @@
+package tenon_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"tenon"
+	"tenon/internal/testenv"
+)
+
+func newLoader(t testing.TB, opts ...tenon.Option) *tenon.Loader {
+	t.Helper()
+	l := must(tenon.New(opts...))(t)
+	t.Cleanup(func() { check(t, l.Close()) })
+	return l
+}
+
+// compileC builds an object with the compiler's default code model.
+func compileC(t testing.TB, source string) string {
+	t.Helper()
+	return testenv.Compile(t, "gcc -O1", "module.c", source)
+}
+
+func loadC(t testing.TB, l *tenon.Loader, source string) *tenon.Module {
+	t.Helper()
+	return must(l.Load(compileC(t, source)))(t)
+}
+
+func bind[F any](t testing.TB, m *tenon.Module, name string) (f F) {
+	t.Helper()
+	check(t, m.Bind(name, &f))
+	return f
+}
+
+func callInt(t testing.TB, m *tenon.Module, name string) int32 {
+	t.Helper()
+	return int32(must(m.Func(name))(t).Call())
+}
+
+func must[T any](v T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		check(t, err)
+		return v
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// fails requires an error that holds the text and, unless that is nil, matches kind.
+func fails(t testing.TB, err, kind error, text string) {
+	t.Helper()
+	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got error %v, want %v with %q", err, kind, text)
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// panicOf returns the error that f panics with.
+func panicOf(f func()) (err error) {
+	defer func() { err, _ = recover().(error) }()
+	f()
+	return nil
+}

@@ -1,0 +1,40 @@
+package tenon_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"tenon/internal/testenv"
+)
+
+// layers is the table in docs/architecture.md. A package imports only later ones.
+var layers = []string{
+	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod", "flat", "stubs", ".",
+	"internal/native", "internal/link", "internal/arch", "internal/object", "internal/text",
+}
+
+// layerOf returns the layer of a package, or of the nearest folder above it.
+func layerOf(pkg string) int {
+	if pkg == "tenon" {
+		return slices.Index(layers, ".")
+	}
+	return slices.IndexFunc(layers, func(layer string) bool { return strings.HasPrefix(pkg+"/", "tenon/"+layer+"/") })
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for line := range strings.Lines(testenv.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
+		names := strings.Fields(line)
+		layer := layerOf(names[0])
+		if layer < 0 {
+			continue // examples, benchmarks and test helpers
+		}
+		portable := layer > 0 && layer < layerOf("tenon")
+		for _, dependency := range names[1:] {
+			own := dependency == "tenon" || strings.HasPrefix(dependency, "tenon/")
+			if own && layerOf(dependency) < layer || portable && (dependency == "tenon/internal/native" || dependency == "runtime/cgo") {
+				t.Errorf("%s depends on %s", names[0], dependency)
+			}
+		}
+	}
+}
