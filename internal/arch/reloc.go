@@ -84,9 +84,10 @@ func (r *Reloc) Direct() bool { return r.Operand == Symbol || r.Operand == Branc
 
 // Value computes the relocation for target, which is its operand plus A.
 func (r *Reloc) Value(target, place, got uint64) int64 {
+	if r.Base == Place { // by far the most common
+		return int64(target - place)
+	}
 	switch r.Base {
-	case Place:
-		target -= place
 	case Page:
 		target = target&^0xfff - place&^0xfff
 	case GOT:

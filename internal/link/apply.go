@@ -2,6 +2,7 @@ package link
 
 import (
 	"debug/elf"
+	"encoding/binary"
 
 	"tenon/internal/arch"
 	"tenon/internal/object"
@@ -63,7 +64,7 @@ func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 	for _, o := range p.objects {
 		w.copySections(o)
 		w.findAddresses(o)
-		if err := o.eachRelocated(func(at *relocated) error { return w.relocate(at, batch[:]) }); err != nil {
+		if err := p.eachRelocated(o, func(at *relocated) error { return w.relocate(at, batch[:]) }); err != nil {
 			return nil, err
 		}
 	}
@@ -134,22 +135,18 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 		memory = w.memory[at.section.Addr:][:len(at.code)]
 	}
 	origin := w.base + at.section.Addr
-	addresses, rows := w.addresses[:len(at.ids)], w.Arch.Relocs
+	addresses := w.addresses[:len(at.ids)]
 	quick := at.relocs.HasAddends && w.Arch.Is64 && !w.config.Movable
 	var paired []int64
 	for start := 0; start < at.relocs.Len(); start += batchSize {
 		batch := at.relocs.Read(start, batch)
-		for i := range batch {
-			r := &batch[i]
-			if quick && uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(addresses)) && r.Offset < uint64(len(memory)) {
-				how, addr, place := &rows[r.Type], addresses[r.Symbol], memory[r.Offset:]
-				if how.Direct() && addr != slowPath && len(place) >= int(how.Size) {
-					if v := how.Value(addr+uint64(r.Addend), origin+r.Offset, w.got); how.Fits(v) {
-						how.Put(place, v)
-						continue
-					}
+		for i := 0; i < len(batch); i++ {
+			if quick {
+				if i += applyPlain(batch[i:], w.Arch.Relocs, addresses, memory, origin, w.got); i == len(batch) {
+					break
 				}
 			}
+			r := &batch[i]
 			s, err := w.settle(at, *r)
 			if err != nil {
 				return err
@@ -169,6 +166,31 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 		}
 	}
 	return nil
+}
+
+// applyPlain applies relocations that need only an address, up to the first that
+// needs more or does not fit, and returns how many.
+func applyPlain(batch []object.Reloc, rows []arch.Reloc, addresses []uint64, memory []byte, origin, got uint64) int {
+	for i := range batch {
+		r := &batch[i]
+		if uint(r.Type) >= uint(len(rows)) || uint(r.Symbol) >= uint(len(addresses)) || r.Offset >= uint64(len(memory)) {
+			return i
+		}
+		how, addr, place := &rows[r.Type], addresses[r.Symbol], memory[r.Offset:]
+		if !how.Direct() || addr == slowPath || len(place) < int(how.Size) {
+			return i
+		}
+		v := how.Value(addr+uint64(r.Addend), origin+r.Offset, got)
+		if !how.Fits(v) {
+			return i
+		}
+		if how.Field == nil && how.Size == 4 {
+			binary.LittleEndian.PutUint32(place, uint32(v))
+		} else {
+			how.Put(place, v)
+		}
+	}
+	return len(batch)
 }
 
 // applySite is the slow path, which handles any relocation.

@@ -133,6 +133,7 @@ type Plan struct {
 	undefined undefinedSet
 	tableSize struct{ entries, names int }
 
+	current  relocated
 	sections slab[object.Section]
 	indexes  slab[uint32]
 	inputs   slab[input]

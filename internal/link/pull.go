@@ -37,6 +37,9 @@ func (p *Plan) addWholeArchives() error {
 // member's index in p.pulls.members as its value.
 func (p *Plan) offerArchives() error {
 	q := &p.pulls
+	if len(p.archives) > 0 {
+		q.wants = make([]want, 0, cap(p.symbols.all))
+	}
 	for i, a := range p.archives {
 		indexOf, last, index := map[uint64]uint32{}, uint64(0), uint32(0)
 		err := a.Definitions(func(name string, offset uint64) {

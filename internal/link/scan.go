@@ -19,7 +19,7 @@ func (p *Plan) scan() error {
 	var batch [batchSize]object.Reloc
 	for _, o := range p.objects {
 		p.scanLocals(o)
-		err := o.eachRelocated(func(at *relocated) error { return p.scanSection(at, batch[:]) })
+		err := p.eachRelocated(o, func(at *relocated) error { return p.scanSection(at, batch[:]) })
 		if err != nil {
 			return err
 		}

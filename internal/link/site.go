@@ -23,8 +23,10 @@ type relocated struct {
 }
 
 // eachRelocated calls visit for each relocation table whose section is loaded.
-func (o *input) eachRelocated(visit func(*relocated) error) error {
-	at := relocated{input: o}
+// The argument is valid only during the call.
+func (p *Plan) eachRelocated(o *input, visit func(*relocated) error) error {
+	at := &p.current
+	at.input = o
 	for i := range o.Sections {
 		table := &o.Sections[i]
 		if !table.IsRelocs() {
@@ -42,7 +44,7 @@ func (o *input) eachRelocated(visit func(*relocated) error) error {
 		}
 		at.index, at.section, at.relocs = table.Info, &o.Sections[table.Info], relocs
 		at.code = o.Bytes(at.section)
-		if err := visit(&at); err != nil {
+		if err := visit(at); err != nil {
 			return err
 		}
 	}
