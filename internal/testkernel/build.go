@@ -1,0 +1,69 @@
+package testkernel
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// Headers returns a folder to build modules against, as in make -C.
+func (k *Kernel) Headers() (string, error) {
+	name := "linux-headers-" + k.Release
+	dir, err := cached(k.Release+".build", func(dir string) error {
+		deb, err := Deb(name)
+		if err != nil {
+			return err
+		}
+		depends, err := output("", "dpkg-deb", "-f", deb, "Depends")
+		if err != nil {
+			return err
+		}
+		for _, part := range append(regexp.MustCompile(`linux-(headers|kbuild)-[^ ,\n]+`).FindAllString(depends, -1), name) {
+			if err := unpack(dir, part); err != nil {
+				return err
+			}
+		}
+		// Debian's Makefile names its other half by an absolute path.
+		_, err = output(dir, "sed", "-i", "s| /usr/src/| "+dir+"/usr/src/|", "usr/src/"+name+"/Makefile")
+		return err
+	})
+	return filepath.Join(dir, "usr/src", name), err
+}
+
+// Make runs kbuild on a folder of sources. The arguments go to make, as in
+// "KBUILD_MODPOST_WARN=1".
+func (k *Kernel) Make(dir string, args ...string) error {
+	headers, err := k.Headers()
+	if err == nil {
+		args = append([]string{"-s", "-j2", "-C", headers, "M=" + dir, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"}, args...)
+		_, err = output(dir, "make", args...)
+	}
+	return err
+}
+
+// Build writes sources, by file name, to a new folder and builds them there. Unless
+// a Kbuild is among them, each NAME.c becomes NAME.ko. It returns the folder.
+func (k *Kernel) Build(t testing.TB, sources map[string]string, makeArgs ...string) string {
+	t.Helper()
+	dir, kbuild := t.TempDir(), ""
+	write := func(name, content string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, content := range sources {
+		write(name, content)
+		if stem, ok := strings.CutSuffix(name, ".c"); ok {
+			kbuild += "obj-m += " + stem + ".o\n"
+		}
+	}
+	if sources["Kbuild"] == "" {
+		write("Kbuild", kbuild)
+	}
+	if err := k.Make(dir, makeArgs...); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}

@@ -1,0 +1,91 @@
+// Package testkernel gives tests and benchmarks real Debian kernels: it downloads
+// and unpacks them without installing them, builds modules against them, and boots
+// them in QEMU. Functions return errors so that benchmarks can use them too; tests
+// start from Get or Pair.
+package testkernel
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+// cached returns a folder in the user's cache that fill has filled, once for all
+// processes. The folder is shared: nobody may change it afterwards.
+func cached(name string, fill func(dir string) error) (string, error) {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(base, "tenon-test", "v1", name)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return "", err
+	}
+	unlock, err := lockedfile.MutexAt(dir + ".lock").Lock()
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if _, err := os.Stat(dir + ".done"); err == nil {
+		return dir, nil
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
+		return "", err
+	}
+	if err := fill(dir); err != nil {
+		return "", err
+	}
+	return dir, os.WriteFile(dir+".done", nil, 0o644)
+}
+
+// Deb downloads a Debian package and returns the path of its file.
+func Deb(name string) (string, error) {
+	dir, err := cached(name+".deb", func(dir string) error {
+		_, err := output(dir, "apt-get", "-qq", "-o", "Acquire::Retries=3", "download", name)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return only(filepath.Join(dir, "*.deb"))
+}
+
+// Package downloads and unpacks a Debian package, and returns its folder, which
+// must not be changed.
+func Package(name string) (string, error) {
+	return cached(name, func(dir string) error { return unpack(dir, name) })
+}
+
+func unpack(dir, name string) error {
+	deb, err := Deb(name)
+	if err == nil {
+		_, err = output(dir, "dpkg-deb", "-x", deb, ".")
+	}
+	return err
+}
+
+// only returns the one path that matches a pattern.
+func only(pattern string) (string, error) {
+	paths, err := filepath.Glob(pattern)
+	if err != nil || len(paths) != 1 {
+		return "", fmt.Errorf("%d files match %s, expected one", len(paths), pattern)
+	}
+	return paths[0], nil
+}
+
+// output runs a program in a folder and returns its standard output.
+func output(dir, program string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, out, &stderr)
+	}
+	return string(out), err
+}
