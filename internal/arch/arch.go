@@ -61,7 +61,7 @@ type DynamicRelocs struct {
 	TLSModule, TLSOffset, TLSStatic, TLSDescriptor  uint32
 }
 
-var all = []*Arch{X86_64}
+var all = []*Arch{X86_64, AArch64}
 
 // For returns the machine that an ELF file was built for.
 func For(h *object.Header) (*Arch, error) {

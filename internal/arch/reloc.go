@@ -148,3 +148,20 @@ func data(operand Operand, base Base, size uint8, fits Range) Reloc {
 }
 
 var marker = Reloc{Operand: Nothing, Range: unchecked}
+
+// code is a row for a field of a 32-bit instruction.
+func code(operand Operand, base Base, field *Field, alignBits uint8, fits Range) Reloc {
+	return Reloc{Operand: operand, Base: base, Size: 4, AlignBits: alignBits, Range: fits, Field: field}
+}
+
+// putBits replaces width bits of an instruction, from bit low up.
+func putBits(place []byte, v uint64, low, width uint) {
+	mask := uint32(1<<width-1) << low
+	le.PutUint32(place, le.Uint32(place)&^mask|uint32(v)<<low&mask)
+}
+
+func putInstructions(code []byte, instructions ...uint32) {
+	for i, instruction := range instructions {
+		le.PutUint32(code[4*i:], instruction)
+	}
+}
