@@ -18,6 +18,10 @@ type Arch struct {
 	object.Format
 	Name    string
 	Machine elf.Machine
+	// Flags is e_flags for a file that is written for the machine.
+	Flags uint32
+	// abi, if set, picks from e_flags what all the files of a link must agree on.
+	abi func(flags uint32) uint32
 	// PageSize is the largest page that the machine's systems commonly use.
 	PageSize uint64
 
@@ -25,8 +29,8 @@ type Arch struct {
 	Relocs []Reloc
 	// RelocName names a relocation type, known or not.
 	RelocName func(kind uint32) string
-	// Hints says what to do about types that are left out of Relocs on purpose.
-	Hints map[uint32]string
+	// Hint, if set, says what to do about types that are left out of Relocs on purpose.
+	Hint func(kind uint32) string
 	// Word is the type that stores a whole address.
 	Word uint32
 	// Dynamic lists the types that only shared objects carry.
@@ -36,6 +40,8 @@ type Arch struct {
 	SlotHoldsAddend bool
 	// CommonSection is a further, machine-specific SHN_COMMON, or 0.
 	CommonSection uint32
+	// Notes are types of section that are marked as loaded, but only describe their file.
+	Notes [2]elf.SectionType
 
 	// StubSize is the room that Stub and Thunk need.
 	StubSize uint64
@@ -43,6 +49,9 @@ type Arch struct {
 	Stub func(code []byte, at, slot uint64)
 	// Thunk is Stub, but also leaves the slot's address in a scratch register.
 	Thunk func(code []byte, at, slot uint64)
+	// Detour is set where any scratch register may hold an argument. It writes a Stub,
+	// and returns a first value for its slot that leads to trap as a Thunk would.
+	Detour func(code []byte, at, slot, trap uint64) uint64
 	// Prologue and Epilogue make a function of a fragment of .init or .fini.
 	Prologue, Epilogue []byte
 
@@ -53,6 +62,8 @@ type Arch struct {
 	// IsBranch reports whether the PC-relative field at code[offset:] is that of
 	// a call or jump, on machines whose relocation types do not always tell.
 	IsBranch func(code []byte, offset uint64) bool
+	// Refine returns the row for a field whose meaning depends on its instruction.
+	Refine func(code []byte, offset uint64, how *Reloc) *Reloc
 }
 
 // DynamicRelocs are a machine's dynamic relocation types; 0 where it has none.
@@ -61,7 +72,7 @@ type DynamicRelocs struct {
 	TLSModule, TLSOffset, TLSStatic, TLSDescriptor  uint32
 }
 
-var all = []*Arch{X86_64, AArch64}
+var all = []*Arch{X86_64, AArch64, I386, MIPSO32, MIPSN32, MIPSEABI64}
 
 // For returns the machine that an ELF file was built for.
 func For(h *object.Header) (*Arch, error) {
@@ -74,7 +85,9 @@ func For(h *object.Header) (*Arch, error) {
 }
 
 // Runs reports whether an ELF file was built for this machine.
-func (a *Arch) Runs(h *object.Header) bool { return h.Machine == a.Machine && h.Format == a.Format }
+func (a *Arch) Runs(h *object.Header) bool {
+	return h.Machine == a.Machine && h.Format == a.Format && (a.abi == nil || a.abi(h.Flags) == a.abi(a.Flags))
+}
 
 // Describe names the machine of an ELF file, supported or not.
 func Describe(h *object.Header) string {
@@ -88,7 +101,11 @@ func Describe(h *object.Header) string {
 		order = "big"
 	}
 	name := strings.ToLower(strings.TrimPrefix(h.Machine.String(), "EM_"))
-	return fmt.Sprintf("%s (%d-bit, %s-endian)", name, 8*h.WordSize(), order)
+	flags := ""
+	if h.Machine == elf.EM_MIPS && h.Format == MIPSO32.Format {
+		flags = fmt.Sprintf(", the ABI of flags %#x", h.Flags)
+	}
+	return fmt.Sprintf("%s (%d-bit, %s-endian%s)", name, 8*h.WordSize(), order, flags)
 }
 
 var unknown Reloc
@@ -104,10 +121,10 @@ func (a *Arch) Reloc(kind uint32) *Reloc {
 
 // WhyUnsupported returns the end of a message about a type that has no row.
 func (a *Arch) WhyUnsupported(kind uint32) string {
-	if hint := a.Hints[kind]; hint != "" {
-		return "; " + hint
+	if a.Hint == nil || a.Hint(kind) == "" {
+		return ""
 	}
-	return ""
+	return "; " + a.Hint(kind)
 }
 
 // Wrap reduces a relocation's value as the machine's own arithmetic would.

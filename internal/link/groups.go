@@ -3,6 +3,7 @@ package link
 import (
 	"debug/elf"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -128,6 +129,9 @@ func (p *Plan) groupSections() error {
 
 func (p *Plan) groupSection(o *input, index int) error {
 	s := &o.Sections[index]
+	if s.Type >= elf.SHT_LOPROC && slices.Contains(p.Arch.Notes[:], s.Type) {
+		s.Flags &^= elf.SHF_ALLOC
+	}
 	if s.Flags&elf.SHF_ALLOC == 0 {
 		return nil
 	}

@@ -81,6 +81,9 @@ func (p *Plan) settle(at *relocated, r object.Reloc) (site, error) {
 	if at.section.Flags&elf.SHF_EXECINSTR == 0 {
 		return s, nil
 	}
+	if p.Arch.Refine != nil {
+		s.how = p.Arch.Refine(at.code, r.Offset, s.how)
+	}
 	if s.operand == arch.GOTSlot && p.Arch.Relax != nil {
 		// A direct call can still go through a stub, but a direct address must be near.
 		kind, ok := p.Arch.Relax(at.code, r.Offset, r, false)

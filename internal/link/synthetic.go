@@ -97,7 +97,9 @@ func (w *writer) writeStub(id uint32, s *symbol) (err error) {
 		if target, err = w.config.Trap(); err != nil {
 			return err
 		}
-		write = w.Arch.Thunk
+		if write = w.Arch.Thunk; w.Arch.Detour != nil {
+			write = func(code []byte, at, slot uint64) { target = w.Arch.Detour(code, at, slot, target) }
+		}
 		name := w.groups[lateNamesGroup].offset + w.lateNamesUsed
 		w.lateNamesUsed += uint64(copy(w.memory[name:], s.name)) + 1
 		w.putWord(slot+w.word, w.base+name)
