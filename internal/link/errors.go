@@ -72,7 +72,7 @@ type UndefinedError struct {
 // Is matches ErrUndefined.
 func (e *UndefinedError) Is(target error) bool { return target == ErrUndefined }
 
-func (e *UndefinedError) Error() string {
+func (e *UndefinedError) listing() string {
 	rows := make([][2]string, len(e.Symbols))
 	for i, u := range e.Symbols {
 		var place []string
@@ -88,11 +88,15 @@ func (e *UndefinedError) Error() string {
 		}
 		rows[i] = [2]string{Display(u.Name), "needed by " + who}
 	}
+	return listing(rows)
+}
+
+func (e *UndefinedError) Error() string {
 	them := "them"
-	if len(rows) == 1 {
+	if len(e.Symbols) == 1 {
 		them = "it"
 	}
-	return text.Printable(e.Module) + ": " + text.Count(len(rows), "undefined symbol") + listing(rows) +
+	return text.Printable(e.Module) + ": " + text.Count(len(e.Symbols), "undefined symbol") + e.listing() +
 		"Name the archive that defines " + them + ", or a shared library with -l."
 }
 

@@ -44,7 +44,7 @@ func (p *Plan) layOut() error {
 			p.Filled = end
 		}
 	}
-	p.Size = object.AlignUp(max(end, 1), page)
+	p.Used, p.Size = end, object.AlignUp(max(end, 1), page)
 	p.layOutTLS()
 	for _, o := range p.objects {
 		for i, id := range o.groupOf {

@@ -99,7 +99,9 @@ type Segment struct {
 type Extent struct {
 	Size, Align uint64
 	// Filled is the length of the part that is not just zeros.
-	Filled   uint64
+	Filled uint64
+	// Used is Size without the padding of the last page.
+	Used     uint64
 	Segments []Segment
 	// Window is where the whole image has to lie to reach what it refers to.
 	Window Window
