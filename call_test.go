@@ -18,7 +18,7 @@ func TestCallPassesEveryNumberOfArguments(t *testing.T) {
 		long weigh(long n, ...) {
 			va_list list;
 			va_start(list, n);
-			long sum = (long)__builtin_frame_address(0) % 16; /* 0 if the stack is aligned */
+			long sum = ((long)__builtin_frame_address(0) + 2 * sizeof(long)) % 16; /* 0 if the stack is aligned */
 			for (long i = 1; i <= n; i++) sum += i * va_arg(list, long);
 			return sum;
 		}`)

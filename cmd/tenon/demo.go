@@ -56,7 +56,11 @@ func demoLinking() error {
 		return err
 	}
 	const words = "tenon mortise dovetail"
-	fmt.Printf("  Go calls C:  sort_words(%q), which uses qsort from the C library\n", words)
+	how := ", which uses qsort from the C library"
+	if runtime.GOARCH == "mipsle" {
+		how = "" // this port has none
+	}
+	fmt.Printf("  Go calls C:  sort_words(%q)%s\n", words, how)
 	count := sortWords(words)
 	fmt.Printf("  Go calls C:  fnv1a(\"tenon\") = %#x, from a member of the archive\n", hash("tenon"))
 	fmt.Printf("Sorted %s. Unloading the module runs its destructor.\n", text.Count(int(count), "word"))

@@ -11,8 +11,9 @@ var Arch = arch.X86_64
 
 // The System V convention.
 const (
-	intRegisters   = 6
-	floatRegisters = 8
+	intRegisters    = 6
+	floatRegisters  = 8
+	pairsAreAligned = false
 )
 
 // triplet names the machine in the paths of system libraries.

@@ -1,4 +1,4 @@
-//go:build !(linux && amd64)
+//go:build !(linux && (amd64 || arm64 || 386 || mipsle))
 
 package native
 
@@ -8,9 +8,10 @@ import "tenon/internal/arch"
 var Arch *arch.Arch
 
 const (
-	intRegisters   = 1
-	floatRegisters = 1
-	triplet        = ""
+	intRegisters    = 1
+	floatRegisters  = 1
+	pairsAreAligned = false
+	triplet         = ""
 )
 
 var (
@@ -21,3 +22,7 @@ var (
 func invoke(*frame) { panic(Available()) }
 
 func findDlsym() uintptr { return 0 }
+
+func flushCode(uintptr, uint64) {}
+
+func resolveIFunc(resolver uintptr) uintptr { return Call(resolver) }

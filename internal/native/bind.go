@@ -11,11 +11,10 @@ func (g *Gate) Bind(fn uintptr, t reflect.Type) (reflect.Value, error) {
 	if err := checkSignature(t, reflect.Slice, reflect.String); err != nil {
 		return reflect.Value{}, err
 	}
-	var result reflect.Type
-	if t.NumOut() == 1 {
-		result = t.Out(0)
+	if direct, ok := g.bindDirect(fn, t); ok {
+		return direct, nil
 	}
-	variadic := t.IsVariadic()
+	result, variadic := resultOf(t), t.IsVariadic()
 	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
 		if variadic {
 			args = spread(args)
@@ -48,26 +47,22 @@ func spread(args []reflect.Value) []reflect.Value {
 
 func (g *Gate) callTyped(fn uintptr, args []reflect.Value, result reflect.Type) []reflect.Value {
 	var (
-		room   [intRegisters + 8]uintptr
+		room   [intRegisters + 16]uintptr
 		floats [floatRegisters]uint64
 		used   arguments
 	)
 	words := room[:]
-	if len(args) > len(room)-intRegisters {
-		words = make([]uintptr, intRegisters+len(args))
+	if most := intRegisters + len(args)*int(8/wordSize); most > len(room) {
+		words = make([]uintptr, most)
 	}
 	for i, v := range args {
 		if v.Kind() == reflect.String {
 			v = reflect.ValueOf(cString(v.String()))
 			args[i] = v
 		}
-		if at := used.next(v.Kind()); at.float {
-			floats[at.index] = toBits(v)
-		} else {
-			words[at.index] = uintptr(toBits(v))
-		}
+		used.next(v.Kind()).store(words, floats[:], toBits(v))
 	}
-	f := frame{fn: fn, words: &words[0], count: uintptr(used.words()), floats: &floats}
+	f := frame{fn: fn, words: &words[0], count: uintptr(used.words()), floats: &floats, floatSize: floatSize(result)}
 	running := g.enter(&f)
 	defer running.Add(-1)
 	invoke(&f)
@@ -75,11 +70,7 @@ func (g *Gate) callTyped(fn uintptr, args []reflect.Value, result reflect.Type) 
 	// A returned string is copied while the module and the arguments are still there.
 	var results []reflect.Value
 	if result != nil {
-		bits := uint64(f.result)
-		if kind := result.Kind(); kind == reflect.Float32 || kind == reflect.Float64 {
-			bits = f.floatResult
-		}
-		results = []reflect.Value{fromBits(result, bits)}
+		results = []reflect.Value{fromBits(result, f.bits())}
 	}
 	runtime.KeepAlive(args)
 	return results

@@ -14,9 +14,18 @@ type frame struct {
 	words  *uintptr
 	count  uintptr
 	floats *[floatRegisters]uint64 // nil if there are none
+	// floatSize is the size of the result if it is a float, and otherwise 0.
+	floatSize uintptr
 
-	result      uintptr
-	floatResult uint64
+	result, floatResult uint64
+}
+
+// bits returns the result, from the register that its type has.
+func (f *frame) bits() uint64 {
+	if f.floatSize != 0 {
+		return f.floatResult
+	}
+	return f.result
 }
 
 // Call calls a C function that is never unloaded.
@@ -25,7 +34,7 @@ type frame struct {
 func Call(fn uintptr, args ...uintptr) uintptr {
 	f := frame{fn: fn, words: unsafe.SliceData(args), count: uintptr(len(args))}
 	invoke(&f)
-	return f.result
+	return uintptr(f.result)
 }
 
 // Gate counts the calls that are running in a module, so that it is never
@@ -51,7 +60,7 @@ func (g *Gate) Call(fn uintptr, args []uintptr) uintptr {
 	running := g.enter(&f)
 	defer running.Add(-1) // a callback may panic
 	invoke(&f)
-	return f.result
+	return uintptr(f.result)
 }
 
 func (g *Gate) enter(f *frame) *atomic.Int64 {

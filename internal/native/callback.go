@@ -20,17 +20,26 @@ type callbackFrame struct {
 	result uint64
 	words  [intRegisters]uintptr
 	floats [floatRegisters]uint64
+	// floatSize is as in frame. On i386 a float is returned in a way of its own.
+	floatSize uintptr
 }
 
 func (f *callbackFrame) read(at location) uint64 {
 	switch {
-	case at.float:
-		return f.floats[at.index]
-	case at.index < intRegisters:
-		return uint64(f.words[at.index])
+	case at.float != nowhere:
+		return f.floats[at.float]
+	case at.word < intRegisters:
+		return uint64(f.words[at.word])
 	}
-	return uint64(*(*uintptr)(Pointer(f.stack + uintptr(at.index-intRegisters)*wordSize)))
+	word := Pointer(f.stack + uintptr(at.word-intRegisters)*wordSize)
+	if at.pair {
+		return *(*uint64)(word)
+	}
+	return uint64(*(*uintptr)(word))
 }
+
+// thunkSize holds any machine's thunk, and divides a page.
+const thunkSize = 32
 
 type handler func(*callbackFrame)
 
@@ -50,7 +59,11 @@ func NewCallback(fn reflect.Value) (uintptr, error) {
 	if err := checkSignature(t, reflect.String, reflect.Invalid); err != nil {
 		return 0, err
 	}
+	if direct, ok := directHandler(fn); ok {
+		return newThunk(direct)
+	}
 	var used arguments
+	resultSize := floatSize(resultOf(t))
 	types, locations := make([]reflect.Type, t.NumIn()), make([]location, t.NumIn())
 	for i := range types {
 		types[i], locations[i] = t.In(i), used.next(t.In(i).Kind())
@@ -61,7 +74,7 @@ func NewCallback(fn reflect.Value) (uintptr, error) {
 			args = append(args, fromBits(types[i], f.read(at)))
 		}
 		if results := fn.Call(args); len(results) == 1 {
-			f.result = toBits(results[0])
+			f.result, f.floatSize = toBits(results[0]), resultSize
 		}
 	})
 }
@@ -77,14 +90,14 @@ func newThunk(h handler) (uintptr, error) {
 	index := thunks.free[0]
 	thunks.free = thunks.free[1:]
 	thunks.handlers[index].Store(&h)
-	return thunks.code.Load() + uintptr(index)*uintptr(Arch.StubSize), nil
+	return thunks.code.Load() + uintptr(index)*thunkSize, nil
 }
 
 // FreeCallback releases an address from NewCallback.
 func FreeCallback(addr uintptr) {
 	thunks.Lock()
 	defer thunks.Unlock()
-	index := int((addr - thunks.code.Load()) / uintptr(Arch.StubSize))
+	index := int((addr - thunks.code.Load()) / thunkSize)
 	thunks.handlers[index].Store(nil)
 	thunks.free = append(thunks.free, index)
 }
@@ -93,7 +106,7 @@ func addThunkPage() error {
 	if thunks.made == MaxCallbacks {
 		return fmt.Errorf("more than the limit of %d callbacks are in use", MaxCallbacks)
 	}
-	codeSize := MaxCallbacks * Arch.StubSize
+	const codeSize = MaxCallbacks * thunkSize
 	if thunks.handlers == nil {
 		base, err := place(codeSize+MaxCallbacks*uint64(wordSize), PageSize, link.Anywhere)
 		if err != nil {
@@ -101,13 +114,13 @@ func addThunkPage() error {
 		}
 		thunks.handlers = new([MaxCallbacks]atomic.Pointer[handler])
 		thunks.code.Store(base)
-		thunks.slots.Store(base + uintptr(codeSize))
+		thunks.slots.Store(base + codeSize)
 	}
-	first, count := thunks.made, int(PageSize/Arch.StubSize)
-	page := thunks.code.Load() + uintptr(first)*uintptr(Arch.StubSize)
+	first, count := thunks.made, int(PageSize/thunkSize)
+	page := thunks.code.Load() + uintptr(first)*thunkSize
 	for i := range count {
-		code, slot := page+uintptr(i)*uintptr(Arch.StubSize), thunks.slots.Load()+uintptr(first+i)*wordSize
-		Arch.Thunk(bytesAt(code, Arch.StubSize), uint64(code), uint64(slot))
+		code, slot := page+uintptr(i)*thunkSize, thunks.slots.Load()+uintptr(first+i)*wordSize
+		Arch.Thunk(bytesAt(code, thunkSize), uint64(code), uint64(slot))
 		*(*uintptr)(Pointer(slot)) = callbackEntry
 	}
 	if err := protect(page, PageSize, link.Execute); err != nil {

@@ -19,7 +19,7 @@ func Available() error {
 	return nil
 }
 
-const ports = "amd64"
+const ports = "amd64, arm64, 386 or mipsle"
 
 const wordSize = unsafe.Sizeof(uintptr(0))
 

@@ -38,7 +38,11 @@ func unmap(addr uintptr, size uint64) {
 }
 
 func protect(addr uintptr, size uint64, access link.Access) error {
-	return os.NewSyscallError("mprotect", unix.Mprotect(bytesAt(addr, size), protections[access]))
+	err := unix.Mprotect(bytesAt(addr, size), protections[access])
+	if err == nil && access == link.Execute {
+		flushCode(addr, size)
+	}
+	return os.NewSyscallError("mprotect", err)
 }
 
 // populate faults pages in with one call rather than one trap each. It is only a

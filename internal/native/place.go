@@ -3,10 +3,12 @@ package native
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"sync"
 	"syscall"
 
+	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/object"
 )
@@ -31,6 +33,9 @@ var placer struct {
 
 // place maps writable pages somewhere in a window.
 func place(size, align uint64, window link.Window) (uintptr, error) {
+	if Arch == arch.MIPSO32 { // a jump cannot cross a multiple of 256 MiB
+		align = max(align, min(uint64(1)<<bits.Len64(size-1), 256<<20))
+	}
 	placer.Lock()
 	defer placer.Unlock()
 	if placer.next == 0 {

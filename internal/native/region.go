@@ -55,7 +55,7 @@ func (r *Region) Commit(image *link.Image) error {
 		}
 	}
 	for _, f := range image.IFuncs {
-		*(*uintptr)(Pointer(uintptr(f.Slot))) = Call(uintptr(f.Resolver))
+		*(*uintptr)(Pointer(uintptr(f.Slot))) = resolveIFunc(uintptr(f.Resolver))
 	}
 	return nil
 }

@@ -7,27 +7,43 @@ import (
 	"unsafe"
 )
 
-// location is where an argument travels: a floating-point register, or a word.
-// Words below intRegisters are registers, and the rest are on the stack.
+// location is where an argument travels: a word, a floating-point register, or on
+// MIPS both. Words below intRegisters are registers, and the rest are on the stack.
 type location struct {
-	float bool
-	index int
+	word, float int  // indexes, or nowhere
+	pair        bool // it takes two words
 }
 
+const nowhere = -1
+
 // arguments hands out locations by the machine's calling convention.
-type arguments struct{ ints, floats, stack int }
+type arguments struct{ count, ints, floats, stack int }
 
 func (a *arguments) next(kind reflect.Kind) location {
-	switch isFloat := kind == reflect.Float32 || kind == reflect.Float64; {
-	case isFloat && a.floats < floatRegisters:
-		a.floats++
-		return location{true, a.floats - 1}
-	case !isFloat && a.ints < intRegisters:
-		a.ints++
-		return location{false, a.ints - 1}
+	at := location{word: nowhere, float: nowhere}
+	a.count++
+	// A 32-bit machine lays all arguments out in memory. Only leading floats are
+	// also in registers.
+	if isFloat(kind) && a.floats < floatRegisters && (wordSize == 8 || a.floats == a.count-1) {
+		at.float = a.floats
+		if a.floats++; wordSize == 8 {
+			return at
+		}
 	}
-	a.stack++
-	return location{false, intRegisters + a.stack - 1}
+	if !isFloat(kind) && a.ints < intRegisters {
+		at.word = a.ints
+		a.ints++
+		return at
+	}
+	at.pair = wordSize == 4 && (kind == reflect.Int64 || kind == reflect.Uint64 || kind == reflect.Float64)
+	if at.pair && pairsAreAligned {
+		a.stack += a.stack & 1
+	}
+	at.word = intRegisters + a.stack
+	if a.stack++; at.pair {
+		a.stack++
+	}
+	return at
 }
 
 // words is the number of words that the arguments so far take.
@@ -36,6 +52,36 @@ func (a *arguments) words() int {
 		return intRegisters + a.stack
 	}
 	return a.ints
+}
+
+func (at location) store(words []uintptr, floats []uint64, bits uint64) {
+	if at.float != nowhere {
+		floats[at.float] = bits
+	}
+	if at.word != nowhere {
+		words[at.word] = uintptr(bits)
+	}
+	if at.pair {
+		words[at.word+1] = uintptr(bits >> 32)
+	}
+}
+
+func isFloat(kind reflect.Kind) bool { return kind == reflect.Float32 || kind == reflect.Float64 }
+
+// resultOf returns the type of a function's result, or nil.
+func resultOf(t reflect.Type) reflect.Type {
+	if t.NumOut() == 0 {
+		return nil
+	}
+	return t.Out(0)
+}
+
+// floatSize is the size of a result if it is a float, and otherwise 0.
+func floatSize(result reflect.Type) uintptr {
+	if result == nil || !isFloat(result.Kind()) {
+		return 0
+	}
+	return result.Size()
 }
 
 // isScalar reports whether Go and C hold a kind of value in the same way.

@@ -119,12 +119,12 @@ func Read(t testing.TB, path string) []byte {
 }
 
 // Compile builds an object from a source file of that name and content. The
-// compiler may carry flags, as in "gcc -O2 -fPIC".
+// compiler may carry flags, as in "gcc -O2 -fPIC". Plain gcc and g++ build for This.
 func Compile(t testing.TB, compiler, name, source string) string {
 	t.Helper()
 	path := Write(t, name, []byte(source))
 	object := strings.TrimSuffix(path, filepath.Ext(path)) + ".o"
-	words := strings.Fields(compiler)
+	words := strings.Fields(This().Compiler(compiler))
 	Run(t, words[0], append(words[1:], "-c", "-o", object, path)...)
 	return object
 }

@@ -3,15 +3,17 @@
 set -eu
 cd "$(dirname "$0")"
 
-# build GOARCH COMPILER
+# build GOARCH COMPILER SOURCE
 build() {
 	mkdir -p "$1"
-	for name in words fnv1a; do
-		$2 -c -Os -Wall -Werror -fPIC -fno-ident -o "$1/$name.o" "$name.c"
-	done
+	$2 -c -Os -Wall -Werror -fno-ident -o "$1/words.o" "$3"
+	$2 -c -Os -Wall -Werror -fno-ident -o "$1/fnv1a.o" fnv1a.c
 	rm -f "$1/libhash.a"
-	ar rcsD "$1/libhash.a" "$1/fnv1a.o"
+	${2%%gcc*}ar rcsD "$1/libhash.a" "$1/fnv1a.o"
 	rm "$1/fnv1a.o"
 }
 
-build amd64 x86_64-linux-gnu-gcc
+build amd64 "x86_64-linux-gnu-gcc -fPIC" words.c
+build 386 "x86_64-linux-gnu-gcc -m32 -fPIC" words.c
+build arm64 "aarch64-linux-gnu-gcc -fPIC" words.c
+build mipsle "mipsel-linux-gnu-gcc -march=mips2 -G0 -mno-abicalls -fno-pic -ffreestanding" words_freestanding.c
