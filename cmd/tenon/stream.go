@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+)
+
+// streamFile writes a build product that appears whole or not at all; "-" is standard
+// output. Like a linker, and unlike renameio, it does not wait for the disk, which
+// would take longer than making the file.
+func streamFile(path string, content io.WriterTo) error {
+	if path == "-" {
+		_, err := content.WriteTo(os.Stdout)
+		return err
+	}
+	fill := func(name string, flags int) error {
+		f, err := os.OpenFile(name, os.O_WRONLY|flags, 0o666)
+		if err != nil {
+			return err
+		}
+		_, err = content.WriteTo(f)
+		return errors.Join(err, f.Close())
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fill(path, 0) // such as /dev/null, which must not be replaced
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	pending := filepath.Join(filepath.Dir(path), fmt.Sprintf(".tenon-%x", rand.Uint64()))
+	defer os.Remove(pending)
+	err := fill(pending, os.O_CREATE|os.O_EXCL)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: failure.Op, Path: path, Err: failure.Err}
+	} else if err != nil {
+		return err
+	}
+	return os.Rename(pending, path)
+}

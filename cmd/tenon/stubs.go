@@ -1,0 +1,175 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tenon/internal/link"
+	"tenon/internal/text"
+	"tenon/stubs"
+)
+
+func init() { commands = append(commands, newStubsCommand) }
+
+type stubsFlags struct {
+	stubs.Options
+	archive, header, spec  string
+	only, onlyFrom, usedBy []string
+	verify                 []string
+	syscalls               string
+	verbose                bool
+}
+
+func newStubsCommand() *cobra.Command {
+	var s stubsFlags
+	cmd := &cobra.Command{
+		Use:   "stubs -o OUT.a LIBRARY.so|SPEC...",
+		Short: "Make a static library that loads a shared one on the first call",
+		Example: `  tenon stubs -o libz-lazy.a --header libz-lazy.h /usr/lib/x86_64-linux-gnu/libz.so.1
+  tenon stubs --write-spec libz.stubs --used-by main.o /usr/lib/x86_64-linux-gnu/libz.so.1
+  tenon stubs -o libps4.a --backend console --syscall-header sys/syscall.h generated/*.c`,
+		Args:                  needs("a shared library or a specification"),
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, inputs []string) error {
+			if err := s.check(inputs); err != nil {
+				return usageError(cmd, err)
+			}
+			return s.run(inputs)
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVarP(&s.archive, "output", "o", "", "write the archive to `FILE`")
+	f.StringVar(&s.header, "header", "", "write a C header for asking what is available to `FILE`")
+	f.StringVar(&s.spec, "write-spec", "", "write the specification to `FILE`, or - for standard output")
+	f.StringSliceVar(&s.only, "only", nil, "keep only these `NAMES`, separated by commas")
+	f.StringArrayVar(&s.onlyFrom, "only-from", nil, "keep only the names in `FILE`, one to a line")
+	f.StringArrayVar(&s.usedBy, "used-by", nil, "keep only what the object, archive or program `FILE` uses")
+	f.StringArrayVar(&s.verify, "verify", nil, "check the functions against the library, or folder of libraries, at `PATH`")
+	f.StringVar(&s.Machine, "arch", "", "`x86-64|aarch64` (default: that of the inputs, or of this computer)")
+	f.StringVar((*string)(&s.Backend), "backend", "", "`dlopen|custom|console` (default: dlopen, or custom with --load)")
+	f.StringVar(&s.Load, "load", "", "the program's `FUNCTION` that loads a module")
+	f.StringVar(&s.Lookup, "lookup", "", "the program's `FUNCTION` that finds a function in a module")
+	f.StringVar(&s.syscalls, "syscalls", "wrapped", "`wrapped|direct`: whether FunctionOrSyscall is a Function or a Syscall")
+	f.StringVar(&s.SyscallHeader, "syscall-header", "", "take system call numbers from this syscall.h or unistd.h `FILE`")
+	f.StringVar(&s.SyscallABI, "syscall-abi", "", "`linux|freebsd` (default: that of the header)")
+	f.BoolVarP(&s.verbose, "verbose", "v", false, "list every symbol that is left out")
+	return cmd
+}
+
+func (s *stubsFlags) check(inputs []string) error {
+	if s.archive == "" && s.header == "" && s.spec == "" && s.verify == nil {
+		return errors.New("stubs needs -o, --header, --write-spec or --verify")
+	}
+	if s.DirectSyscalls = s.syscalls == "direct"; !s.DirectSyscalls && s.syscalls != "wrapped" {
+		return fmt.Errorf("--syscalls is wrapped or direct, not %q", s.syscalls)
+	}
+	if s.Backend == "" && (s.Load != "" || s.Lookup != "") {
+		s.Backend = stubs.Custom
+	}
+	outputs := slices.DeleteFunc([]string{s.archive, s.header, s.spec}, func(path string) bool { return path == "" })
+	inputs = slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader})
+	for i, output := range outputs {
+		if slices.ContainsFunc(outputs[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(output) }) {
+			return fmt.Errorf("%s is named for two outputs", output)
+		}
+		old, err := os.Stat(output)
+		if err == nil && old.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
+			info, err := os.Stat(input)
+			return err == nil && os.SameFile(old, info)
+		}) {
+			return fmt.Errorf("%s is an input, and would be overwritten", output)
+		}
+	}
+	return nil
+}
+
+func (s *stubsFlags) run(inputs []string) error {
+	spec, err := stubs.Read(inputs...)
+	if err != nil {
+		return err
+	}
+	if err := s.limit(spec); err != nil {
+		return err
+	}
+	if s.verify != nil {
+		if err := spec.Verify(s.Options, s.verify...); errors.As(err, new(*stubs.MismatchError)) {
+			return exitError{statusMisfit, err}
+		} else if err != nil {
+			return err
+		}
+	}
+	if s.archive != "" || s.header != "" {
+		archive, err := spec.Build(s.Options)
+		if err != nil {
+			return err
+		}
+		s.reportLeftOut(archive.LeftOut)
+		if err := writeIfNamed(s.archive, archive); err != nil {
+			return err
+		}
+		if err := writeIfNamed(s.header, bytes.NewReader(archive.Header())); err != nil {
+			return err
+		}
+	}
+	if s.spec == "" {
+		return nil
+	}
+	return streamFile(s.spec, bytes.NewReader(spec.Text()))
+}
+
+func writeIfNamed(path string, content io.WriterTo) error {
+	if path == "" {
+		return nil
+	}
+	return streamFile(path, content)
+}
+
+func (s *stubsFlags) limit(spec *stubs.Spec) error {
+	if s.only == nil && s.onlyFrom == nil && s.usedBy == nil {
+		return nil
+	}
+	names := s.only
+	for _, path := range s.onlyFrom {
+		list, err := stubs.ReadNames(path)
+		if err != nil {
+			return err
+		}
+		names = append(names, list...)
+	}
+	return spec.Limit(names, s.usedBy)
+}
+
+func (s *stubsFlags) reportLeftOut(omissions []stubs.Omission) {
+	const usual = 20
+	var reasons []stubs.Reason
+	names := map[stubs.Reason][]string{}
+	for _, o := range omissions {
+		if names[o.Reason] == nil {
+			reasons = append(reasons, o.Reason)
+		}
+		names[o.Reason] = append(names[o.Reason], o.Name)
+	}
+	var report strings.Builder
+	for _, reason := range reasons {
+		all := names[reason]
+		slices.Sort(all)
+		fmt.Fprintf(&report, "tenon: left out %s, since %s:\n", text.Count(len(all), "symbol"), reason)
+		for i, name := range all {
+			if i == usual && !s.verbose {
+				fmt.Fprintf(&report, "  and %d more, which --verbose lists\n", len(all)-usual)
+				break
+			}
+			fmt.Fprintf(&report, "  %s\n", link.Display(name))
+		}
+	}
+	fmt.Fprint(os.Stderr, report.String())
+}

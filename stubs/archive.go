@@ -1,0 +1,188 @@
+package stubs
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// Archive is a static library of stubs, ready to be written.
+//
+// Each stub is a member of its own. So a program carries only the stubs that it uses,
+// and a name that it defines itself is not touched: merely linking a hidden stub of
+// that name would hide the program's definition too.
+type Archive struct {
+	// Functions and Syscalls count the stubs.
+	Functions, Syscalls int
+	// LeftOut lists the symbols that have no stub.
+	LeftOut []Omission
+
+	members []object.OutputMember
+	casts   []cast   // one for each member
+	modules []string // their identifiers in the header
+}
+
+// cast says how to finish a member that is a mould. It is zero for the others.
+type cast struct {
+	mould        *mould
+	function     *function
+	moduleSymbol string
+}
+
+// builder holds what Build needs on the way.
+type builder struct {
+	Archive
+	options   *Options
+	machine   *machine
+	binding   binding
+	templates map[string]*template
+	// reserved are the names that cannot be stubs.
+	reserved      map[string]bool
+	moduleSymbols map[*module]string
+}
+
+// Build checks the options and plans the archive. The same Spec and options always
+// give the same bytes.
+func (s *Spec) Build(o Options) (*Archive, error) {
+	b := &builder{options: &o, reserved: map[string]bool{}, moduleSymbols: map[*module]string{}}
+	var err error
+	if b.machine, err = s.chooseMachine(&o); err != nil {
+		return nil, err
+	}
+	if b.binding, err = o.binding(b.machine); err != nil {
+		return nil, err
+	}
+	b.templates, b.LeftOut = b.machine.templates(), slices.Clone(s.leftOut)
+	count := len(s.functions) + len(s.modules) + len(b.binding.members)
+	b.members, b.casts = make([]object.OutputMember, 0, count), make([]cast, 0, count)
+
+	// A copy, so that a later Limit does not change the archive.
+	functions := slices.Clone(s.functions)
+	if err := b.addSyscalls(functions); err != nil {
+		return nil, err
+	}
+	if err := b.addModules(s.modules); err != nil {
+		return nil, err
+	}
+	b.addFunctions(functions)
+	return &b.Archive, nil
+}
+
+func (b *builder) add(member object.OutputMember, c cast) {
+	b.members, b.casts = append(b.members, member), append(b.casts, c)
+}
+
+// nextName returns a name for the next member. They differ, for the sake of ar x.
+func (b *builder) nextName() string { return strconv.Itoa(len(b.members)) + ".o" }
+
+func (b *builder) addModules(modules []*module) error {
+	if len(modules) == 0 {
+		return nil
+	}
+	addReserved := func(member object.OutputMember) (clash string) {
+		for _, name := range member.Symbols {
+			if b.reserved[name] && !strings.HasPrefix(name, modulePrefix) {
+				clash = name
+			}
+			b.reserved[name] = true
+		}
+		b.add(member, cast{})
+		return clash
+	}
+	for _, name := range b.binding.needs {
+		b.reserved[name] = true
+	}
+	for _, name := range b.binding.members {
+		addReserved(b.templates[name].instantiate("tenon_"+name, nil, "", nil))
+	}
+	for _, m := range modules {
+		file, id := b.options.Backend.file(m), identifier(m.name)
+		b.moduleSymbols[m], b.modules = b.binding.moduleSymbol(file), append(b.modules, id)
+		renames := map[string]string{"MODULE": b.moduleSymbols[m], "PLATFORM": b.binding.platform, "LOAD": b.binding.load, "LOOKUP": b.binding.lookup}
+		for _, query := range []string{"available", "error", "has", "bind_all"} {
+			renames[strings.ToUpper(query)] = "tenon_" + id + "_" + query
+		}
+		if clash := addReserved(b.templates["module.o"].instantiate(b.nextName(), renames, valueSection, []byte(file+"\x00"))); clash != "" {
+			return m.declared.errorf("module %s would define %s a second time; rename the module", text.Printable(m.name), clash)
+		}
+	}
+	return nil
+}
+
+const modulePrefix = resolverPrefix + "0x"
+
+// moduleSymbol names a module's state after what it loads and how, so that archives
+// for one library share it, and no others do.
+func (b *binding) moduleSymbol(file string) string {
+	h := fnv.New64a()
+	fmt.Fprintf(h, "%s %s %s", b.load, b.lookup, file)
+	return fmt.Sprintf("%s%016x", modulePrefix, h.Sum64())
+}
+
+func (b *builder) addFunctions(functions []function) {
+	template, moulds := b.templates["function.o"], map[int]*mould{}
+	slotSize := int(template.Section(slotSection).Size)
+	names := make([]string, len(functions))
+	for i := range functions {
+		switch f := &functions[i]; {
+		case f.isSyscall(b.options):
+		case b.reserved[f.name]:
+			b.LeftOut = append(b.LeftOut, Omission{f.name, IsNeeded})
+		case strings.Contains(f.name, "@"):
+			b.LeftOut = append(b.LeftOut, Omission{f.name, HasAtSign})
+		default:
+			room, moduleSymbol := slotRoom(slotSize, f), b.moduleSymbols[f.module]
+			m := moulds[room]
+			if m == nil {
+				m = template.mould(room, len(moduleSymbol))
+				moulds[room] = m
+			}
+			names[i] = f.name
+			b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
+			b.Functions++
+		}
+	}
+}
+
+func (b *builder) addSyscalls(functions []function) (err error) {
+	var table *syscallTable
+	for i := range functions {
+		f := &functions[i]
+		if !f.isSyscall(b.options) {
+			continue
+		}
+		if table == nil {
+			if b.options.SyscallHeader == "" {
+				return f.at.errorf("the system call %v needs a number; name a syscall.h or unistd.h with --syscall-header", f)
+			}
+			if table, err = readSyscalls(b.options, b.machine); err != nil {
+				return err
+			}
+		}
+		number, err := table.number(f)
+		if err != nil {
+			return err
+		}
+		template := cmp.Or(b.templates[table.abi+"_"+f.name+".o"], b.templates[table.abi+".o"])
+		b.add(template.instantiate(b.nextName(), map[string]string{"FUNCTION": f.name}, valueSection, binary.LittleEndian.AppendUint32(nil, number)), cast{})
+		b.Syscalls++
+	}
+	return nil
+}
+
+// WriteTo writes the archive, with its index.
+func (a *Archive) WriteTo(w io.Writer) (int64, error) {
+	return object.StreamArchive(w, a.members, func(i int, data []byte) {
+		if c := &a.casts[i]; c.mould != nil {
+			c.mould.fill(data, c.function, c.moduleSymbol)
+		}
+	})
+}

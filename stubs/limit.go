@@ -1,0 +1,141 @@
+package stubs
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// Limit keeps only the functions that are named, or that the files in usedBy leave
+// undefined. Those are objects, archives, shared objects or executables. A name that
+// the Spec lacks is an error.
+func (s *Spec) Limit(names, usedBy []string) error {
+	wanted := make(map[string]bool, len(s.functions)+len(s.leftOut))
+	for i := range s.functions {
+		wanted[s.functions[i].name] = false
+	}
+	for _, o := range s.leftOut {
+		wanted[o.Name] = false
+	}
+	want := func(name string) bool {
+		_, known := wanted[name]
+		if known {
+			wanted[strings.Clone(name)] = true
+		}
+		return known
+	}
+	var unknown []string
+	for _, name := range names {
+		if !want(name) {
+			unknown = append(unknown, text.Printable(name))
+		}
+	}
+	if unknown != nil {
+		return fmt.Errorf("the inputs have no function named %s", strings.Join(unknown, ", "))
+	}
+	for _, path := range usedBy {
+		if err := withFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(s.functions, func(f function) bool { return wanted[f.name] && (f.module == nil || f.orSyscall) }) {
+		want("__error") // FreeBSD's system calls set errno through it
+	}
+	s.functions = slices.DeleteFunc(s.functions, func(f function) bool { return !wanted[f.name] })
+	s.leftOut = slices.DeleteFunc(s.leftOut, func(o Omission) bool { return !wanted[o.Name] })
+	return nil
+}
+
+func (s *Spec) visitNeeds(path string, data []byte, visit func(name string) bool) error {
+	if !object.IsArchive(data) {
+		return s.visitUndefined(path, data, visit)
+	}
+	a, err := object.ParseArchive(path, data)
+	if err != nil {
+		return err
+	}
+	a.Open = func(member string) ([]byte, error) {
+		if !filepath.IsAbs(member) {
+			member = filepath.Join(filepath.Dir(path), member)
+		}
+		var contents []byte
+		if info, err := os.Stat(member); err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is not a regular file", text.Printable(member))
+		}
+		err := withFile(member, func(data []byte) error { contents = slices.Clone(data); return nil })
+		return contents, err
+	}
+	for m, err := range a.Members() {
+		if err == nil && !m.IsAttachment() {
+			err = s.visitUndefined(a.Path(m), m.Data, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Spec) visitUndefined(name string, data []byte, visit func(name string) bool) error {
+	f, err := object.Parse(name, data)
+	if err != nil {
+		return err
+	}
+	if err := s.adoptMachine(f); err != nil {
+		return err
+	}
+	symbols, err := linkerSymbols(f)
+	if err != nil {
+		return err
+	}
+	var spent budget
+	for i := range symbols.Len() {
+		symbol := symbols.At(i)
+		switch {
+		case symbol.Section == object.SectionUndefined:
+			if err := spent.spend(position{file: name}, symbols.Name(symbol), ""); err != nil {
+				return err
+			}
+			visit(symbols.Name(symbol))
+		case symbol.Section == object.SectionCommon && symbols.Name(symbol) == "__gnu_lto_slim":
+			return f.Errorf("holds only GCC's intermediate code, which hides what it uses; compile it with -ffat-lto-objects")
+		}
+	}
+	return nil
+}
+
+// linkerSymbols returns the table in which a file states what it needs.
+func linkerSymbols(f *object.File) (object.Symbols, error) {
+	if f.Type == elf.ET_REL {
+		return f.Symbols(elf.SHT_SYMTAB)
+	}
+	d, err := f.Dynamic()
+	if err != nil {
+		return object.Symbols{}, err
+	}
+	return d.Symbols, nil
+}
+
+// ReadNames reads a list for Limit: one name to a line, with # for comments.
+func ReadNames(path string) (names []string, err error) {
+	err = withFile(path, func(data []byte) error {
+		var spent budget
+		for number, line := range text.Lines(object.View(data)) {
+			name, _, _ := strings.Cut(line, "#")
+			if err := spent.spend(position{path, int32(number), 1}, name, ""); err != nil {
+				return err
+			}
+			if name != "" {
+				names = append(names, strings.Clone(strings.TrimSpace(name)))
+			}
+		}
+		return nil
+	})
+	return names, err
+}

@@ -1,0 +1,42 @@
+/* The console back end. It needs sceKernelDlsym, and finds the rest with it. */
+
+#include "resolver.h"
+
+typedef int loader_t(const char *file, size_t size, const void *arguments, unsigned flags, const void *options, int *result);
+
+int sceKernelDlsym(int module, const char *name, void **address);
+__attribute__((weak)) loader_t sceKernelLoadStartModule;
+
+static void *find(int module, const char *name)
+{
+	void *address = NULL;
+	return sceKernelDlsym(module, name, &address) == 0 ? address : NULL;
+}
+
+/* libkernel.sprx is always loaded, under one of two handles. */
+static void *in_libkernel(const char *name) { return find(0x2001, name) ?: find(1, name); }
+
+SHARED const struct platform *tenon_stubs1_console_platform(void)
+{
+	static struct platform platform;
+	return tenon_stubs1_survey(&platform, in_libkernel);
+}
+
+/* 0 is a module like any other, so a handle is the module plus one. */
+SHARED void *tenon_stubs1_console_load(const char *file)
+{
+	static loader_t *loader;
+	static int sought;
+	if (!GET(&sought)) {
+		SET(&loader, LINKED(sceKernelLoadStartModule) ?: in_libkernel("sceKernelLoadStartModule"));
+		SET(&sought, 1);
+	}
+	int result, module = loader ? loader(file, 0, NULL, 0, NULL, &result) : -1;
+	return module < 0 ? NULL : (void *)((uintptr_t)module + 1);
+}
+
+SHARED void *tenon_stubs1_console_lookup(void *handle, const char *name, const char *version)
+{
+	(void)version;
+	return find((uintptr_t)handle - 1, name);
+}

@@ -1,0 +1,28 @@
+/* The default back end. The functions named here must not be stubs themselves:
+ * ../backend.go lists them. */
+
+#include "resolver.h"
+
+enum { RTLD_LAZY = 1 };
+
+void *dlopen(const char *, int), *dlsym(void *, const char *);
+__attribute__((weak)) void *dlvsym(void *, const char *, const char *); /* musl has none */
+char *dlerror(void);
+int *__errno_location(void), usleep(unsigned);
+uintptr_t pthread_self(void);
+long write(int, const void *, size_t);
+void abort(void);
+
+SHARED const struct platform *tenon_stubs1_dlopen_platform(void)
+{
+	/* A second dlopen is harmless, so there is no reason to wait long. */
+	static const struct platform libc = {__errno_location, pthread_self, usleep, write, abort, dlerror, 1};
+	return &libc;
+}
+
+SHARED void *tenon_stubs1_dlopen_load(const char *file) { return dlopen(file, RTLD_LAZY); }
+
+SHARED void *tenon_stubs1_dlopen_lookup(void *handle, const char *name, const char *version)
+{
+	return version && dlvsym ? dlvsym(handle, name, version) : dlsym(handle, name);
+}

@@ -1,0 +1,71 @@
+/* What the parts of the resolver share.
+ *
+ * Every archive carries a copy of the resolver, and a program keeps only one. So
+ * all definitions are weak, and the 1 in their names is the version of the
+ * structures below: change it, here and in ../template.go, when they change. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define SHARED __attribute__((weak)) HIDDEN
+
+#define GET(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define SET(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define SWAP(place, expected, value) \
+	__atomic_compare_exchange_n(place, expected, value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+
+/* What the resolver uses of the system. Any of the functions may be null. */
+struct platform {
+	int *(*errno_location)(void);
+	uintptr_t (*pthread_self)(void);
+	int (*usleep)(unsigned);
+	long (*write)(int, const void *, size_t);
+	void (*abort)(void);
+	char *(*dlerror)(void);
+	unsigned patience_seconds; /* how long to wait for a thread that is binding */
+};
+
+struct backend {
+	const struct platform *(*platform)(void);
+	void *(*load)(const char *file);
+	void *(*lookup)(void *handle, const char *name, const char *version);
+};
+
+struct module {
+	struct backend backend;
+	const char *file;
+	void *handle;
+	int loading; /* a load has begun */
+	int settled; /* loading has failed, or has ended and the constructors with it */
+	char error[256];
+};
+
+/* One for each stub in the program, end to end in one section. */
+struct slot {
+	void *target;   /* where the stub jumps */
+	void *found;    /* what the lookup gave; null before it */
+	int32_t module; /* relative to this field */
+	char name[];    /* then the version, and zeros up to a multiple of 8 bytes */
+};
+
+HIDDEN const char *tenon_stubs1_open(struct module *);
+HIDDEN int tenon_stubs1_has(struct module *, const char *name);
+HIDDEN int tenon_stubs1_bind_all(struct module *);
+HIDDEN int tenon_stubs1_is_stub(const char *name);
+
+/* Fills in a platform that may have no C library, once. ask, which may be null,
+ * finds a function that is not linked in. */
+HIDDEN const struct platform *tenon_stubs1_survey(struct platform *, void *(*ask)(const char *name));
+
+/* The address of a weakly declared function, unless it is only a stub. */
+#define LINKED(function) (tenon_stubs1_is_stub(#function) ? NULL : (void *)function)
+
+static inline void relax(void)
+{
+#ifdef __x86_64__
+	__asm__ volatile("pause");
+#else
+	__asm__ volatile("isb");
+#endif
+}

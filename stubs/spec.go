@@ -1,0 +1,254 @@
+package stubs
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"strings"
+
+	"tenon/internal/arch"
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// Limits on a Spec. libLLVM has 52,000 symbols, whose names take 4 MiB.
+const (
+	maxModules   = 4096
+	maxSymbols   = 1 << 20
+	maxName      = 64 << 10
+	maxNameTotal = 256 << 20
+)
+
+// Spec says which functions to stub, and where each comes from.
+type Spec struct {
+	modules   []*module // in the order of their declarations
+	functions []function
+	leftOut   []Omission
+
+	// machine is that of the ELF files seen so far, of which machineFrom was the first.
+	machine     *arch.Arch
+	machineFrom string
+}
+
+// A module is something to load.
+type module struct {
+	name     string
+	file     string   // "" leaves it to the back end
+	declared position // the zero value until it is
+}
+
+type function struct {
+	name, version string
+	module        *module // nil for a system call
+	orSyscall     bool
+	at            position
+}
+
+// isSyscall reports whether the stub enters the kernel rather than a module.
+func (f *function) isSyscall(o *Options) bool {
+	return f.module == nil || f.orSyscall && o.DirectSyscalls
+}
+
+func (f *function) String() string {
+	if f.version == "" {
+		return text.Printable(f.name)
+	}
+	return text.Printable(f.name + "@" + f.version)
+}
+
+// Omission is a symbol that gets no stub.
+type Omission struct {
+	Name   string
+	Reason Reason
+}
+
+// Reason says why a symbol gets no stub.
+type Reason string
+
+// The reasons for an Omission.
+const (
+	IsData     Reason = "data cannot be stubbed"
+	IsShadowed Reason = "an earlier library has the same name"
+	IsNeeded   Reason = "the resolver needs the real one"
+	HasAtSign  Reason = "a linker would take the @ for a version"
+)
+
+// position is a place in a specification, or with line 0 a whole library.
+type position struct {
+	file         string
+	line, column int32
+}
+
+func (p position) String() string {
+	if p.line == 0 {
+		return text.Printable(p.file)
+	}
+	return fmt.Sprintf("%s:%d:%d", text.Printable(p.file), p.line, p.column)
+}
+
+func (p position) errorf(format string, args ...any) error {
+	return &SpecError{p.file, int(p.line), int(p.column), fmt.Sprintf(format, args...)}
+}
+
+// SpecError is a mistake in a specification.
+type SpecError struct {
+	File string
+	// Line and Column count from 1. They are 0 if File is a library.
+	Line, Column int
+	Message      string
+}
+
+func (e *SpecError) Error() string {
+	return position{e.File, int32(e.Line), int32(e.Column)}.String() + ": " + e.Message
+}
+
+// Read makes one Spec of shared libraries and specification files. A module may be
+// declared in any of them. Where two libraries have a name, the first one keeps it.
+func Read(paths ...string) (*Spec, error) {
+	r := newReader()
+	for _, path := range paths {
+		if err := withFile(path, func(data []byte) error { return r.add(path, data) }); err != nil {
+			return nil, err
+		}
+	}
+	return r.finish()
+}
+
+// Parse is Read for one file that is in memory. It keeps no reference to data.
+func Parse(name string, data []byte) (*Spec, error) {
+	r := newReader()
+	if err := r.add(name, data); err != nil {
+		return nil, err
+	}
+	return r.finish()
+}
+
+// withFile calls read with a file's contents, which last only as long as the call.
+func withFile(path string, read func(data []byte) error) error {
+	m, err := object.OpenSparse(path)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return object.Guard(func() error { return read(m.Data) })
+}
+
+// reader gathers a Spec.
+type reader struct {
+	Spec
+	moduleNamed   map[string]*module
+	functionNamed map[string]int32
+	budget
+}
+
+func newReader() *reader { return &reader{moduleNamed: map[string]*module{}} }
+
+func (r *reader) add(name string, data []byte) error {
+	if object.IsELF(data) || object.IsArchive(data) || bytes.IndexByte(data[:min(len(data), 1024)], 0) >= 0 {
+		return r.addLibrary(name, data)
+	}
+	return r.addText(name, object.View(data))
+}
+
+// expect makes room for about count more functions.
+func (r *reader) expect(count int) {
+	if r.functionNamed == nil {
+		count = min(count, 1<<16)
+		r.functionNamed, r.functions = make(map[string]int32, count), make([]function, 0, count)
+	}
+}
+
+// module returns the module of that name, which may be declared later.
+func (r *reader) module(name string, at position) (*module, error) {
+	m := r.moduleNamed[name]
+	if m == nil {
+		if len(r.moduleNamed) == maxModules {
+			return nil, at.errorf("more than the limit of %d modules", maxModules)
+		}
+		m = &module{name: strings.Clone(name)}
+		r.moduleNamed[m.name] = m
+	}
+	return m, nil
+}
+
+func (r *reader) declare(name, file string, at position) (*module, error) {
+	m, err := r.module(name, at)
+	if err != nil {
+		return nil, err
+	}
+	if m.declared != (position{}) {
+		return nil, at.errorf("duplicate module %s, first declared at %v", text.Printable(name), m.declared)
+	}
+	m.file, m.declared = strings.Clone(file), at
+	r.modules = append(r.modules, m)
+	return m, nil
+}
+
+func (r *reader) addFunction(f function) error {
+	i, taken := r.functionNamed[f.name]
+	switch {
+	case !taken:
+		r.functionNamed[f.name] = int32(len(r.functions))
+		r.functions = append(r.functions, f)
+	case f.at.line == 0 && r.functions[i].at.line == 0:
+		r.leftOut = append(r.leftOut, Omission{f.name, IsShadowed})
+	default:
+		return f.at.errorf("duplicate function %s, first declared at %v", text.Printable(f.name), r.functions[i].at)
+	}
+	return nil
+}
+
+func (r *reader) finish() (*Spec, error) {
+	for i := range r.functions {
+		if f := &r.functions[i]; f.module != nil && f.module.declared == (position{}) {
+			return nil, f.at.errorf("%v is in the undeclared module %s; add Module(%s)", f, text.Printable(f.module.name), spell(f.module.name))
+		}
+	}
+	spec := r.Spec
+	return &spec, nil
+}
+
+// budget enforces the limits on symbols and names.
+type budget struct{ symbols, nameBytes int }
+
+func (b *budget) spend(at position, name, version string) error {
+	size := len(name) + len(version)
+	b.symbols++
+	b.nameBytes += size
+	switch {
+	case size > maxName:
+		return at.errorf("a name of %d bytes is longer than the limit of %d", size, maxName)
+	case b.symbols > maxSymbols:
+		return at.errorf("more than the limit of %d symbols", maxSymbols)
+	case b.nameBytes > maxNameTotal:
+		return at.errorf("more than the limit of %d MiB of names", maxNameTotal>>20)
+	}
+	return nil
+}
+
+// adoptMachine notes an ELF file's machine, which all of them must share.
+func (s *Spec) adoptMachine(f *object.File) error {
+	for _, m := range machines() {
+		if !m.Runs(&f.Header) {
+			continue
+		}
+		if s.machine == nil {
+			s.machine, s.machineFrom = m.Arch, strings.Clone(f.Name)
+		}
+		if s.machine != m.Arch {
+			return f.Errorf("is for %s, but %s is for %s", m.Name, text.Printable(s.machineFrom), s.machine.Name)
+		}
+		return nil
+	}
+	return f.Errorf("is for %s; stubs can be made for x86-64 and aarch64", arch.Describe(&f.Header))
+}
+
+// stem returns a library's file name without its folder, extension and version,
+// and whether it had a shared object's extension.
+func stem(file string) (string, bool) {
+	base := path.Base(file)
+	if end := strings.LastIndex(base+".", ".so."); end > 0 {
+		return base[:end], true
+	}
+	return base, false
+}

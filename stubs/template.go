@@ -1,0 +1,145 @@
+package stubs
+
+import (
+	"debug/elf"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tenon/internal/arch"
+	"tenon/internal/object"
+)
+
+// Names that the sources in resolver/ use.
+const (
+	resolverPrefix = "tenon_stubs1_"
+	slotSection    = "tenon_slots1"
+	valueSection   = ".rodata.tenon" // a module's file name, or a system call's number
+)
+
+var (
+	//go:embed resolver/amd64.a
+	amd64Parts []byte
+	//go:embed resolver/arm64.a
+	arm64Parts []byte
+)
+
+// machine is an architecture that has stubs.
+type machine struct {
+	*arch.Arch
+	goarch, uname string
+	parts         []byte // an archive of the resolver and the templates
+	linuxWrite    int64  // the number of write, by which another machine's header shows
+}
+
+func machines() [2]machine {
+	return [2]machine{
+		{arch.X86_64, "amd64", "x86_64", amd64Parts, 1},
+		{arch.AArch64, "arm64", "aarch64", arm64Parts, 64},
+	}
+}
+
+// template is one of the embedded objects.
+type template struct {
+	*object.File
+	symbols object.Symbols
+}
+
+func parseTemplate(name string, data []byte) *template {
+	f := must(object.Parse(name, data))
+	return &template{f, must(f.Symbols(elf.SHT_SYMTAB))}
+}
+
+// must is for the embedded objects, which no input can damage.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(fmt.Errorf("stubs: embedded object: %w", err))
+	}
+	return v
+}
+
+func (m *machine) templates() map[string]*template {
+	templates := map[string]*template{}
+	for member, err := range must(object.ParseArchive(m.goarch, m.parts)).Members() {
+		templates[member.Name] = parseTemplate(member.Name, must(member.Data, err))
+	}
+	return templates
+}
+
+// instantiate returns a copy of the template as an archive member, with some symbols
+// renamed and other contents in one section.
+func (t *template) instantiate(name string, renames map[string]string, section string, contents []byte) object.OutputMember {
+	member := object.OutputMember{Name: name}
+	var names object.Strings
+	symbols := make([]object.Symbol, t.symbols.Len())
+	for i := range symbols {
+		s := t.symbols.At(i)
+		name := t.symbols.Name(s)
+		if renamed, ok := renames[name]; ok {
+			name = renamed
+		}
+		if s.NameOffset = names.Add(name); i >= t.symbols.FirstGlobal && s.Section != object.SectionUndefined {
+			member.Symbols = append(member.Symbols, name)
+		}
+		symbols[i] = s
+	}
+	// The assembler puts the symbol and string tables last, so no other index changes.
+	w := object.Writer{Header: t.Header}
+	for i := 1; t.Sections[i].Type != elf.SHT_SYMTAB; i++ {
+		s := &t.Sections[i]
+		data := t.Bytes(s)
+		if t.SectionName(s) == section {
+			data = contents
+		}
+		w.Add(t.SectionName(s), *s, data)
+	}
+	table := w.AddSymbols(symbols, names)
+	for i := range w.Sections {
+		if s := &w.Sections[i]; s.IsRelocs() {
+			s.Link = table
+		}
+	}
+	member.Data = w.Bytes()
+	return member
+}
+
+// A mould is a function's member with blanks for its names. Functions whose names
+// take the same room differ in nothing else, so each is a copy and a few stores.
+type mould struct {
+	data []byte
+	// These are offsets in data.
+	symbol, module, slotName int
+}
+
+// slotRoom returns the bytes that a function's name and version take after a struct
+// slot of that size.
+func slotRoom(slotSize int, f *function) int {
+	return int(object.AlignUp(uint64(slotSize+len(f.name)+len(f.version)+2), 8)) - slotSize
+}
+
+func (t *template) mould(room, moduleNameLength int) *mould {
+	slot := t.Bytes(t.Section(slotSection))
+	blanks := map[string]string{"FUNCTION": strings.Repeat("f", room), "MODULE": strings.Repeat("m", moduleNameLength)}
+	made := parseTemplate(t.Name, t.instantiate("", blanks, slotSection, slices.Concat(slot, make([]byte, room))).Data)
+	m := &mould{data: made.Data, slotName: int(made.Section(slotSection).Offset) + len(slot)}
+	for i := range t.symbols.Len() {
+		offset := int(made.Section(".strtab").Offset) + int(made.symbols.At(i).NameOffset)
+		switch t.symbols.Name(t.symbols.At(i)) {
+		case "FUNCTION":
+			m.symbol = offset
+		case "MODULE":
+			m.module = offset
+		}
+	}
+	clear(m.data[m.symbol:][:room])
+	return m
+}
+
+// fill writes a function's names into a copy of the mould's data.
+func (m *mould) fill(data []byte, f *function, moduleSymbol string) {
+	copy(data[m.symbol:], f.name)
+	copy(data[m.module:], moduleSymbol)
+	copy(data[m.slotName:], f.name)
+	copy(data[m.slotName+len(f.name)+1:], f.version)
+}
