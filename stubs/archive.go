@@ -64,15 +64,13 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 	count := len(s.functions) + len(s.modules) + len(b.binding.members)
 	b.members, b.casts = make([]object.OutputMember, 0, count), make([]cast, 0, count)
 
-	// A copy, so that a later Limit does not change the archive.
-	functions := slices.Clone(s.functions)
-	if err := b.addSyscalls(functions); err != nil {
+	if err := b.addSyscalls(s.functions); err != nil {
 		return nil, err
 	}
 	if err := b.addModules(s.modules); err != nil {
 		return nil, err
 	}
-	b.addFunctions(functions)
+	b.addFunctions(s.functions)
 	return &b.Archive, nil
 }
 

@@ -165,7 +165,7 @@ func TestFreeBSDSyscalls(t *testing.T) {
 		c.write("spec", "Syscall(plain) Syscall(pipe)")
 		c.stubs(stubs.Options{SyscallHeader: c.path("syscall.h")}, "spec")
 		c.cc("-o main freebsd.c stubs.a")
-		c.expect("main", "1111", "")
+		c.expect("main", map[string]string{"x86-64": "1111", "aarch64": "11"}[c.machine], "")
 	})
 }
 

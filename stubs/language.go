@@ -28,7 +28,7 @@ type word struct {
 
 func (r *reader) addText(name, source string) error {
 	s := scanner{strings.TrimPrefix(source, "\ufeff"), position{name, 1, 1}, true}
-	r.expect(len(source) / 32)
+	r.expect(min(strings.Count(source, "("), len(source)/len("Syscall(a)")))
 	for {
 		if err := s.skip(); err != nil || s.rest == "" {
 			return err
@@ -72,7 +72,7 @@ func (r *reader) statement(s *scanner) error {
 		return err
 	}
 	f := function{
-		name: strings.Clone(args[1].text), version: strings.Clone(args[2].text),
+		name: r.names.keep(args[1].text), version: r.names.keep(args[2].text),
 		orSyscall: keyword.text == "FunctionOrSyscall", at: args[1].at,
 	}
 	if args[0].text != "" {

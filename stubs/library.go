@@ -81,9 +81,8 @@ func (r *reader) addLibrary(name string, data []byte) error {
 // exports calls visit with each function and variable, but not with the marks
 // that the linker left.
 func (l *library) exports(b *budget, visit func(export) error) error {
-	symbols := l.dynamic.Symbols
-	symbols.Names = slices.Clone(symbols.Names)
-	versions := map[string]string{}
+	symbols := &l.dynamic.Symbols
+	var names arena
 	var s object.Symbol
 	for i := range symbols.Len() {
 		symbols.Read(i, &s)
@@ -98,12 +97,7 @@ func (l *library) exports(b *budget, visit func(export) error) error {
 		if isLinkerMark(name) || s.Section == object.SectionAbsolute && name == version {
 			continue
 		}
-		kept, seen := versions[version]
-		if !seen {
-			kept = strings.Clone(version)
-			versions[kept] = kept
-		}
-		if err := visit(export{name, kept, isDefault, l.isFunction(&s)}); err != nil {
+		if err := visit(export{names.keep(name), names.keep(version), isDefault, l.isFunction(&s)}); err != nil {
 			return err
 		}
 	}

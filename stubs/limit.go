@@ -47,7 +47,8 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	if slices.ContainsFunc(s.functions, func(f function) bool { return wanted[f.name] && (f.module == nil || f.orSyscall) }) {
 		want("__error") // FreeBSD's system calls set errno through it
 	}
-	s.functions = slices.DeleteFunc(s.functions, func(f function) bool { return !wanted[f.name] })
+	// A copy, since an Archive may point into the old list.
+	s.functions = slices.DeleteFunc(slices.Clone(s.functions), func(f function) bool { return !wanted[f.name] })
 	s.leftOut = slices.DeleteFunc(s.leftOut, func(o Omission) bool { return !wanted[o.Name] })
 	return nil
 }

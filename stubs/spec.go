@@ -139,6 +139,7 @@ type reader struct {
 	moduleNamed   map[string]*module
 	functionNamed map[string]int32
 	budget
+	names arena
 }
 
 func newReader() *reader { return &reader{moduleNamed: map[string]*module{}} }
@@ -153,7 +154,7 @@ func (r *reader) add(name string, data []byte) error {
 // expect makes room for about count more functions.
 func (r *reader) expect(count int) {
 	if r.functionNamed == nil {
-		count = min(count, 1<<16)
+		count = min(count, maxSymbols)
 		r.functionNamed, r.functions = make(map[string]int32, count), make([]function, 0, count)
 	}
 }
@@ -224,6 +225,20 @@ func (b *budget) spend(at position, name, version string) error {
 		return at.errorf("more than the limit of %d MiB of names", maxNameTotal>>20)
 	}
 	return nil
+}
+
+// arena copies names out of a mapped file, end to end in the order of their use.
+type arena struct{ block strings.Builder }
+
+func (a *arena) keep(name string) string {
+	if a.block.Cap()-a.block.Len() < len(name) {
+		size := min(2*a.block.Cap(), 1<<20) + max(len(name), 4096)
+		a.block.Reset()
+		a.block.Grow(size)
+	}
+	start := a.block.Len()
+	a.block.WriteString(name)
+	return a.block.String()[start:]
 }
 
 // adoptMachine notes an ELF file's machine, which all of them must share.

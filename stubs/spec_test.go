@@ -63,6 +63,7 @@ func TestSpecErrors(t *testing.T) {
 		{"\n\n /* Module(a)", "3:2: this comment never ends"},
 		{"Syscall(" + strings.Repeat("a", 1<<16+1) + ")", "1:9: expected a system call's name, of 1 to 65536 bytes"},
 		{"Module(a-b) Module(a+b)", "1:20: module a+b would define tenon_a_b_"},
+		{"Module(a) Function(a, f, " + strings.Repeat("v", 1<<16) + ")", "1:23: a name of 65537 bytes is longer than the limit"},
 		{manyModules(4097), "4097:8: more than the limit of 4096 modules"},
 	} {
 		spec, err := stubs.Parse("s", []byte(c[0]))

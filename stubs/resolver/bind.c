@@ -110,9 +110,10 @@ static void end(struct visit *v)
  * first load has returned it, so it has to ask again. */
 static void *load(struct visit *v, struct module *m)
 {
-	if (GET(&m->settled) || (v->nested && GET(&m->handle)))
+	uintptr_t loader = 0;
+	int outermost = SWAP(&m->loader, &loader, v->thread) || (loader != v->thread && !v->nested);
+	if (GET(&m->settled) || (!outermost && GET(&m->handle)))
 		return GET(&m->handle);
-	int outermost = !__atomic_exchange_n(&m->loading, 1, __ATOMIC_ACQ_REL) || !v->nested;
 	void *handle = m->backend.load(m->file);
 	if (handle) {
 		SET(&m->handle, handle);

@@ -36,7 +36,7 @@ struct module {
 	struct backend backend;
 	const char *file;
 	void *handle;
-	int loading; /* a load has begun */
+	uintptr_t loader; /* the thread that began to load it, or 0 */
 	int settled; /* loading has failed, or has ended and the constructors with it */
 	char error[256];
 };

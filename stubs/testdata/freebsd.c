@@ -24,7 +24,5 @@ int main(void)
 	int ends[2] = {0};
 	printf("%d", call_with(1, pipe, ends) == -1 && ends[0] == 0);
 	printf("%d", call_with(0, pipe, ends) == 0 && ends[0] == getpid() && ends[1] == 9);
-#else
-	printf("11");
 #endif
 }
