@@ -59,7 +59,7 @@ var mipsRelocs = []Reloc{
 	elf.R_MIPS_26:   code(Branch, Region, &jump26, 2, unsigned(28)),
 	elf.R_MIPS_HI16: {Operand: Symbol, Size: 4, Range: unchecked, Field: &high16, Pair: uint32(elf.R_MIPS_LO16)},
 	elf.R_MIPS_LO16: code(Symbol, Zero, &low16, 0, unchecked),
-	elf.R_MIPS_PC16: code(Branch, Place, &branch16, 2, signed(18)),
+	elf.R_MIPS_PC16: {Operand: Branch, Base: Place, Size: 4, AlignBits: 2, Lead: 4, Range: signed(18), Field: &branch16},
 	elf.R_MIPS_JALR: marker,
 	elf.R_MIPS_PC32: data(Symbol, Place, 4, unchecked),
 }

@@ -53,6 +53,8 @@ type Reloc struct {
 	Size uint8
 	// AlignBits is the number of low bits of the value that must be zero.
 	AlignBits uint8
+	// Lead is how far beyond P the machine measures a branch from. A makes up for it.
+	Lead uint8
 	// Pair, in a REL table, is the type of the entry that holds the low part of A.
 	Pair uint32
 	Range

@@ -215,10 +215,7 @@ func (w *writer) applySite(s *site) error {
 			return err
 		}
 	case arch.Branch:
-		near := target.state != late && !w.config.Movable && s.how.Fits(w.value(s, addr+addend))
-		if target.stub != 0 && !near {
-			addr = w.stubOf(target)
-		}
+		addr = w.branchTarget(s, target, addr)
 	case arch.GOTSlot:
 		if target.slot == 0 {
 			return object.ErrChanged

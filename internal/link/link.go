@@ -135,6 +135,8 @@ type Plan struct {
 	undefined undefinedSet
 	tableSize struct{ entries, names int }
 
+	offsetStubs offsetStubs
+
 	current  relocated
 	sections slab[object.Section]
 	indexes  slab[uint32]

@@ -88,7 +88,8 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 			r := &batch[i]
 			if uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(ids)) {
 				how := &rows[r.Type]
-				if how.Direct() && (how.Base == arch.Place || how.Size == 8) && !p.symbols.all[ids[r.Symbol]].has(special) {
+				anywhere := how.Base != arch.Zero || !how.Checked()
+				if how.Direct() && anywhere && r.Symbol != 0 && !p.symbols.all[ids[r.Symbol]].has(special) {
 					continue
 				}
 			}
@@ -131,7 +132,7 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 		}
 	case arch.Branch:
 		if !target.inImage() {
-			p.needStub(s.id)
+			p.needBranchStub(&s)
 		}
 	case arch.Symbol:
 		p.noteReach(&s, target)

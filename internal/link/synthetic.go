@@ -9,6 +9,9 @@ import (
 // placeSymbols turns each symbol's value into its address, and fills the GOT and
 // the stubs. A thread-local symbol's value becomes its offset in the block.
 func (w *writer) placeSymbols() error {
+	if err := w.writeOffsetStubs(); err != nil {
+		return err
+	}
 	for id := discardedLocal + 1; id < len(w.symbols.all); id++ {
 		s := &w.symbols.all[id]
 		kind := Variable
@@ -29,7 +32,7 @@ func (w *writer) placeSymbols() error {
 			s.value, kind = s.value-w.addrOf(tdataGroup), ThreadLocal
 		}
 		if s.stub != 0 {
-			if err := w.writeStub(uint32(id), s); err != nil {
+			if err := w.writeStub(uint32(id), s, 0); err != nil {
 				return err
 			}
 		}
@@ -86,9 +89,9 @@ func (w *writer) moves(word uint64) {
 	}
 }
 
-func (w *writer) writeStub(id uint32, s *symbol) (err error) {
+func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
 	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
-	write, target := w.Arch.Stub, s.value
+	write, target := w.Arch.Stub, s.value+uint64(offset)
 	switch {
 	case s.state == defined:
 		w.IFuncs = append(w.IFuncs, IFunc{Slot: slot, Resolver: s.value})
@@ -107,7 +110,7 @@ func (w *writer) writeStub(id uint32, s *symbol) (err error) {
 	write(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
 	w.putWord(slot, target)
 	if s.state == late {
-		w.addLateSite(id, LateSite{Addr: slot, Type: w.Arch.Word, Initial: target})
+		w.addLateSite(id, LateSite{Addr: slot, Addend: offset, Type: w.Arch.Word, Initial: target})
 	}
 	if s.has(viaStub) {
 		s.value = stub
