@@ -30,7 +30,13 @@ func misfit(how *arch.Reloc, v int64) string {
 	if v >= how.Min && v <= how.Max {
 		return fmt.Sprintf("is misaligned: %#x is not a multiple of %d", v, 1<<how.AlignBits)
 	}
-	return fmt.Sprintf("is out of range: %#x is not in [%#x, %#x]", v, how.Min, how.Max)
+	advice := ""
+	if how.Base == arch.Region {
+		advice = "; a jump cannot cross a multiple of 256 MiB, so keep the module's code between two"
+	} else if how.Operand == arch.Branch {
+		advice = "; there is too much code in between, so split the module"
+	}
+	return fmt.Sprintf("is out of range: %#x is not in [%#x, %#x]%s", v, how.Min, how.Max, advice)
 }
 
 // Duplicate is a symbol with two strong definitions.
