@@ -23,6 +23,7 @@ func layerOf(pkg string) int {
 }
 
 func TestImportsPointDown(t *testing.T) {
+	t.Setenv("CGO_ENABLED", "0") // with cgo, even crypto/x509 and archive/tar link the C library
 	for line := range strings.Lines(testenv.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
 		names := strings.Fields(line)
 		layer := layerOf(names[0])
@@ -32,7 +33,7 @@ func TestImportsPointDown(t *testing.T) {
 		portable := layer > 0 && layer < layerOf("tenon")
 		for _, dependency := range names[1:] {
 			own := dependency == "tenon" || strings.HasPrefix(dependency, "tenon/")
-			if own && layerOf(dependency) < layer || portable && (dependency == "tenon/internal/native" || dependency == "runtime/cgo") {
+			if own && layerOf(dependency) < layer || portable && (dependency == "tenon/internal/native" || strings.Contains(dependency, "purego")) {
 				t.Errorf("%s depends on %s", names[0], dependency)
 			}
 		}
