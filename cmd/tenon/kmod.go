@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"tenon/kmod"
+)
+
+func init() { commands = append(commands, newKmodCommand) }
+
+// kmodCommands is filled by each subcommand's own file.
+var kmodCommands []func() *cobra.Command
+
+func newKmodCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kmod",
+		Short: "Fit Linux kernel modules to kernels",
+		Example: `  tenon kmod check v4l2loopback.ko
+  tenon kmod diff 6.1.0-59-amd64 6.1.0-60-amd64 v4l2loopback.ko`,
+		// Without these two, cobra takes a mistyped subcommand for a wish for help.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	for _, command := range kmodCommands {
+		cmd.AddCommand(command())
+	}
+	return cmd
+}
+
+// rootFlag adds --root, and returns a function that opens that root.
+func rootFlag(cmd *cobra.Command) func() (*kmod.Root, error) {
+	dir := cmd.Flags().String("root", "/", "the system to look at is under `DIR`")
+	return func() (*kmod.Root, error) { return kmod.OpenRoot(*dir) }
+}
+
+// kernelHelp describes a --kernel flag.
+const kernelHelp = "kernel `K`: an installed release, or the path of an image, headers, Module.symvers, .deb or .rpm"
+
+// stableABIFlag adds --stable-abi, and returns a function that reads those lists.
+func stableABIFlag(cmd *cobra.Command) func() (*kmod.StableABI, error) {
+	paths := cmd.Flags().StringArray("stable-abi", nil, "take the stable ABI list from `FILE`, not from its usual place (repeatable)")
+	return func() (*kmod.StableABI, error) { return kmod.ReadStableABI(*paths...) }
+}
+
+// policyFlags adds the flags that say what a kernel trusts and demands, and returns
+// a function that puts them into a check's options.
+func policyFlags(cmd *cobra.Command) func(*kmod.Options) error {
+	certificates := cmd.Flags().StringArray("cert", nil, "trust the certificates in `FILE`, PEM or DER, beside the kernel's own (repeatable)")
+	enforce := cmd.Flags().Bool("sig-enforce", false, "the kernel enforces signatures")
+	cmdline := cmd.Flags().String("cmdline", "", "the kernel boots with `PARAMETERS`, such as lockdown=integrity")
+	return func(options *kmod.Options) error {
+		options.EnforceSignatures, options.Cmdline = *enforce, *cmdline
+		for _, path := range *certificates {
+			found, err := kmod.ReadCertificates(path)
+			if err != nil {
+				return err
+			}
+			options.Certificates = append(options.Certificates, found...)
+		}
+		return nil
+	}
+}
+
+func errNoKernel(root *kmod.Root) error {
+	return fmt.Errorf("no kernel is installed under %s\nName one with --kernel, or another system with --root", root.Dir())
+}
+
+// openModules opens every module that the paths stand for.
+func openModules(root *kmod.Root, paths []string) ([]*kmod.Module, error) {
+	var modules []*kmod.Module
+	var failures []error
+	for _, file := range root.FindModules(paths...) {
+		var m *kmod.Module
+		if file.Err == nil {
+			m, file.Err = kmod.OpenModule(file.Host)
+		}
+		modules, failures = append(modules, m), append(failures, file.Err)
+	}
+	return modules, errors.Join(failures...)
+}

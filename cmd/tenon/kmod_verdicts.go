@@ -1,0 +1,205 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"tenon/internal/text"
+	"tenon/kmod"
+)
+
+const (
+	verdictGood colour = "32"
+	verdictNote colour = "33"
+)
+
+// shownOfAKind is how many problems of one kind are listed before the rest are folded.
+const shownOfAKind = 4
+
+// writeVerdicts prints rows that hold one module's verdicts each. Several modules
+// get a table, the details of those that fail, and their warnings as counts.
+func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
+	if len(rows) == 1 {
+		writeModuleVerdicts(w, rows[0], verbose)
+	}
+	if len(rows) <= 1 {
+		return
+	}
+	overview := table{rows: make([][]cell, 0, len(rows)+1)}
+	heading := []string{"MODULE"}
+	for _, v := range rows[0] {
+		heading = append(heading, v.Kernel)
+	}
+	overview.add(heading...)
+	for _, row := range rows {
+		cells := append(make([]cell, 0, len(row)+1), cell{text: row[0].Module})
+		for _, v := range row {
+			cells = append(cells, verdictCell(v))
+		}
+		overview.addCells(cells...)
+	}
+	overview.write(w)
+	for _, row := range rows {
+		if !verbose {
+			row = slices.DeleteFunc(slices.Clone(row), (*kmod.Verdict).Fits)
+		}
+		if len(row) > 0 {
+			fmt.Fprintln(w)
+			writeModuleVerdicts(w, row, verbose)
+		}
+	}
+	fmt.Fprintln(w)
+	for k := range rows[0] {
+		writeTotals(w, rows, k)
+	}
+}
+
+func verdictCell(v *kmod.Verdict) cell {
+	switch {
+	case !v.Loads:
+		return cell{string(v.Errno), red}
+	case !v.Fits():
+		return cell{"unstable", red}
+	}
+	return cell{"loads", verdictGood}
+}
+
+// wordCounts counts some words, in the order in which they came.
+type wordCounts struct {
+	words  []string
+	counts []int
+}
+
+func (c *wordCounts) add(word string) {
+	i := slices.Index(c.words, word)
+	if i < 0 {
+		i, c.words, c.counts = len(c.words), append(c.words, word), append(c.counts, 0)
+	}
+	c.counts[i]++
+}
+
+func (c *wordCounts) write(w io.Writer, title string) {
+	parts := make([]string, len(c.words))
+	for i, word := range c.words {
+		parts[i] = fmt.Sprintf("%s (%d)", word, c.counts[i])
+	}
+	if len(parts) > 0 {
+		fmt.Fprintf(w, "  %s %s\n", paint(os.Stdout, verdictNote, title), strings.Join(parts, ", "))
+	}
+}
+
+func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
+	var warnings, unchecked wordCounts
+	loading := 0
+	for _, row := range rows {
+		v := row[kernel]
+		if v.Loads {
+			loading++
+		}
+		for _, group := range byKind(v.Warnings) {
+			warnings.add(group[0].Kind)
+		}
+		for _, check := range v.Unchecked {
+			unchecked.add(check)
+		}
+	}
+	fmt.Fprintf(w, "%s: %d of %s will load\n", text.Printable(rows[0][kernel].Kernel), loading, text.Count(len(rows), "module"))
+	warnings.write(w, "warnings:")
+	unchecked.write(w, "unchecked:")
+}
+
+// byKind groups problems, keeping the order in which the kinds came.
+func byKind(problems []kmod.Problem) (groups [][]kmod.Problem) {
+	for _, p := range problems {
+		i := slices.IndexFunc(groups, func(group []kmod.Problem) bool { return group[0].Kind == p.Kind })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], p)
+	}
+	return groups
+}
+
+func writeModuleVerdicts(w io.Writer, row []*kmod.Verdict, verbose bool) {
+	const indent = "      "
+	fmt.Fprintln(w, text.Printable(row[0].Module))
+	width := 0
+	for _, v := range row {
+		width = max(width, len(text.Printable(v.Kernel)))
+	}
+	for _, v := range row {
+		groups := byKind(v.Problems)
+		fmt.Fprintf(w, "  %-*s  %s\n", width, text.Printable(v.Kernel), headline(v, groups))
+		var advice []string
+		for i, group := range groups {
+			for _, p := range group {
+				if p.Advice != "" && !slices.Contains(advice, p.Advice) && (verbose || len(advice) < 2*shownOfAKind) {
+					advice = append(advice, p.Advice)
+				}
+			}
+			if i == 0 && group[0].Symbol == "" { // the headline has said it
+				group = group[1:]
+			}
+			writeProblems(w, indent, group, verbose)
+		}
+		for _, line := range advice {
+			fmt.Fprintln(w, indent+line)
+		}
+		for _, group := range byKind(v.Warnings) {
+			writeProblems(w, indent+paint(os.Stdout, verdictNote, "warning:")+" ", group, verbose)
+		}
+		if len(v.Unchecked) > 0 {
+			fmt.Fprintf(w, "%s%s %s\n", indent, paint(os.Stdout, verdictNote, "unchecked:"), strings.Join(v.Unchecked, ", "))
+		}
+	}
+}
+
+// headline gives the answer and its root cause.
+func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
+	if v.Fits() {
+		return paint(os.Stdout, verdictGood, "loads")
+	}
+	answer := "will not load (" + string(v.Errno) + ")"
+	if v.Loads {
+		answer = "loads, but fails"
+	}
+	first := groups[0][0]
+	cause, symbols := first.Message, text.Count(len(groups[0]), "symbol")
+	switch {
+	case first.Kind == "module-layout":
+		cause = "the kernel's module structures changed"
+	case first.Kind == "crc-mismatch":
+		cause = symbols + " changed"
+	case first.Kind == "missing-symbol":
+		cause = symbols + " missing"
+	case first.Kind == "dependency":
+		cause = "a module that it needs will not load"
+	case first.Kind == "unsupported-symbol":
+		cause = symbols + " outside the stable ABI"
+	case first.Symbol != "":
+		cause = symbols + " refused"
+	}
+	return paint(os.Stdout, red, answer) + ": " + cause
+}
+
+func writeProblems(w io.Writer, indent string, group []kmod.Problem, verbose bool) {
+	shown := group
+	if !verbose && len(group) > shownOfAKind+1 {
+		shown = group[:shownOfAKind]
+	}
+	lines := table{indent: indent}
+	for _, p := range shown {
+		if p.Symbol == "" {
+			lines.add(p.Message)
+		} else {
+			lines.add(p.Symbol, p.Message)
+		}
+	}
+	lines.write(w)
+	if folded := len(group) - len(shown); folded > 0 {
+		fmt.Fprintf(w, "%s... and %d more of the kind (--verbose lists them)\n", indent, folded)
+	}
+}

@@ -1,0 +1,163 @@
+package kmod
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"sync"
+)
+
+// Options vary a check. The zero value makes every check, on a set.
+type Options struct {
+	// Each judges every module alone. Otherwise the modules are a set: their exports
+	// serve each other, they replace installed modules of the same name, and a
+	// failure passes to the modules that depend on it.
+	Each bool
+	// Quick leaves out the checks that read the whole file: signature, relocations
+	// and BTF.
+	Quick bool
+	// Certificates are trusted beside the kernel's own.
+	Certificates []*x509.Certificate
+	// EnforceSignatures is as module.sig_enforce=1.
+	EnforceSignatures bool
+	// Cmdline holds kernel parameters: module.sig_enforce, lockdown and
+	// module_blacklist count.
+	Cmdline string
+	// StableABI replaces the list that the kernel came with.
+	StableABI *StableABI
+	// RequireStable makes an import outside that list a problem.
+	RequireStable bool
+	// IgnoreFolders names folders of the kernel's, such as "weak-updates", whose
+	// modules are taken as absent.
+	IgnoreFolders []string
+	// Progress is called after each file that CheckFiles has read, by one goroutine
+	// at a time.
+	Progress func(done, total int)
+}
+
+// Check returns a verdict for each module, in the same order. An error means that
+// the kernel's own files could not be read.
+func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
+	t := newTarget(k, &options)
+	verdicts := make([]Verdict, len(modules))
+	inParallel(len(modules), func(_ *reader, i int) { t.examine(&verdicts[i], modules[i], modules[i].contents) })
+	if err := t.judge(modules, verdicts); err != nil {
+		return nil, err
+	}
+	return verdicts, nil
+}
+
+// CheckFiles is Check for several kernels and for modules named by host paths,
+// where a folder stands for the modules below it. It reads each file once and keeps
+// none. It returns each kernel's verdicts; that of a file that cannot be read has
+// its Err set.
+func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([][]Verdict, error) {
+	targets := make([]*target, len(kernels))
+	for i, k := range kernels {
+		targets[i] = newTarget(k, &options)
+	}
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	loading.Go(func() { inParallel(len(kernels), func(_ *reader, i int) { _, _ = kernels[i].table() }) })
+
+	files := r.FindModules(paths...)
+	modules, verdicts := make([]*Module, len(files)), make([][]Verdict, len(kernels))
+	for i := range verdicts {
+		verdicts[i] = make([]Verdict, len(files))
+	}
+	var progress sync.Mutex
+	done := 0
+	inParallel(len(files), func(r *reader, i int) {
+		file := files[i]
+		if file.Err == nil {
+			modules[i], file.Err = r.read(file.Path, file.Host, options.Quick, func(m *Module, c *contents) {
+				for j, t := range targets {
+					t.examine(&verdicts[j][i], m, c)
+				}
+			})
+		}
+		for j := 0; file.Err != nil && j < len(targets); j++ {
+			verdicts[j][i] = targets[j].unreadable(file)
+		}
+		if options.Progress != nil {
+			progress.Lock()
+			defer progress.Unlock()
+			done++
+			options.Progress(done, len(files))
+		}
+	})
+	failures := make([]error, len(targets))
+	inParallel(len(targets), func(_ *reader, i int) { failures[i] = targets[i].judge(modules, verdicts[i]) })
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
+	return verdicts, nil
+}
+
+// A target is a kernel as it runs under some options.
+type target struct {
+	*Kernel
+	*Options
+	policy  func() policy
+	keys    func() (keys keyring, complete bool)
+	rebuild string // the usual advice
+
+	// judge sets these.
+	exports *exportTable
+	traits  profile
+	list    *StableABI
+}
+
+func newTarget(k *Kernel, options *Options) *target {
+	t := &target{Kernel: k, Options: options, rebuild: "Rebuild the module against " + k.label() + "."}
+	t.policy = sync.OnceValue(t.readPolicy)
+	t.keys = sync.OnceValues(t.readKeys)
+	return t
+}
+
+func (t *target) newVerdict(path string) Verdict {
+	return Verdict{Module: path, Kernel: t.Name, Problems: []Problem{}, Warnings: []Problem{}, Unchecked: []string{}}
+}
+
+func (t *target) unreadable(file ModuleFile) Verdict {
+	v := t.newVerdict(file.Path)
+	v.Err = file.Err
+	v.refuse(stageUnpack, "", Problem{Kind: "unreadable", Message: printable("%v", file.Err)})
+	return v
+}
+
+// examine starts a verdict with the checks that need the module's file, whose
+// sections c.load reads. They may come in any order, since each problem has its stage.
+func (t *target) examine(v *Verdict, m *Module, c *contents) {
+	*v = t.newVerdict(m.Path)
+	if t.Quick {
+		v.Unchecked = []string{"signature", "relocations", "btf"}
+	} else {
+		t.checkSignature(v, c)
+	}
+	if m.damage != nil {
+		return
+	}
+	if !t.Quick {
+		t.checkRelocations(v, c)
+		t.checkBTF(v, c)
+	}
+}
+
+// judge completes the verdicts. A module is nil if it could not be read.
+func (t *target) judge(modules []*Module, verdicts []Verdict) error {
+	var errs [4]error
+	t.exports, errs[0] = t.table()
+	_, errs[1] = t.options()
+	t.traits, errs[2] = t.profile()
+	if t.list = t.Options.StableABI; t.list == nil {
+		t.list, errs[3] = t.stable()
+	}
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	if t.RequireStable && t.list == nil {
+		return t.lacks("a stable ABI list")
+	}
+	return newSet(t, modules, verdicts).judgeAll()
+}

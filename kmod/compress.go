@@ -1,0 +1,125 @@
+package kmod
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
+	"github.com/pierrec/lz4/v4"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// MaxUnpackedSize is the most that a compressed module, image or list may unpack to.
+const MaxUnpackedSize = 512 << 20
+
+// maxWindow bounds the history that a compressed stream may ask for.
+const maxWindow = 128 << 20
+
+// Compression is how a file is packed, named by its usual suffix.
+type Compression string
+
+// The kinds of compression.
+const (
+	Uncompressed Compression = ""
+	Gzip         Compression = "gz"
+	XZ           Compression = "xz"
+	Zstd         Compression = "zst"
+	lz4Legacy    Compression = "lz4" // of kernel images only
+)
+
+func compressionOf(data []byte) Compression {
+	switch head := object.View(data); {
+	case strings.HasPrefix(head, "\x1f\x8b"):
+		return Gzip
+	case strings.HasPrefix(head, "\xfd7zXZ\x00"):
+		return XZ
+	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"):
+		return Zstd
+	case strings.HasPrefix(head, "\x02\x21\x4c\x18"):
+		return lz4Legacy
+	}
+	return Uncompressed
+}
+
+// A decoder's window is larger than most modules, so decoders are reused.
+var xzReaders, zstdReaders sync.Pool
+
+// stream calls use with a reader of what data unpacks to.
+func stream(data []byte, use func(io.Reader) error) error {
+	packed := bytes.NewReader(data)
+	switch compressionOf(data) {
+	case Gzip:
+		r, err := gzip.NewReader(packed)
+		if err != nil {
+			return err
+		}
+		return use(r)
+	case XZ:
+		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, maxWindow) })
+	case Zstd:
+		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {
+			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		})
+	case lz4Legacy:
+		return use(lz4.NewReader(packed))
+	}
+	return use(packed)
+}
+
+type decoder interface {
+	io.Reader
+	Reset(io.Reader) error
+}
+
+func streamPooled[D decoder](pool *sync.Pool, packed io.Reader, use func(io.Reader) error, create func() (D, error)) (err error) {
+	d, ok := pool.Get().(D)
+	if !ok {
+		if d, err = create(); err != nil {
+			return err
+		}
+	}
+	if err = d.Reset(packed); err == nil {
+		err = use(d)
+	}
+	if err == nil {
+		pool.Put(d)
+	}
+	return err
+}
+
+// unpack returns data itself if it is not compressed, and otherwise what it
+// unpacks to, in buffer's memory.
+func unpack(name string, data []byte, buffer *bytes.Buffer) ([]byte, error) {
+	kind := compressionOf(data)
+	if kind == Uncompressed {
+		return data, nil
+	}
+	if err := stream(data, func(r io.Reader) error { return readLimited(r, buffer) }); err != nil {
+		return nil, errorIn(name, "cannot unpack the %s stream: %w", kind, err)
+	}
+	return buffer.Bytes(), nil
+}
+
+// readLimited replaces the contents of buffer with all that r has.
+func readLimited(r io.Reader, buffer *bytes.Buffer) error {
+	buffer.Reset()
+	// Stopping short of the limit spares the buffer one more doubling.
+	const most = MaxUnpackedSize - 2*bytes.MinRead
+	n, err := buffer.ReadFrom(io.LimitReader(r, most))
+	if n == most {
+		return fmt.Errorf("it reaches the limit of %d MiB", MaxUnpackedSize>>20)
+	}
+	return err
+}
+
+// errorIn returns an error that starts with a file's name.
+func errorIn(name, format string, args ...any) error {
+	return fmt.Errorf("%s: %w", text.Printable(name), fmt.Errorf(format, args...))
+}

@@ -1,0 +1,244 @@
+package kmod
+
+import (
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// ErrUnavailable is matched by the errors that say that none of a kernel's files
+// holds what was asked for.
+var ErrUnavailable = errors.New("not available")
+
+// Kernel is one build of Linux. It reads each of its files at most once, when first
+// needed: open it again to see later changes.
+type Kernel struct {
+	// Name is the release or path that it was opened by.
+	Name string
+	// Release is as uname -r prints it. A bare Module.symvers has none.
+	Release string
+
+	sources
+	system   *Root       // set if it was opened as a release of that system
+	tree     *moduleTree // nil without a folder of modules
+	packaged []*Module   // the modules in its package
+	abiDirs  []abiPlace
+	unpacked unpackedImage
+
+	facts     func() (*imageFacts, error)
+	table     func() (*exportTable, error)
+	options   func() (config, error)
+	profile   func() (profile, error)
+	symbols   func() (*SymbolMap, error)
+	stable    func() (*StableABI, error)
+	baseTypes func() (*btf, error)
+}
+
+func newKernel(release string) *Kernel {
+	k := &Kernel{Name: release, Release: release}
+	k.facts = sync.OnceValues(k.readFacts)
+	k.table = sync.OnceValues(k.readTable)
+	k.options = sync.OnceValues(k.readConfig)
+	k.profile = sync.OnceValues(k.readProfile)
+	k.symbols = sync.OnceValues(k.readSymbols)
+	k.stable = sync.OnceValues(k.readStableABI)
+	k.baseTypes = sync.OnceValues(k.readBTF)
+	return k
+}
+
+func (k *Kernel) lacks(what string) error { return errorIn(k.Name, "%s is %w", what, ErrUnavailable) }
+
+// label names the kernel in a message.
+func (k *Kernel) label() string { return cmp.Or(text.Printable(k.Release), "this kernel") }
+
+func (k *Kernel) readTable() (*exportTable, error) {
+	if k.symvers != nil {
+		content, err := k.symvers.text()
+		if err != nil {
+			return nil, err
+		}
+		rows, err := parseSymvers(k.symvers.name, content)
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) > 0 {
+			return newExportTable(rows, true), nil
+		}
+		if k.image == nil {
+			return nil, errorIn(k.symvers.name, "lists no exports")
+		}
+	}
+	facts, err := k.facts()
+	if err != nil {
+		return nil, err
+	}
+	rows, err := parseSymvers(k.image.name, facts.exports)
+	for _, m := range k.packaged {
+		rows = append(rows, m.Exports...)
+	}
+	return newExportTable(rows, len(k.packaged) > 0), err
+}
+
+// Export looks a symbol up among the exports of the kernel and its installed
+// modules. It returns nil if there is none.
+func (k *Kernel) Export(name string) (*Export, error) {
+	table, err := k.table()
+	if err != nil {
+		return nil, err
+	}
+	found, err := k.lookup(table, query{symbol: name})
+	return found.Export, err
+}
+
+// Exports returns the exports of the kernel and the modules that came with it,
+// sorted by name. Without a Module.symvers that means reading every module.
+// withModules is false if only those of Vmlinux are known, as for a bare image.
+func (k *Kernel) Exports() (exports []Export, withModules bool, err error) {
+	table, err := k.table()
+	if err != nil {
+		return nil, false, err
+	}
+	exports, withModules = slices.Clone(table.rows), k.knowsModules(table)
+	if withModules && !table.withModules {
+		own, err := k.tree.allExports()
+		if err != nil {
+			return nil, false, err
+		}
+		exports = append(exports, own.rows...)
+	}
+	slices.SortStableFunc(exports, func(a, b Export) int { return strings.Compare(a.Name, b.Name) })
+	return exports, withModules, nil
+}
+
+func (k *Kernel) knowsModules(table *exportTable) bool {
+	return table.withModules || k.tree != nil && k.tree.hasOwn
+}
+
+// Build tells one build of a kernel from all others.
+type Build struct {
+	// Release and Version are as uname -r and uname -v print them.
+	Release, Version string
+}
+
+// Build returns the strings in the kernel's init_uts_ns. Without an image they come
+// from the headers.
+func (k *Kernel) Build() (Build, error) {
+	facts, err := k.facts()
+	if err == nil {
+		return facts.Build, nil
+	}
+	header, _ := k.utsVersion.text()
+	if version := definedString(header, "UTS_VERSION"); version != "" && k.Release != "" {
+		return Build{k.Release, version}, nil
+	}
+	return Build{}, err
+}
+
+// Config returns the value of an option such as "CONFIG_MODVERSIONS", without
+// quotes. It is "" if the option is not set.
+func (k *Kernel) Config(option string) (string, error) {
+	c, err := k.options()
+	if err == nil && c == nil {
+		err = k.lacks("the config")
+	}
+	return c[option], err
+}
+
+// config is a kernel's options, or nil if they are unknown.
+type config map[string]string
+
+func (k *Kernel) readConfig() (config, error) {
+	content, err := k.config.text()
+	name := k.Name
+	if k.config != nil {
+		name = k.config.name
+	} else if facts, err := k.facts(); err == nil {
+		content = facts.Config
+	}
+	if err != nil || content == "" {
+		return nil, err
+	}
+	c := make(config, min(strings.Count(content, "="), 1<<14))
+	for number, line := range text.Lines(content) {
+		if line[0] == '#' {
+			continue
+		}
+		option, value, ok := strings.Cut(line, "=")
+		if !ok {
+			return nil, malformed(name, number, line, "CONFIG_NAME=value")
+		}
+		if value != "n" {
+			c[option] = strings.Trim(value, `"`)
+		}
+	}
+	return c, nil
+}
+
+func (c config) has(option string) bool { return c[option] != "" }
+
+// profile is what every module of a kernel has in common. A field is zero if unknown.
+type profile struct {
+	Vermagic   string
+	Machine    machine
+	StructSize uint64
+}
+
+type machine struct {
+	object.Format
+	Number elf.Machine
+}
+
+func machineOf(h *object.Header) machine { return machine{h.Format, h.Machine} }
+
+// readProfile prefers one of the kernel's own modules, which costs far less than
+// the image.
+func (k *Kernel) readProfile() (profile, error) {
+	var sample *Module
+	if len(k.packaged) > 0 {
+		sample = k.packaged[0]
+	} else if k.tree != nil {
+		sample = k.tree.sample(k.Release)
+	}
+	if sample != nil {
+		return profile{sample.Vermagic, machineOf(&sample.header), sample.structSize}, nil
+	}
+	if facts, err := k.facts(); err == nil {
+		return facts.Profile, nil
+	}
+	c, err := k.options()
+	return c.profile(k.Release), err
+}
+
+// profile works out what it can for the machines whose vermagic has no more to it.
+func (c config) profile(release string) (p profile) {
+	suffix := ""
+	switch {
+	case c.has("CONFIG_X86_64"):
+		p.Machine = machine{object.Format{Is64: true}, elf.EM_X86_64}
+	case c.has("CONFIG_ARM64"):
+		p.Machine, suffix = machine{object.Format{Is64: true, BigEndian: c.has("CONFIG_CPU_BIG_ENDIAN")}, elf.EM_AARCH64}, "aarch64"
+	default:
+		return p
+	}
+	if release == "" || c.has("CONFIG_RANDSTRUCT") || c.has("CONFIG_GCC_PLUGIN_RANDSTRUCT") {
+		return p
+	}
+	word := func(text string, present bool) string {
+		if present {
+			return text + " "
+		}
+		return ""
+	}
+	preempt := c.has("CONFIG_PREEMPT_BUILD") || c.has("CONFIG_PREEMPT")
+	p.Vermagic = fmt.Sprint(release+" ", word("SMP", c.has("CONFIG_SMP")),
+		word("preempt", preempt), word("preempt_rt", !preempt && c.has("CONFIG_PREEMPT_RT")),
+		word("mod_unload", c.has("CONFIG_MODULE_UNLOAD")), word("modversions", c.has("CONFIG_MODVERSIONS")), suffix)
+	return p
+}

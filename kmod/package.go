@@ -1,0 +1,200 @@
+package kmod
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sassoftware/go-rpmutils/cpio"
+
+	"tenon/internal/object"
+)
+
+type fileFormat int
+
+const (
+	listFormat fileFormat = iota
+	imageFormat
+	packageFormat
+)
+
+// format tells what a file that is to stand for a kernel holds.
+func (s *source) format() (fileFormat, error) {
+	var file object.Partial
+	if err := file.Open(s.name); err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	head := file.Data[:min(len(file.Data), 64)]
+	if compressionOf(head) != Uncompressed {
+		file.LoadAll()
+		head = make([]byte, 64)
+		err := stream(file.Data, func(r io.Reader) error {
+			n, _ := io.ReadFull(r, head) // damage shows when the whole is read
+			head = head[:n]
+			return nil
+		})
+		if err != nil {
+			return 0, errorIn(s.name, "%w", err)
+		}
+	}
+	switch {
+	case object.IsArchive(head), bytes.HasPrefix(head, []byte("\xed\xab\xee\xdb")):
+		return packageFormat, nil
+	case bytes.IndexByte(head, 0) >= 0, !utf8.Valid(head):
+		return imageFormat, nil
+	}
+	return listFormat, nil
+}
+
+// maxPackageSize is the most that a package may unpack to. It is never held whole.
+const maxPackageSize = 16 << 30
+
+// A visitor is called for each regular file in an archive.
+type visitor func(name string, content io.Reader) error
+
+// openPackage reads a kernel from a .deb or .rpm in one pass.
+func openPackage(host string) (*Kernel, error) {
+	file, err := object.OpenSparse(host)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	k, r := newKernel(""), new(reader)
+	var buffer bytes.Buffer
+	visit := func(name string, content io.Reader) error {
+		slot := k.slotFor(name)
+		if _, isModule := ModuleName(name); slot == nil && !isModule {
+			return nil
+		}
+		if err := readLimited(content, &buffer); err != nil {
+			return errorIn(name, "%w", err)
+		}
+		if slot != nil {
+			*slot = &source{host + "(" + name + ")", append([]byte{}, buffer.Bytes()...)}
+			return nil
+		}
+		m, err := r.parse(name, buffer.Bytes())
+		if err == nil {
+			k.packaged, err = append(k.packaged, m), m.damage
+		}
+		return err
+	}
+	err = object.Guard(func() error {
+		if object.IsArchive(file.Data) {
+			return walkDeb(host, file.Data, visit)
+		}
+		return walkRPM(file.Data, visit)
+	})
+	if err != nil {
+		return nil, errorIn(host, "%w", err)
+	}
+	if k.image == nil && k.symvers == nil {
+		return nil, errorIn(host, "no kernel image or Module.symvers in this package")
+	}
+	header, _ := k.utsRelease.text()
+	if k.Release = definedString(header, "UTS_RELEASE"); len(k.packaged) > 0 {
+		k.Release = cmp.Or(k.Release, k.packaged[0].Release())
+	}
+	return k, k.findRelease()
+}
+
+// slotFor returns where a package's file belongs, or nil if it is of no use.
+func (s *sources) slotFor(name string) **source {
+	dir, base := path.Split(name)
+	stem, _, _ := strings.Cut(base, "-") // in /boot a name ends in the release
+	beside := strings.HasSuffix(dir, "boot/") || path.Base(path.Dir(path.Clean(dir))) == "modules"
+	var slot **source
+	switch {
+	case beside && (stem == "vmlinuz" || stem == "vmlinux"):
+		slot = &s.image
+	case beside && slices.Contains(packedNames("symvers"), stem) || base == "Module.symvers":
+		slot = &s.symvers
+	case beside && stem == "config" || base == ".config":
+		slot = &s.config
+	case stem == "System.map":
+		slot = &s.systemMap
+	case base == "utsrelease.h":
+		slot = &s.utsRelease
+	case base == "utsversion.h":
+		slot = &s.utsVersion
+	}
+	if slot == nil || *slot != nil {
+		return nil
+	}
+	return slot
+}
+
+func walkDeb(name string, data []byte, visit visitor) error {
+	archive, err := object.ParseArchive(name, data)
+	if err != nil {
+		return err
+	}
+	for member, err := range archive.Members() {
+		if err != nil {
+			return err
+		}
+		if strings.HasPrefix(member.Name, "data.tar") {
+			return walkTar(member.Data, visit)
+		}
+	}
+	return errors.New("not a Debian package: it has no data.tar")
+}
+
+// walkTar reads a tar file, which may be compressed.
+func walkTar(data []byte, visit visitor) error {
+	return stream(data, func(r io.Reader) error {
+		archive := tar.NewReader(io.LimitReader(r, maxPackageSize))
+		return walkEntries(archive, visit, func() (string, bool, error) {
+			h, err := archive.Next()
+			if err != nil {
+				return "", false, err
+			}
+			return h.Name, h.Typeflag == tar.TypeReg && h.Size > 0, nil
+		})
+	})
+}
+
+// walkRPM skips the lead and two headers, which precede a compressed cpio archive.
+func walkRPM(data []byte, visit visitor) error {
+	offset := uint64(96)
+	for _, align := range []uint64{8, 1} {
+		if offset+16 > uint64(len(data)) || string(data[offset:offset+3]) != "\x8e\xad\xe8" {
+			return errors.New("damaged RPM header")
+		}
+		entries, size := binary.BigEndian.Uint32(data[offset+8:]), binary.BigEndian.Uint32(data[offset+12:])
+		offset = object.AlignUp(offset+16+16*uint64(entries)+uint64(size), align)
+	}
+	return stream(data[min(offset, uint64(len(data))):], func(r io.Reader) error {
+		archive := cpio.NewReader(io.LimitReader(r, maxPackageSize))
+		return walkEntries(archive, visit, func() (string, bool, error) {
+			h, err := archive.Next()
+			if err != nil {
+				return "", false, err
+			}
+			return h.Filename(), h.Mode()&^0o7777 == cpio.S_ISREG && h.Filesize() > 0, nil
+		})
+	})
+}
+
+func walkEntries(content io.Reader, visit visitor, next func() (name string, regular bool, err error)) error {
+	for {
+		name, regular, err := next()
+		if err == io.EOF {
+			return nil
+		}
+		if err == nil && regular {
+			err = visit(name, content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

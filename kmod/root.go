@@ -1,0 +1,204 @@
+package kmod
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+)
+
+// Root is the file tree of a system. A path "in the root" is as that system sees
+// it, such as /lib/modules; a host path is one that this process can open.
+type Root struct {
+	dir string // absolute
+}
+
+// OpenRoot returns the system under a folder; "/" and "" mean this one.
+func OpenRoot(dir string) (*Root, error) {
+	dir, err := filepath.Abs(cmp.Or(dir, "/"))
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return nil, errorIn(dir, "a root must be a folder")
+	}
+	return &Root{dir}, nil
+}
+
+// Dir returns the root's absolute host path.
+func (r *Root) Dir() string { return r.dir }
+
+// Resolve returns the host path for a path in the root, which need not exist. It
+// follows every link, the last one too, as if the root were "/": the result is
+// never outside. To name a link itself, resolve its folder.
+func (r *Root) Resolve(inRoot string) (string, error) {
+	return securejoin.SecureJoin(r.dir, filepath.FromSlash(inRoot))
+}
+
+// Locate returns the host path to open for one that a user gave. If that lies
+// under the root, its links are followed inside the root.
+func (r *Root) Locate(hostPath string) (string, error) {
+	if r.dir == filepath.Dir(r.dir) {
+		return hostPath, nil
+	}
+	absolute, err := filepath.Abs(hostPath)
+	if err != nil {
+		return "", err
+	}
+	if inRoot, err := filepath.Rel(r.dir, absolute); err == nil && filepath.IsLocal(inRoot) {
+		return r.Resolve(inRoot)
+	}
+	return hostPath, nil
+}
+
+// find returns the host path of a path in the root, or "" if nothing is there.
+func (r *Root) find(inRoot string) string {
+	if host, err := r.Resolve(inRoot); err == nil && exists(host) {
+		return host
+	}
+	return ""
+}
+
+func exists(hostPath string) bool {
+	_, err := os.Stat(hostPath)
+	return err == nil
+}
+
+// ModulesDir returns the path in the root of a release's modules: under
+// /lib/modules, or under /usr/lib/modules where only that has them.
+func (r *Root) ModulesDir(release string) string {
+	dir := path.Join("/lib/modules", release)
+	if r.find(dir) == "" && r.find("/usr"+dir) != "" {
+		return "/usr" + dir
+	}
+	return dir
+}
+
+// Releases lists the installed kernels, the oldest first. A kernel is installed if
+// it has a folder of modules, and an image or a list of its exports. The folder
+// that a removed kernel leaves behind has neither.
+func (r *Root) Releases() ([]string, error) {
+	var releases []string
+	for _, dir := range []string{"/lib/modules", "/usr/lib/modules"} {
+		entries, err := r.readDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if release := entry.Name(); !slices.Contains(releases, release) && r.installed(release) != nil {
+				releases = append(releases, release)
+			}
+		}
+	}
+	slices.SortFunc(releases, CompareReleases)
+	return releases, nil
+}
+
+// readDir lists a folder in the root. One that is not there is empty.
+func (r *Root) readDir(inRoot string) ([]fs.DirEntry, error) {
+	dir, err := r.Resolve(inRoot)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// CompareReleases orders kernel releases as versions, so that 6.2 comes before 6.12.
+func CompareReleases(a, b string) int {
+	for x, y := a, b; x != "" && y != ""; {
+		m, n := leadingDigits(x), leadingDigits(y)
+		order := cmp.Compare(x[0], y[0])
+		if m != "" && n != "" {
+			i, j := strings.TrimLeft(m, "0"), strings.TrimLeft(n, "0")
+			order = cmp.Or(cmp.Compare(len(i), len(j)), cmp.Compare(i, j))
+		}
+		if order != 0 {
+			return order
+		}
+		if x, y = x[max(1, len(m)):], y[max(1, len(n)):]; (x == "") != (y == "") {
+			return cmp.Compare(len(x), len(y))
+		}
+	}
+	return cmp.Compare(a, b)
+}
+
+func leadingDigits(s string) string {
+	n := 0
+	for n < len(s) && s[n] >= '0' && s[n] <= '9' {
+		n++
+	}
+	return s[:n]
+}
+
+// ModuleFile is a module's file, found or named.
+type ModuleFile struct {
+	// Path is as it was given, or as it was found below a given folder.
+	Path string
+	// Host is where to open it, with links followed inside the root.
+	Host string
+	// Err is set instead if the file or its folder cannot be reached.
+	Err error
+}
+
+// FindModules replaces each folder among some host paths with the modules below it,
+// in the order of their names. It does not follow links to folders.
+func (r *Root) FindModules(paths ...string) []ModuleFile {
+	var files []ModuleFile
+	for _, given := range paths {
+		host, err := r.Locate(given)
+		if info, statErr := os.Stat(host); err != nil || statErr != nil || !info.IsDir() {
+			files = append(files, ModuleFile{given, host, err})
+			continue
+		}
+		before := len(files)
+		if files = r.walk(files, given, host); len(files) == before {
+			files = append(files, ModuleFile{Path: given, Err: errorIn(given, "no kernel modules in this folder")})
+		}
+	}
+	return files
+}
+
+func (r *Root) walk(files []ModuleFile, given, host string) []ModuleFile {
+	entries, err := os.ReadDir(host)
+	if err != nil {
+		return append(files, ModuleFile{Path: given, Err: err})
+	}
+	given, host = withSeparator(given), withSeparator(host)
+	for _, entry := range entries {
+		files = r.visit(files, given, host, entry)
+	}
+	return files
+}
+
+func (r *Root) visit(files []ModuleFile, given, host string, entry fs.DirEntry) []ModuleFile {
+	file := ModuleFile{Path: given + entry.Name(), Host: host + entry.Name()}
+	if entry.IsDir() {
+		return r.walk(files, file.Path, file.Host)
+	}
+	if _, ok := ModuleName(entry.Name()); !ok {
+		return files
+	}
+	if entry.Type()&fs.ModeSymlink != 0 {
+		file.Host, file.Err = r.Locate(file.Host)
+	}
+	return append(files, file)
+}
+
+func withSeparator(dir string) string {
+	const separator = string(filepath.Separator)
+	return strings.TrimSuffix(dir, separator) + separator
+}

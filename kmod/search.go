@@ -1,0 +1,85 @@
+package kmod
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tenon/internal/text"
+)
+
+// SearchOrder is how depmod chooses among modules of one name.
+type SearchOrder struct {
+	folders   []string
+	overrides []string // a folder and a module's name
+	excluded  []string
+}
+
+// SearchOrder reads the root's depmod.d folders, as they apply to a release.
+func (r *Root) SearchOrder(release string) (*SearchOrder, error) {
+	files := map[string]string{}
+	for _, dir := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"} {
+		entries, err := r.readDir(dir + "/depmod.d")
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasSuffix(name, ".conf") && files[name] == "" && !entry.IsDir() {
+				files[name] = dir + "/depmod.d/" + name
+			}
+		}
+	}
+	order := new(SearchOrder)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		content, err := r.source(files[name]).text() // empty if masked by a link to /dev/null
+		if err != nil {
+			return nil, err
+		}
+		order.parse(content, release)
+	}
+	if len(order.folders) == 0 {
+		order.folders = []string{"updates"}
+	}
+	return order, nil
+}
+
+// parse skips what it does not understand, as depmod does.
+func (o *SearchOrder) parse(content, release string) {
+	for _, line := range text.Lines(strings.NewReplacer("\\\n", "", "\\\r\n", "").Replace(content)) {
+		switch words := strings.Fields(line); {
+		case words[0] == "search":
+			o.folders = append(o.folders, words[1:]...)
+		case words[0] == "exclude":
+			o.excluded = append(o.excluded, words[1:]...)
+		case words[0] == "override" && len(words) >= 4:
+			if matches, _ := regexp.MatchString(words[2], release); matches || words[2] == "*" {
+				o.overrides = append(o.overrides, path.Join(words[3], underscored(words[1])))
+			}
+		}
+	}
+}
+
+// Rank places a module by its path below the kernel's folder, such as
+// "extra/foo.ko". The lower rank wins; between equals, depmod takes whichever it
+// meets first. The result is false if depmod does not look there at all.
+func (o *SearchOrder) Rank(relative string) (rank int, searched bool) {
+	dir := path.Dir(relative)
+	for folder := range strings.SplitSeq(dir, "/") {
+		if folder == "build" || folder == "source" || slices.Contains(o.excluded, folder) {
+			return 0, false
+		}
+	}
+	if name, _ := ModuleName(relative); slices.Contains(o.overrides, path.Join(dir, name)) {
+		return -1, true
+	}
+	rank = slices.IndexFunc(o.folders, func(folder string) bool { return strings.HasPrefix(relative, folder+"/") })
+	if rank < 0 {
+		rank = slices.Index(o.folders, "built-in")
+	}
+	if rank < 0 {
+		rank = len(o.folders)
+	}
+	return rank, true
+}

@@ -1,0 +1,301 @@
+package kmod
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A set is the modules that are judged together for one kernel.
+type set struct {
+	*target
+	members []member
+	names   map[string]bool     // of the members, unless each is judged alone
+	offers  map[string]*offer   // by symbol, likewise
+	addOns  map[*Module]*member // installed modules that turned out to be needed
+	err     error
+}
+
+// A member is a module on its way to a verdict.
+type member struct {
+	*Module
+	verdict         *Verdict
+	started, judged bool
+	installed       bool // it is an add-on of the kernel's, and not one of the set
+	proprietary     bool // by its licence, or by using a module that is
+	usesGPLOnly     bool
+}
+
+// An offer is an export, and its module unless that came with the kernel.
+type offer struct {
+	*Export
+	from *member
+	next *offer // of the same symbol
+}
+
+func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
+	s := &set{target: t, members: make([]member, 0, len(modules)), addOns: map[*Module]*member{}}
+	count := 0
+	for i, m := range modules {
+		if m != nil {
+			s.members = append(s.members, member{Module: m, verdict: &verdicts[i]})
+			count += len(m.Exports)
+		}
+	}
+	if t.Each {
+		return s
+	}
+	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*offer, count)
+	offers := make([]offer, 0, count)
+	for i := range slices.Backward(s.members) {
+		m := &s.members[i]
+		s.names[m.Name] = true
+		for j := range m.Exports {
+			e := &m.Exports[j]
+			offers = append(offers, offer{e, m, s.offers[e.Name]})
+			s.offers[e.Name] = &offers[len(offers)-1]
+		}
+	}
+	return s
+}
+
+func (s *set) judgeAll() error {
+	s.openProviders()
+	for i := range s.members {
+		s.judge(&s.members[i])
+	}
+	return s.err
+}
+
+// openProviders reads side by side the kernel's own modules that will be asked
+// for, where no list has their exports.
+func (s *set) openProviders() {
+	if s.exports.withModules || s.tree == nil {
+		return
+	}
+	var files []ModuleFile
+	seen := map[string]bool{}
+	for _, m := range s.members {
+		for _, name := range m.Depends {
+			if !seen[name] && !s.names[name] {
+				if file, ok := s.tree.ownFile(name); ok {
+					files = append(files, file)
+				}
+			}
+			seen[name] = true
+		}
+	}
+	s.tree.openOwn(files)
+}
+
+// judge completes a member's verdict, after those of the members that it needs.
+func (s *set) judge(m *member) {
+	if m.started {
+		return
+	}
+	m.started, m.proprietary = true, m.isProprietary()
+	imports, versions := m.Imports, m.versions
+	if m.classic != nil && s.has(extendedRecords) == no {
+		imports, versions = m.classic.imports, m.classic.versions
+	}
+	if s.checkAlone(m.verdict, m.Module, versions) {
+		versioned := s.exports.versioned && versions.present
+		for _, wanted := range imports[:m.lastBadAfter] {
+			s.resolve(m, wanted, versioned)
+		}
+		for _, name := range m.badSymbols {
+			m.verdict.refuse(stageSymbols, ENOEXEC, Problem{Kind: "bad-symbol", Symbol: name,
+				Message: "is a common symbol, or lies in a section that is not there", Advice: "Compile the module with -fno-common."})
+		}
+		for _, wanted := range imports[m.lastBadAfter:] {
+			s.resolve(m, wanted, versioned)
+		}
+		s.checkExports(m)
+	}
+	m.verdict.conclude()
+	m.judged = true
+}
+
+// find returns the offer that the kernel would meet, or else a module of the
+// kernel's own that once had the symbol.
+func (s *set) find(m *member, symbol string) (found offer, former string) {
+	if row := s.exports.index[symbol]; row != nil && row.Owner == Vmlinux {
+		return offer{Export: row}, ""
+	}
+	if first := s.offers[symbol]; first != nil {
+		// A folder may hold builds for several kernels: each goes with its own.
+		for o := first; first.next != nil && o != nil; o = o.next {
+			if o.from.Vermagic == m.Vermagic {
+				return *o, ""
+			}
+		}
+		return *first, ""
+	}
+	replaced := func(name string) bool { return name == m.Name || s.names[name] }
+	a, err := s.lookup(s.exports, query{symbol, m.Depends, replaced, s.IgnoreFolders})
+	s.err = cmp.Or(s.err, err)
+	if a.addOn == nil {
+		return offer{Export: a.Export}, a.former
+	}
+	if s.addOns[a.addOn] == nil {
+		s.addOns[a.addOn] = &member{Module: a.addOn, verdict: new(Verdict), installed: true}
+		s.examine(s.addOns[a.addOn].verdict, a.addOn, a.addOn.contents)
+	}
+	return offer{Export: a.Export, from: s.addOns[a.addOn]}, ""
+}
+
+// resolve follows the kernel's resolve_symbol.
+func (s *set) resolve(m *member, wanted Import, versioned bool) {
+	v := m.verdict
+	o, former := s.find(m, wanted.Name)
+	if s.list != nil && o.from == nil {
+		s.classify(v, wanted.Name, o.Export)
+	}
+	if o.from != nil {
+		s.judge(o.from)
+		if !o.from.installed && !slices.Contains(v.Needs, o.from.Path) {
+			v.Needs = append(v.Needs, o.from.Path)
+		}
+	}
+	if o.Export == nil && s.mayBeInUnseenModule(m) {
+		v.skip("module-exports")
+		v.warn(Problem{Kind: "unchecked-symbol", Symbol: wanted.Name, Message: "is not in the image, and the kernel's modules are not at hand"})
+		return
+	}
+	if p := s.whyHidden(m, o, former); p != nil {
+		if p.Symbol = wanted.Name; wanted.Weak {
+			v.warn(Problem{Kind: "weak-null", Symbol: wanted.Name, Message: p.Message + ", so the weak reference will be NULL"})
+		} else {
+			v.refuse(stageSymbols, ENOENT, *p)
+		}
+		return
+	}
+	switch {
+	case !versioned || o.from != nil && o.from.exportsBare:
+	case !wanted.HasCRC:
+		v.refuseIf(s.demandsEveryCRC(), stageSymbols, EINVAL, missingCRC(wanted.Name))
+	case !wanted.accepts(o.Export):
+		v.refuse(stageSymbols, EINVAL, s.crcMismatch(wanted, o.Export))
+	}
+	if o.Namespace != "" && !m.mayUse(o.Namespace) {
+		s.refuseNamespace(v, o.Export)
+	}
+}
+
+func (s *set) refuseNamespace(v *Verdict, e *Export) {
+	p := Problem{Kind: "namespace", Symbol: e.Name, Message: printable("is in namespace %s, which the module does not import", e.Namespace),
+		Advice: printable("Add MODULE_IMPORT_NS for %s to the source, and rebuild.", e.Namespace)}
+	if list, ok := strings.CutPrefix(e.Namespace, privateNamespace); ok {
+		p.Message, p.Advice = printable("is exported only to %s", list), "Do without the symbol."
+	}
+	// The option is so rare that a kernel must be known to have it.
+	v.refuseIf(verityOf(s.has(laxNamespaces) != yes), stageSymbols, EINVAL, p)
+}
+
+// mayBeInUnseenModule reports whether m depends on modules that nothing is known of.
+func (s *set) mayBeInUnseenModule(m *member) bool {
+	return !s.knowsModules(s.exports) && slices.ContainsFunc(m.Depends, func(name string) bool { return !s.names[name] })
+}
+
+// whyHidden says why the loader would not find a symbol, and tracks the licences
+// that decide it as the loader does.
+func (s *set) whyHidden(m *member, o offer, former string) *Problem {
+	const relicense = "Do without the symbol, or use a GPL-compatible licence throughout."
+	switch {
+	case o.Export == nil && former != "":
+		return &Problem{Kind: "missing-symbol", Message: printable("belongs to the kernel's %s, which is replaced or not installed", former),
+			Advice: "Install the module that exports it, or rebuild against its replacement."}
+	case o.Export == nil:
+		return &Problem{Kind: "missing-symbol", Message: "nothing exports it",
+			Advice: "Name or install the module that exports it, or port the module to " + s.label() + "."}
+	case o.from != nil && !o.from.judged:
+		return &Problem{Kind: "dependency", Message: printable("comes from %s, which in turn needs this module", o.from.Path), Advice: "Break the cycle."}
+	case o.from != nil && !o.from.verdict.Loads:
+		return &Problem{Kind: "dependency", Message: printable("comes from %s, which will not load", o.from.Path), Advice: printable("Mend %s first.", o.from.Path)}
+	case o.GPLOnly && m.proprietary && m.isProprietary():
+		return &Problem{Kind: "gpl-only", Message: printable("is GPL-only, and the module's licence is '%s'", m.License), Advice: relicense}
+	case o.GPLOnly && m.proprietary:
+		return &Problem{Kind: "proprietary-dependency", Message: "is GPL-only, and the module also uses a proprietary module", Advice: relicense}
+	}
+	m.usesGPLOnly = m.usesGPLOnly || o.GPLOnly
+	if o.from == nil || !o.from.proprietary || m.proprietary || s.has(inheritedTaint) == no {
+		return nil
+	}
+	if m.usesGPLOnly {
+		return &Problem{Kind: "proprietary-dependency", Advice: relicense,
+			Message: printable("comes from the proprietary %s, and the module also uses GPL-only symbols", o.Owner)}
+	}
+	m.proprietary = true
+	m.verdict.warn(Problem{Kind: "proprietary", Message: printable("taints the kernel (P): it uses the proprietary %s", o.Owner)})
+	return nil
+}
+
+// privateNamespace starts a namespace that lists the modules that may use it.
+const privateNamespace = "module:"
+
+func (m *Module) mayUse(namespace string) bool {
+	if list, ok := strings.CutPrefix(namespace, privateNamespace); ok {
+		for pattern := range strings.SplitSeq(underscored(list), ",") {
+			prefix, open := strings.CutSuffix(pattern, "*")
+			if name := underscored(m.Name); name == pattern || open && strings.HasPrefix(name, prefix) {
+				return true
+			}
+		}
+	}
+	return slices.Contains(m.Namespaces, namespace)
+}
+
+// checkExports refuses a name that is sure to be taken when the module loads, and
+// warns of one that may be.
+func (s *set) checkExports(m *member) {
+	for i := range m.Exports {
+		name, owner := m.Exports[i].Name, ""
+		if row := s.exports.index[name]; row != nil {
+			owner = row.Owner
+		} else if !s.exports.withModules && s.tree != nil {
+			owner = s.tree.owners()[name]
+		}
+		if owner == m.Name || s.names[owner] {
+			owner = ""
+		}
+		loaded := owner == Vmlinux || owner != "" && slices.Contains(m.Depends, owner)
+		for o := s.offers[name]; o != nil && !loaded; o = o.next {
+			if o.Owner != m.Name && o.from.judged && o.from.verdict.Loads {
+				owner, loaded = o.Owner, true
+			}
+		}
+		if owner == "" {
+			continue
+		}
+		p := Problem{Kind: "duplicate-export", Symbol: name, Message: printable("is also exported by %s", owner)}
+		if loaded {
+			p.Advice = "Rename the export, or drop it."
+			m.verdict.refuse(stageExports, ENOEXEC, p)
+		} else {
+			p.Message += ", so the two cannot be loaded together"
+			m.verdict.warn(p)
+		}
+	}
+}
+
+func (s *set) classify(v *Verdict, symbol string, e *Export) {
+	class := s.list.classOf(e)
+	if e == nil {
+		if symbols, err := s.Symbols(); err == nil && symbols.Lookup(symbol) != nil {
+			class = Address
+		}
+	}
+	if v.Classes == nil {
+		v.Classes = map[string]Class{}
+	}
+	if v.Classes[symbol] = class; class != Unsupported {
+		return
+	}
+	p := Problem{Kind: "unsupported-symbol", Symbol: symbol, Message: "is outside the stable ABI"}
+	if s.RequireStable {
+		p.Advice = "Do without the symbol, or ask the kernel's vendor to add it to the list."
+		v.refuse(stagePolicy, "", p)
+	} else {
+		v.warn(p)
+	}
+}
