@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,21 +74,7 @@ func (s *stubsFlags) check(inputs []string) error {
 	if s.Backend == "" && (s.Load != "" || s.Lookup != "") {
 		s.Backend = stubs.Custom
 	}
-	outputs := slices.DeleteFunc([]string{s.archive, s.header, s.spec}, func(path string) bool { return path == "" })
-	inputs = slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader})
-	for i, output := range outputs {
-		if slices.ContainsFunc(outputs[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(output) }) {
-			return fmt.Errorf("%s is named for two outputs", output)
-		}
-		old, err := os.Stat(output)
-		if err == nil && old.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
-			info, err := os.Stat(input)
-			return err == nil && os.SameFile(old, info)
-		}) {
-			return fmt.Errorf("%s is an input, and would be overwritten", output)
-		}
-	}
-	return nil
+	return checkOutputs([]string{s.archive, s.header, s.spec}, slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader}))
 }
 
 func (s *stubsFlags) run(inputs []string) error {
