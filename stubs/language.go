@@ -27,7 +27,7 @@ type word struct {
 }
 
 func (r *reader) addText(name, source string) error {
-	s := scanner{strings.TrimPrefix(source, "\ufeff"), position{name, 1, 1}, true}
+	s := scanner{text.Newlines(strings.TrimPrefix(source, "\ufeff")), position{name, 1, 1}, true}
 	r.expect(min(strings.Count(source, "("), len(source)/len("Syscall(a)")))
 	for {
 		if err := s.skip(); err != nil || s.rest == "" {
@@ -196,8 +196,8 @@ func (s *scanner) skip() error {
 		case c == '/' && strings.HasPrefix(s.rest, "//"):
 			line, _, _ := strings.Cut(s.rest, "\n")
 			s.pass(len(line))
-		case c == '\\' && inDirective && strings.HasPrefix(strings.TrimPrefix(s.rest[1:], "\r"), "\n"):
-			s.pass(strings.IndexByte(s.rest, '\n') + 1)
+		case inDirective && strings.HasPrefix(s.rest, "\\\n"):
+			s.pass(2)
 		case c == '\n':
 			s.pass(1)
 			inDirective, s.indented = false, true

@@ -2,6 +2,7 @@ package stubs
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -93,7 +94,7 @@ func (p position) errorf(format string, args ...any) error {
 // SpecError is a mistake in a specification.
 type SpecError struct {
 	File string
-	// Line and Column count from 1. They are 0 if File is a library.
+	// Line and Column count from 1. They are 0 if the mistake has no one place.
 	Line, Column int
 	Message      string
 }
@@ -105,13 +106,16 @@ func (e *SpecError) Error() string {
 // Read makes one Spec of shared libraries and specification files. A module may be
 // declared in any of them. Where two libraries have a name, the first one keeps it.
 func Read(paths ...string) (*Spec, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("no shared library or specification to read")
+	}
 	r := newReader()
 	for _, path := range paths {
 		if err := withFile(path, func(data []byte) error { return r.add(path, data) }); err != nil {
 			return nil, err
 		}
 	}
-	return r.finish()
+	return r.finish(paths[0])
 }
 
 // Parse is Read for one file that is in memory. It keeps no reference to data.
@@ -120,7 +124,7 @@ func Parse(name string, data []byte) (*Spec, error) {
 	if err := r.add(name, data); err != nil {
 		return nil, err
 	}
-	return r.finish()
+	return r.finish(name)
 }
 
 // withFile calls read with a file's contents, which last only as long as the call.
@@ -199,7 +203,11 @@ func (r *reader) addFunction(f function) error {
 	return nil
 }
 
-func (r *reader) finish() (*Spec, error) {
+// finish checks what only all the inputs together can show. first names one of them.
+func (r *reader) finish(first string) (*Spec, error) {
+	if len(r.modules)+len(r.functions) == 0 {
+		return nil, position{file: first}.errorf("declares no module and no system call")
+	}
 	for i := range r.functions {
 		if f := &r.functions[i]; f.module != nil && f.module.declared == (position{}) {
 			return nil, f.at.errorf("%v is in the undeclared module %s; add Module(%s)", f, text.Printable(f.module.name), spell(f.module.name))

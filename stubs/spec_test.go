@@ -30,6 +30,7 @@ func TestSpellingsOfOneSpec(t *testing.T) {
 	for name, source := range map[string]string{
 		"clean":       clean,
 		"Windows":     "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
+		"returns":     strings.ReplaceAll("#include <a.h>\n// b\n"+clean, "\n", "\r"),
 		"one line":    strings.ReplaceAll(clean, "\n", ""),
 		"semicolons":  strings.ReplaceAll(clean, ")", ");"),
 		"spread":      strings.NewReplacer("(", "\t(\n", ",", "/* , */ ,// )\n", ")", "\u00a0)").Replace(clean),
@@ -52,6 +53,7 @@ func TestSpecErrors(t *testing.T) {
 		{"Module(a)\r\nModule(a)", "2:8: duplicate module a, first declared at s:1:8"},
 		{"Module(a) Function(a, f)\nSyscall(f)", "2:9: duplicate function f, first declared at s:1:23"},
 		{"/* é\n é */ function(a, f)", "2:7: expected Module, Function, Syscall or FunctionOrSyscall, found 'function'"},
+		{"#include <a.h>\n// Module(a)\n", " declares no module and no system call"},
 		{"Function(a)", "1:11: expected ',' and a function name, found ')'"},
 		{"Function(a, f@V1)", "1:14: expected ')', found '@'"},
 		{"Syscall(a, b)", "1:10: expected ')', found ','"},

@@ -90,13 +90,23 @@ func (s *Spec) findOffers(o *Options, place string, offers map[*module]*offer) e
 			}
 		case file == found.soname || file == filepath.Base(place):
 			offers[m] = found
-		case m.file == "": // any version will do
-			if name, _ := stem(found.soname); name == m.name {
-				offers[m] = found
-			}
+		case m.file == "" && found.standsFor(m, o.Backend):
+			offers[m] = found
 		}
 	}
 	return nil
+}
+
+// standsFor reports whether a library such as libz.so.1 is what a module that names
+// no file would load. dlopen is asked for libz.so, so that must be the same file.
+func (o *offer) standsFor(m *module, b Backend) bool {
+	if b == Custom || b == Console {
+		name, _ := stem(o.soname)
+		return name == m.name
+	}
+	given, _ := os.Stat(o.path)
+	loaded, _ := os.Stat(filepath.Join(filepath.Dir(o.path), b.file(m)))
+	return os.SameFile(given, loaded)
 }
 
 func (s *Spec) readOffer(path string) (*offer, error) {

@@ -177,7 +177,7 @@ func (m *Macros) find(from, spelled string) string {
 
 // plain joins continued lines, and replaces each comment with a space.
 func plain(source string) string {
-	source = strings.ReplaceAll(strings.ReplaceAll(source, "\\\r\n", ""), "\\\n", "")
+	source = strings.ReplaceAll(text.Newlines(source), "\\\n", "")
 	var b strings.Builder
 	for {
 		before, after, found := strings.Cut(source, "/")
