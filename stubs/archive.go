@@ -82,7 +82,7 @@ func (b *builder) add(member object.OutputMember, c cast) {
 func (b *builder) nextName() string { return strconv.Itoa(len(b.members)) + ".o" }
 
 func (b *builder) addModules(modules []*module) error {
-	if len(modules) == 0 {
+	if len(modules) == 0 && b.options.Backend != Console { // there, system calls need the resolver too
 		return nil
 	}
 	addReserved := func(member object.OutputMember) (clash string) {
@@ -170,7 +170,11 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 			return err
 		}
 		template := cmp.Or(b.templates[table.abi+"_"+f.name+".o"], b.templates[table.abi+".o"])
-		b.add(template.instantiate(b.nextName(), map[string]string{"FUNCTION": f.name}, valueSection, binary.LittleEndian.AppendUint32(nil, number)), cast{})
+		renames := map[string]string{"FUNCTION": f.name}
+		if b.options.Backend == Console {
+			renames["__error"] = resolverPrefix + "console_error"
+		}
+		b.add(template.instantiate(b.nextName(), renames, valueSection, binary.LittleEndian.AppendUint32(nil, number)), cast{})
 		b.Syscalls++
 	}
 	return nil

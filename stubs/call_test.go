@@ -59,7 +59,10 @@ func TestRace(t *testing.T) {
 		c.stubs(stubs.Options{}, "libslow.so")
 		c.cc("-o race race.c" + watched)
 		c.cc("-o reenter -DREENTER -rdynamic race.c" + watched)
+		c.stubs(stubs.Options{Backend: stubs.Custom, Load: "load", Lookup: "lookup"}, "libslow.so")
+		c.cc("-o custom race.c loader.c" + watched)
 		for range 3 {
+			c.expect("custom", "64 right\n", "1 loads, 2 lookups\n")
 			c.expect("race", "64 right\n", "1 loads, 2 lookups\n")
 			c.expect("reenter", "the constructor sees 0\n64 right\n", "2 loads, 2 lookups\n")
 		}

@@ -6,6 +6,7 @@ typedef int loader_t(const char *file, size_t size, const void *arguments, unsig
 
 int sceKernelDlsym(int module, const char *name, void **address);
 __attribute__((weak)) loader_t sceKernelLoadStartModule;
+__attribute__((weak)) int *__error(void);
 
 static void *find(int module, const char *name)
 {
@@ -16,10 +17,19 @@ static void *find(int module, const char *name)
 /* libkernel.sprx is always loaded, under one of two handles. */
 static void *in_libkernel(const char *name) { return find(0x2001, name) ?: find(1, name); }
 
-SHARED const struct platform *tenon_stubs1_console_platform(void)
+static struct platform platform;
+
+SHARED const struct platform *tenon_stubs1_console_platform(void) { return tenon_stubs1_survey(&platform, in_libkernel); }
+
+/* Stands in for __error in system calls. The program's sceKernelDlsym may be such a
+ * call, and fail during the survey, so this must not wait for the survey to end. */
+SHARED int *tenon_stubs1_console_error(void)
 {
-	static struct platform platform;
-	return tenon_stubs1_survey(&platform, in_libkernel);
+	static int nowhere;
+	int *(*location)(void) = GET(&platform.errno_location) ?: LINKED(__error);
+	if (!location && GET(&platform.patience_seconds) != FILLING)
+		location = tenon_stubs1_console_platform()->errno_location;
+	return location ? location() : &nowhere;
 }
 
 /* 0 is a module like any other, so a handle is the module plus one. */

@@ -15,7 +15,7 @@ void __errno_location(void), __error(void), pthread_self(void), usleep(void), wr
 
 static void fill(struct platform *p, void *(*ask)(const char *name))
 {
-	p->errno_location = LINKED(__errno_location) ?: FIND(__error);
+	SET(&p->errno_location, LINKED(__errno_location) ?: FIND(__error));
 	int saved_errno = p->errno_location ? *p->errno_location() : 0;
 	p->pthread_self = FIND(pthread_self);
 	p->usleep = FIND(usleep);
@@ -24,9 +24,6 @@ static void fill(struct platform *p, void *(*ask)(const char *name))
 	if (p->errno_location)
 		*p->errno_location() = saved_errno;
 }
-
-/* Until the platform is filled in, its patience says how far that has got. */
-enum { EMPTY, FILLING, PATIENCE_SECONDS = 10 };
 
 SHARED const struct platform *tenon_stubs1_survey(struct platform *p, void *(*ask)(const char *name))
 {

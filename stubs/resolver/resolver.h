@@ -54,6 +54,9 @@ HIDDEN int tenon_stubs1_has(struct module *, const char *name);
 HIDDEN int tenon_stubs1_bind_all(struct module *);
 HIDDEN int tenon_stubs1_is_stub(const char *name);
 
+/* Until a platform is filled in, its patience says how far that has got. */
+enum { EMPTY, FILLING, PATIENCE_SECONDS = 10 };
+
 /* Fills in a platform that may have no C library, once. ask, which may be null,
  * finds a function that is not linked in. */
 HIDDEN const struct platform *tenon_stubs1_survey(struct platform *, void *(*ask)(const char *name));
