@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"tenon/internal/link"
+	"tenon/internal/native"
 )
 
 // Errors that the package's own match with [errors.Is].
@@ -17,6 +18,8 @@ var (
 	ErrUnloaded = errors.New("the module has been unloaded")
 	// ErrInUse reports a module that cannot be unloaded yet.
 	ErrInUse = errors.New("in use")
+	// ErrPending is what a call to a pending function panics with.
+	ErrPending = native.ErrPending
 	// ErrClosed reports the use of a loader after Close.
 	ErrClosed = errors.New("the loader is closed")
 )

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"tenon"
 	"tenon/internal/testenv"
@@ -75,4 +76,11 @@ func panicOf(f func()) (err error) {
 	defer func() { err, _ = recover().(error) }()
 	f()
 	return nil
+}
+
+func cText(p *byte) (s string) {
+	for ; *p != 0; p = (*byte)(unsafe.Add(unsafe.Pointer(p), 1)) {
+		s += string(rune(*p))
+	}
+	return s
 }

@@ -8,15 +8,23 @@ import (
 	"strings"
 
 	"tenon/internal/arch"
+	"tenon/internal/link"
 	"tenon/internal/object"
 )
 
 // Info says what a file is, needs and offers.
 type Info struct {
 	File string `json:"file"`
-	// Kind is "object", "archive", "shared object" or "executable".
+	// Kind is "object", "archive", "ERL module", "shared object" or "executable".
 	Kind    string `json:"kind"`
 	Machine string `json:"machine"`
+	// ID is an ERL module's erl_id, or a shared object's soname.
+	ID string `json:"id,omitempty"`
+	// Version and Copyright are an ERL module's.
+	Version   string `json:"version,omitempty"`
+	Copyright string `json:"copyright,omitempty"`
+	// Dependencies are the ids of the modules that it asks for.
+	Dependencies []string `json:"dependencies,omitempty"`
 	// Members are the files in an archive.
 	Members []string `json:"members,omitempty"`
 	// Needs leaves out what one member of an archive gets from another.
@@ -46,7 +54,7 @@ func Inspect(s Source) (*Info, error) {
 	defer files.close()
 	survey := survey{Info: Info{File: s.name, Offers: []Offer{}}, needs: map[string]bool{}, defined: map[string]bool{}}
 	err := object.Guard(func() error {
-		in, err := files.input(s)
+		in, _, err := files.input(s)
 		if err != nil {
 			return err
 		}
@@ -96,24 +104,22 @@ func (s *survey) addFile(name string, data []byte) error {
 		return err
 	}
 	s.Machine = cmp.Or(s.Machine, arch.Describe(&f.Header))
-	table := elf.SHT_DYNSYM
-	switch f.Type {
-	case elf.ET_REL:
-		s.Kind, table = "object", elf.SHT_SYMTAB
-	case elf.ET_DYN:
-		s.Kind = "shared object"
-	case elf.ET_EXEC:
-		s.Kind = "executable"
-	default:
-		return f.Errorf("is %s, expected an object or an archive", f.Kind())
-	}
-	symbols, err := f.Symbols(table)
+	symbols, dynamic, err := s.describe(f)
 	if err != nil {
 		return err
 	}
 	for i := max(symbols.FirstGlobal, 1); i < symbols.Len(); i++ {
 		entry := symbols.At(i)
 		name, weak := symbols.Name(entry), entry.Bind() == elf.STB_WEAK
+		if dynamic != nil {
+			version, isDefault := dynamic.Version(i)
+			if name == version {
+				continue // only names the version
+			}
+			if version != "" && (!isDefault || entry.Section == object.SectionUndefined) {
+				name += "@" + version
+			}
+		}
 		switch {
 		case entry.Bind() == elf.STB_LOCAL:
 		case name == object.SlimLTOMarker:
@@ -121,11 +127,64 @@ func (s *survey) addFile(name string, data []byte) error {
 		case entry.Section == object.SectionUndefined:
 			s.needs[name] = s.needs[name] || !weak
 		case !s.defined[name]:
-			if s.defined[name] = true; !entry.Hidden() {
+			if s.defined[name] = true; !entry.Hidden() && (s.Kind != "ERL module" || !erlFormat.keepsPrivate(name)) {
 				s.Offers = append(s.Offers, Offer{strings.Clone(name), offerKind(f, entry), entry.Size, weak})
 			}
 		}
 	}
+	return nil
+}
+
+// describe notes what kind of file it is, and returns its symbols.
+func (s *survey) describe(f *object.File) (symbols object.Symbols, dynamic *object.Dynamic, err error) {
+	switch {
+	case f.Type == elf.ET_REL && f.Name == s.File && isERL(f):
+		s.Kind, err = "ERL module", s.describeERL(f)
+	case f.Type == elf.ET_REL:
+		s.Kind = "object"
+	case f.Type == elf.ET_EXEC && f.SegmentOfType(elf.PT_DYNAMIC) == nil:
+		s.Kind = "executable"
+	case f.Type == elf.ET_EXEC || f.Type == elf.ET_DYN:
+		if dynamic, err = f.Dynamic(); err != nil {
+			return symbols, nil, err
+		}
+		if s.Kind, s.ID = "shared object", strings.Clone(dynamic.Soname); dynamic.IsExecutable() {
+			s.Kind = "executable"
+		}
+		for _, name := range dynamic.Needed {
+			s.Dependencies = append(s.Dependencies, strings.Clone(name))
+		}
+		return dynamic.Symbols, dynamic, nil
+	default:
+		err = f.Errorf("is %s, expected an object, an archive or a shared object", f.Kind())
+	}
+	if err == nil {
+		symbols, err = f.Symbols(elf.SHT_SYMTAB)
+	}
+	return symbols, nil, err
+}
+
+// describeERL links the module in a buffer, since its description is made of pointers.
+func (s *survey) describeERL(f *object.File) error {
+	late := func(link.Request) (link.Import, error) { return link.Import{Origin: link.Late}, nil }
+	plan, err := link.NewPlan(link.Config{Lookup: late, PageSize: codeAlign}, []link.Input{{Name: f.Name, Data: f.Data}})
+	if err != nil {
+		return err
+	}
+	if plan.Filled > MaxMemorySize {
+		return f.Errorf("needs more than the limit of %d MiB of memory", MaxMemorySize>>20)
+	}
+	noBlock := func(tls link.TLS) ([][2]uint64, error) { return make([][2]uint64, len(tls.Requests)), nil }
+	memory := make([]byte, plan.Filled)
+	image, err := plan.Apply(memory, plan.Align, noBlock)
+	if err != nil {
+		return err
+	}
+	described, err := describeERL(image.Symbols, memory, plan.Align, f.Format)
+	if err != nil {
+		return f.Errorf("%w", err)
+	}
+	s.ID, s.Version, s.Copyright, s.Dependencies = described.ID, described.Version, described.Copyright, described.Dependencies
 	return nil
 }
 

@@ -1,81 +1,255 @@
 package tenon
 
 import (
+	"context"
+	"debug/elf"
 	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 
+	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/native"
 	"tenon/internal/object"
-	"tenon/internal/text"
 )
 
-// link makes a module of the sources and adds it to the loader, without running
-// its constructors. The roots are pulled from archives.
-func (l *Loader) link(sources []Source, roots []string) (*Module, error) {
-	if l.closed {
-		return nil, ErrClosed
-	}
-	if len(sources) == 0 {
-		return nil, errors.New("no files to load")
-	}
-	m := l.newModule(sources[0].name)
-	var files reader
-	defer files.close()
-	err := object.Guard(func() error {
-		var inputs []link.Input
-		for i, s := range slices.Concat(sources, l.archives) {
-			in, err := files.input(s)
-			if err != nil {
-				return err
-			}
-			in.OnDemand = i >= len(sources)
-			inputs = append(inputs, in)
-		}
-		return m.linkObjects(inputs, roots)
-	})
-	if err != nil {
-		if m.region != nil {
-			m.region.Release()
-		}
-		return nil, err
-	}
-	l.modules = append(l.modules, m)
-	l.scope.add(m)
-	return m, nil
+// load is one call of Load. It happens whole, or is undone.
+type load struct {
+	*Loader
+	LoadOptions
+	// roots are pulled from archives.
+	roots []string
+	files reader
+	began int // by the loader's clock
+
+	// given are the modules of the files that the caller named, in that order, and
+	// added are those and their dependencies.
+	given, added []*Module
+	unfinished   []unfinished
+	// bound are the older modules' pending references that this load supplied.
+	bound []binding
 }
 
-func (m *Module) linkObjects(inputs []link.Input, roots []string) error {
-	config := link.Config{Arch: native.Arch, PageSize: native.PageSize, Roots: roots, Lookup: m.resolve}
+// unfinished is a module whose memory is still writable.
+type unfinished struct {
+	*Module
+	// shared has yet to be relocated. It is nil for other formats.
+	shared *link.Shared
+	linked interface{ DebugFiles(base uint64) [][]byte }
+}
+
+// file is a source that has been opened.
+type file struct {
+	Source
+	link.Input
+	descriptor int
+	format     format
+	elf        *object.File // nil for an archive
+}
+
+// link adds the sources' modules to the loader, and runs none of their code but
+// the resolvers of indirect functions. If it fails, the caller must undo.
+func (t *load) link(sources []Source) error {
+	if t.closed {
+		return ErrClosed
+	}
+	if len(sources) == 0 {
+		return errors.New("no files to load")
+	}
+	t.clock++
+	t.began = t.clock
+	defer t.files.close()
+	if err := object.Guard(func() error { return t.linkAll(sources) }); err != nil {
+		return err
+	}
+	if t.scope.log.Enabled(context.Background(), slog.LevelDebug) {
+		t.scope.index() // which reports collisions
+	}
+	return t.supplyPending()
+}
+
+func (t *load) linkAll(sources []Source) error {
+	var (
+		objects []link.Input
+		joint   *Module // of all the objects and archives
+	)
+	for _, s := range sources {
+		f, err := t.open(s)
+		if err != nil {
+			return err
+		}
+		if f.format != objectFormat || joint == nil {
+			m := t.newModule(f)
+			if t.given = append(t.given, m); f.format == objectFormat {
+				joint, m.age = m, t.began // like a program's, its symbols come before its libraries'
+			} else if err := t.addOwnModule(m, f); err != nil {
+				return err
+			}
+		}
+		if f.format == objectFormat {
+			objects = append(objects, f.Input)
+		}
+	}
+	if err := t.addDependencies(); err != nil {
+		return err
+	}
+	if joint != nil {
+		if err := t.addObjects(joint, objects); err != nil {
+			return err
+		}
+	}
+	return t.finish()
+}
+
+func (t *load) open(s Source) (*file, error) {
+	in, descriptor, err := t.files.input(s)
+	f := &file{Source: s, Input: in, descriptor: descriptor}
+	if err != nil || object.IsArchive(in.Data) {
+		return f, err
+	}
+	if f.elf, err = object.Parse(in.Name, in.Data); err != nil {
+		return nil, err
+	}
+	switch {
+	case f.elf.Type != elf.ET_REL:
+		f.format = sharedFormat
+	case isERL(f.elf):
+		f.format = erlFormat
+	}
+	return f, nil
+}
+
+// addOwnModule adds a file that is a module by itself.
+func (t *load) addOwnModule(m *Module, f *file) error {
+	if f.format == erlFormat {
+		return t.addERL(m, f)
+	}
+	return t.addShared(m, f)
+}
+
+// addObjects links the loose objects and archives.
+func (t *load) addObjects(m *Module, inputs []link.Input) error {
+	for _, s := range t.archives {
+		in, _, err := t.files.input(s)
+		if err != nil {
+			return err
+		}
+		in.OnDemand = true
+		inputs = append(inputs, in)
+	}
+	config := m.linkConfig(t.AllowPending)
+	config.Roots = t.roots
+	for _, u := range t.unfinished {
+		if u.shared != nil {
+			config.Roots = append(config.Roots, u.shared.Imports()...)
+		}
+	}
+	if err := t.linkObjects(m, config, inputs); err != nil {
+		return err
+	}
+	if m.start = m.function("_start"); m.start == 0 && t.memory != nil {
+		m.start = m.function("main")
+	}
+	t.publish(m)
+	return nil
+}
+
+func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) error {
 	plan, err := link.NewPlan(config, inputs)
 	if err != nil {
 		return err
 	}
-	if m.region, err = native.Reserve(plan.Extent); err != nil {
-		return fmt.Errorf("%s: %w", text.Printable(m.name), err)
-	}
-	image, err := plan.Apply(m.region.Bytes(), m.region.Addr(), nil)
-	if err != nil {
+	if err := t.reserve(m, plan.Arch, plan.Extent, 0); err != nil {
 		return err
 	}
-	m.symbols = image.Symbols
-	return m.region.Commit(image)
+	if m.image, err = plan.Apply(m.region.Bytes(), m.addr, m.tlsBinder()); err != nil {
+		return err
+	}
+	m.symbols.Store(m.image.Symbols)
+	t.unfinished = append(t.unfinished, unfinished{Module: m, linked: plan})
+	return nil
 }
 
-// resolve finds a symbol that the module needs.
-func (m *Module) resolve(r link.Request) (link.Import, error) {
-	l := m.loader
-	if !r.Hidden {
-		if d, ok := l.scope.find(r.Name); ok {
-			if d.owner != nil && !slices.Contains(m.uses, d.owner) {
-				m.uses = append(m.uses, d.owner)
+func (t *load) reserve(m *Module, machine *arch.Arch, extent link.Extent, descriptor int) (err error) {
+	at := uint64(0)
+	if m == t.given[0] {
+		at = t.Address
+	}
+	if at%extent.Align != 0 {
+		return m.errorf("cannot go at %#x: it needs a multiple of %#x", at, extent.Align)
+	}
+	if m.region, err = t.target.reserve(machine, extent, at, descriptor); err != nil {
+		return m.errorf("%w", err)
+	}
+	m.addr, m.size = m.region.Addr(), extent.Size
+	return nil
+}
+
+func (m *Module) tlsBinder() link.BindTLS {
+	if m.native() == nil {
+		return nil
+	}
+	return func(tls link.TLS) ([][2]uint64, error) {
+		answers, err := m.native().BindTLS(tls)
+		if err != nil {
+			err = m.errorf("%w", err)
+		}
+		return answers, err
+	}
+}
+
+// publish lets other modules find this one and bind to it.
+func (t *load) publish(m *Module) {
+	t.scope.add(m)
+	for _, id := range m.ids {
+		t.byID[id] = append(t.byID[id], m)
+	}
+}
+
+// finish relocates the shared objects, now that every export is known, and gives
+// all memory its final rights. Dependencies go first, for their thread-local blocks
+// and indirect functions.
+func (t *load) finish() (err error) {
+	rank := map[*Module]int{}
+	for i, m := range t.dependencyOrder() {
+		rank[m] = i
+	}
+	slices.SortFunc(t.unfinished, func(a, b unfinished) int { return rank[a.Module] - rank[b.Module] })
+	for _, u := range t.unfinished {
+		if u.shared != nil {
+			if u.image, err = u.shared.Relocate(u.tlsBinder()); err != nil {
+				return err
 			}
-			return link.Import{Origin: link.Bound, Addr: d.addr}, nil
 		}
 	}
-	if l.noSystem {
-		return link.Import{}, nil
+	for _, u := range t.unfinished {
+		if err := u.region.Commit(u.name, u.image); err != nil {
+			return u.errorf("%w", err)
+		}
+		if err := t.showToTools(u); err != nil {
+			return err
+		}
 	}
-	return l.system.Lookup(r)
+	return nil
+}
+
+// undo removes what the load added, unless something else has come to depend on it.
+func (t *load) undo() {
+	t.unbind()
+	for _, m := range t.added {
+		m.busy, m.implicit = false, true
+		// An older module's thread may have got into it through a pending reference.
+		m.keepMemory = len(t.bound) > 0
+	}
+	_ = t.unload(unreferenced(t.added, nil)) // what a running call keeps stays until Close
+}
+
+func (t *load) showToTools(u unfinished) error {
+	if t.debugger && u.native() != nil {
+		u.native().ShowToDebugger(u.linked.DebugFiles(u.addr))
+	}
+	if t.perf && u.native() != nil {
+		return native.ShowToPerf(u.image.Symbols)
+	}
+	return nil
 }

@@ -1,10 +1,11 @@
 package tenon
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"reflect"
-	"slices"
 
 	"tenon/internal/link"
 	"tenon/internal/native"
@@ -15,29 +16,45 @@ import (
 type Loader struct {
 	options
 	lock     native.Mutex
-	system   native.Libraries
-	archives []Source // the static ones among options.libraries
+	target   target
+	system   *native.Libraries // nil if there are none
+	archives []Source          // the static ones among options.libraries
 
-	scope     scope
-	modules   []*Module // oldest first
-	callbacks []uintptr
-	pinned    []any // Go variables whose addresses were defined
+	scope   scope
+	modules moduleSet
+	byID    map[string][]*Module
+	pending map[string][]waiter
+	clock   int    // orders the modules' ages and initialisations
+	history []step // for a memory target, what an image's entry point repeats
+
+	callbacks map[uintptr]struct{}
+	pinned    []any    // Go variables whose addresses were defined
+	retired   []region // of modules whose load was undone
 	closed    bool
 }
 
-// New returns a loader for this process.
-func New(opts ...Option) (*Loader, error) {
-	l := new(Loader)
+// New returns a loader for this process, unless an option says otherwise.
+func New(opts ...Option) (l *Loader, err error) {
+	l = &Loader{target: process{}, modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{}, callbacks: map[uintptr]struct{}{}}
 	for _, option := range opts {
 		option(&l.options)
 	}
-	if err := native.Available(); err != nil {
+	l.scope.log = cmp.Or(l.logger, slog.Default())
+	if l.memory != nil {
+		l.target, err = newMemoryTarget(*l.memory, &l.scope)
+	} else {
+		err = native.Available()
+	}
+	if err != nil {
 		return nil, err
 	}
-	if l.noSystem && len(l.libraries) > 0 {
-		return nil, fmt.Errorf("library %s was named, but system libraries are left out", link.Display(l.libraries[0]))
+	if !l.noSystem {
+		l.system = new(native.Libraries)
 	}
 	for _, name := range l.libraries {
+		if l.noSystem {
+			return nil, fmt.Errorf("library %s was named, but system libraries are left out", link.Display(name))
+		}
 		archive, err := l.system.Add(name, l.libraryPath)
 		if err != nil {
 			return nil, err
@@ -49,9 +66,10 @@ func New(opts ...Option) (*Loader, error) {
 	return l, nil
 }
 
-// Define offers a symbol to the modules that are loaded from now on. The value is
-// a Go function, as for [Loader.Callback]; a [*Func]; a pointer to a variable,
-// which the loader keeps alive; or an address, as any integer type.
+// Define offers a symbol to pending references, and to the modules that are loaded
+// from now on. The value is a Go function, as for [Loader.Callback]; a [*Func]; a
+// pointer to a variable, which the loader keeps alive; or an address, as any integer
+// type. Another machine's memory takes only addresses.
 func (l *Loader) Define(name string, value any) error {
 	l.lock.Lock()
 	defer l.lock.Unlock()
@@ -65,8 +83,14 @@ func (l *Loader) Define(name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("define %s: %w", link.Display(name), err)
 	}
-	l.scope.define(name, d)
-	return nil
+	bindings, err := l.prepare(name, func(string, *Module) (definition, bool) { return d, true })
+	if err != nil {
+		return err
+	}
+	if l.scope.define(name, d); len(bindings) == 0 {
+		return nil
+	}
+	return l.bind(bindings)
 }
 
 func (l *Loader) definitionOf(value any) (definition, error) {
@@ -77,16 +101,18 @@ func (l *Loader) definitionOf(value any) (definition, error) {
 		return definition{addr: uint64(f.addr), owner: f.module}, f.module.check()
 	}
 	switch v := reflect.ValueOf(value); {
+	case v.CanUint():
+		return definition{addr: v.Uint()}, nil
+	case v.CanInt():
+		return definition{addr: uint64(v.Int())}, nil
+	case l.memory != nil:
+		return definition{}, errOtherMachine
 	case v.Kind() == reflect.Func:
 		addr, err := l.Callback(value)
 		return definition{addr: uint64(addr)}, err
 	case v.Kind() == reflect.Pointer || v.Kind() == reflect.UnsafePointer:
 		l.pinned = append(l.pinned, value)
 		return definition{addr: uint64(v.Pointer())}, nil
-	case v.CanUint():
-		return definition{addr: v.Uint()}, nil
-	case v.CanInt():
-		return definition{addr: uint64(v.Int())}, nil
 	}
 	return definition{}, fmt.Errorf("the value has type %T, expected a function, a pointer or an address", value)
 }
@@ -104,16 +130,25 @@ func (l *Loader) Callback(fn any) (uintptr, error) {
 	if l.closed {
 		return 0, ErrClosed
 	}
+	if l.memory != nil {
+		return 0, errOtherMachine
+	}
 	addr, err := native.NewCallback(v)
 	if err == nil {
-		l.callbacks = append(l.callbacks, addr)
+		l.callbacks[addr] = struct{}{}
 	}
 	return addr, err
 }
 
 // Load links objects and archives into one module and runs its constructors.
 // Archive members are taken as they are needed, whatever the order; with no object
-// among the files, the archives are taken whole. If it fails, the loader is unchanged.
+// among the files, the archives are taken whole.
+//
+// An ERL file or a shared object is a module of its own. It is loaded along with the
+// other files and with its dependencies, and is started once it is initialised. Load
+// returns the first file's module, and [Loader.Find] has the others.
+//
+// If Load fails, the loader is as it was.
 func (l *Loader) Load(paths ...string) (*Module, error) {
 	return l.LoadSources(sourcesOf(paths, File)...)
 }
@@ -130,35 +165,106 @@ func (l *Loader) LoadFS(fsys fs.FS, names ...string) (*Module, error) {
 
 // LoadSources is [Loader.Load] for any mix of sources.
 func (l *Loader) LoadSources(sources ...Source) (*Module, error) {
-	l.lock.Lock()
-	defer l.lock.Unlock()
-	m, err := l.link(sources, nil)
-	if err != nil {
-		return nil, err
-	}
-	m.initialise()
-	return m, nil
+	return l.LoadWith(LoadOptions{}, sources...)
 }
 
-// Close unloads every module, newest first, and releases the callbacks. It is
+// LoadWith is [Loader.LoadSources] with options.
+func (l *Loader) LoadWith(opts LoadOptions, sources ...Source) (first *Module, err error) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	t := &load{Loader: l, LoadOptions: opts}
+	defer func() {
+		if first == nil { // also if a constructor's callback panics
+			t.undo()
+		}
+	}()
+	if err := t.link(sources); err != nil {
+		return nil, err
+	}
+	if err := t.run(); err != nil {
+		return nil, err
+	}
+	for _, m := range t.added {
+		m.busy = false
+	}
+	t.given[0].companions = t.given[1:]
+	return t.given[0], nil
+}
+
+// Modules returns the loaded modules, the oldest first.
+func (l *Loader) Modules() []*Module {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	return oldestFirst(l.modules)
+}
+
+// Find returns the oldest module with an id, or nil. See [Module.ID].
+func (l *Loader) Find(id string) *Module {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	return l.find(id)
+}
+
+func (l *Loader) find(id string) *Module {
+	if modules := l.byID[id]; len(modules) > 0 {
+		return modules[0]
+	}
+	return nil
+}
+
+// Lookup returns the address that a module would get for a name, from the host's
+// definitions or the oldest export, and the module that owns it, if any.
+func (l *Loader) Lookup(name string) (addr uint64, owner *Module, err error) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	d, ok := l.scope.find(name, nil)
+	if !ok || d.tls {
+		return 0, nil, fmt.Errorf("%w %s", ErrUndefined, link.Display(name))
+	}
+	return d.addr, d.owner, nil
+}
+
+// Locate returns the module that holds an address, or nil, and the function or
+// variable there, static ones included. The symbol has no name if none is known.
+func (l *Loader) Locate(addr uint64) (*Module, Symbol) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	m, s := l.locate(addr)
+	return m, Symbol{s.Name, s.Addr, s.Size}
+}
+
+func (l *Loader) locate(addr uint64) (*Module, link.Symbol) {
+	for m := range l.modules {
+		if addr-m.addr >= m.size {
+			continue
+		}
+		if table := m.symbols.Load(); table != nil {
+			if s, ok := table.Covering(addr); ok {
+				return m, s
+			}
+		}
+		return m, link.Symbol{}
+	}
+	return nil, link.Symbol{}
+}
+
+// Close unloads every module, sticky or not, and releases the callbacks. It is
 // refused, and changes nothing, while a call is running in a module.
 func (l *Loader) Close() error {
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	if l.closed {
-		return nil
-	}
 	// A destructor may load another module.
 	for len(l.modules) > 0 {
-		newestFirst := slices.Clone(l.modules)
-		slices.Reverse(newestFirst)
-		if err := l.unload(newestFirst); err != nil {
+		if err := l.unload(oldestFirst(l.modules)); err != nil {
 			return err
 		}
 	}
-	for _, addr := range l.callbacks {
+	for _, r := range l.retired {
+		r.Release(false)
+	}
+	for addr := range l.callbacks {
 		native.FreeCallback(addr)
 	}
-	l.closed, l.callbacks, l.pinned, l.scope = true, nil, nil, scope{}
+	l.closed, l.callbacks, l.pinned, l.retired, l.scope.defined = true, nil, nil, nil, nil
 	return nil
 }

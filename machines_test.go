@@ -17,11 +17,13 @@ var (
 		"TestCollectorRunsDuringACall", "TestCompilerHelpers", "TestGoMemorySurvivesACallbackThatMovesTheStack",
 		"TestCallbacksConvertTypes", "TestPanicInACallbackReachesTheCaller", "TestVariables",
 		"TestFailedLoadChangesNothing", "TestConstructorMayLoad", "TestCallsRaceUnloads",
+		"TestERLLifetimes", "TestERLCollisions", "TestERLFailuresAreUndone", "TestPendingReferences", "TestPatchingWhileRunning",
 	}
 	withLibc = []string{
 		"TestCallPassesEveryNumberOfArguments", "TestBindConvertsTypes", "TestCallbackFromAThreadThatCMade",
-		"TestIFuncResolverArguments", "TestLookupOrder", "TestUnload",
+		"TestIFuncResolverArguments", "TestLookupOrder", "TestUnload", "TestErrno",
 	}
+	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
 )
 
 func TestOtherMachines(t *testing.T) {
@@ -31,9 +33,9 @@ func TestOtherMachines(t *testing.T) {
 		cgo     bool
 		more    []string
 	}{
-		{"arm64", testenv.ARM64, false, append(withLibc, "TestTypedCallsDoNotAllocate")},
+		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, []string{"TestTypedCallsDoNotAllocate"})},
 		{"arm64-cgo", testenv.ARM64, true, withLibc},
-		{"386", testenv.I386, false, withLibc},
+		{"386", testenv.I386, false, append(withLibc, "TestBundle")},
 		{"386-cgo", testenv.I386, true, withLibc},
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {

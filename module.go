@@ -1,8 +1,11 @@
 package tenon
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"sync/atomic"
 
 	"tenon/internal/link"
@@ -10,35 +13,111 @@ import (
 	"tenon/internal/text"
 )
 
+// format is the way in which a module was described to the loader.
+type format uint8
+
+const (
+	objectFormat format = iota // loose objects and archives
+	erlFormat
+	sharedFormat
+)
+
 // A Module is code and data that were linked together, and are unloaded together.
 type Module struct {
-	name     string
-	loader   *Loader
-	symbols  *link.Table
-	unloaded atomic.Bool
-	gate     native.Gate
+	// These do not change once it is loaded.
+	name       string
+	ids        []string // its id, and other names by which dependants ask for it
+	format     format
+	source     Source
+	erl        *ERL
+	loader     *Loader
+	age        int
+	addr, size uint64
+	start      uint64 // its start function, or 0
+	args       []string
+
+	symbols                atomic.Pointer[link.Table]
+	unloaded, sticky, wipe atomic.Bool
+	gate                   native.Gate
+	argv                   **byte
 
 	// The loader's lock guards the rest.
-	region      *native.Region
-	uses        []*Module
-	initialised bool
-	busy        bool // its constructors or destructors are running
+	region       region
+	image        *link.Image
+	system       *native.Libraries
+	needs        []string  // the ids of its dependencies
+	dependencies []*Module // in that order
+	companions   []*Module // the others that were named in the same load
+	uses, users  moduleSet
+	aliases      []string              // the host's definitions that point into it
+	imports      map[string]definition // kept only for an image's map
+	initialised  int                   // when, or 0
+	implicit     bool                  // it goes when nothing uses it
+	busy         bool                  // it is being loaded or unloaded
+	keepMemory   bool
 }
 
-func (l *Loader) newModule(name string) *Module {
-	m := &Module{name: name, loader: l}
-	m.gate.Refusal = func() error { return fmt.Errorf("tenon: call into %s: %w", text.Printable(name), ErrUnloaded) }
+func (t *load) newModule(f *file) *Module {
+	t.clock++
+	m := &Module{
+		name: f.name, format: f.format, source: f.Source, loader: t.Loader, age: t.clock, system: t.system,
+		ids: []string{filepath.Base(f.name)}, args: append([]string{f.name}, t.Args...),
+		uses: moduleSet{}, users: moduleSet{}, busy: true,
+	}
+	if m.source.data = nil; f.format != sharedFormat {
+		m.ids[0] = strings.TrimSuffix(m.ids[0], filepath.Ext(m.ids[0]))
+	}
+	if t.memory != nil {
+		m.imports = map[string]definition{}
+	}
+	m.gate.Refusal = func() error { return fmt.Errorf("tenon: call into %s: %w", text.Printable(m.name), ErrUnloaded) }
+	t.added, t.modules[m] = append(t.added, m), struct{}{}
 	return m
-}
-
-func (m *Module) initialise() {
-	m.busy, m.initialised = true, true
-	defer func() { m.busy = false }()
-	m.region.Initialise()
 }
 
 // Name returns the name of the module's first file.
 func (m *Module) Name() string { return m.name }
+
+// ID returns the name by which other modules depend on this one: its erl_id or its
+// soname. Failing that it is its file's name, which keeps its suffix only for a
+// shared object.
+func (m *Module) ID() string { return m.ids[0] }
+
+// Bounds returns the address and size of the module's memory.
+func (m *Module) Bounds() (addr, size uint64) { return m.addr, m.size }
+
+// SetSticky keeps the module, or stops keeping it, until the loader is closed.
+func (m *Module) SetSticky(sticky bool) { m.sticky.Store(sticky) }
+
+// SetClearOnUnload has the module's memory overwritten with zeros when it is unloaded.
+func (m *Module) SetClearOnUnload(wipe bool) { m.wipe.Store(wipe) }
+
+// FlushSymbols frees the module's symbol table. What is bound to the module stays
+// so, but lookups and later modules no longer find its symbols.
+func (m *Module) FlushSymbols() {
+	m.loader.lock.Lock()
+	defer m.loader.lock.Unlock()
+	if m.image == nil || m.unloaded.Load() {
+		return
+	}
+	m.loader.scope.remove(m)
+	m.symbols.Store(nil)
+	if m.image.Symbols = nil; m.native() != nil {
+		m.native().ForgetSymbols()
+	}
+}
+
+// function returns the address of one of the module's global functions, or 0.
+func (m *Module) function(name string) uint64 {
+	if table := m.symbols.Load(); table != nil {
+		if s, ok := table.Lookup(name); ok && s.Kind == link.Function {
+			return s.Addr
+		}
+	}
+	return 0
+}
+
+var errOtherMachine = errors.New("this loader links for another machine's memory, which has only addresses")
 
 func (m *Module) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", text.Printable(m.name), fmt.Errorf(format, args...))
@@ -64,10 +143,14 @@ func (m *Module) Lookup(name string) (Symbol, error) {
 }
 
 func (m *Module) lookup(name string) (link.Symbol, error) {
+	table := m.symbols.Load()
 	if err := m.check(); err != nil {
 		return link.Symbol{}, err
 	}
-	s, ok := m.symbols.Lookup(name)
+	if table == nil {
+		return link.Symbol{}, m.errorf("%w %s: the module's symbols have been flushed", ErrUndefined, link.Display(name))
+	}
+	s, ok := table.Lookup(name)
 	switch {
 	case !ok:
 		return link.Symbol{}, m.errorf("%w %s", ErrUndefined, link.Display(name))
@@ -84,6 +167,9 @@ func (m *Module) Func(name string) (*Func, error) {
 	s, err := m.lookup(name)
 	if err != nil {
 		return nil, err
+	}
+	if m.loader.memory != nil {
+		return nil, m.errorf("%w", errOtherMachine)
 	}
 	if s.Kind == link.Variable {
 		return nil, m.errorf("%s is a variable, not a function", link.Display(name))
@@ -125,6 +211,8 @@ func Var[T any](m *Module, name string) (*T, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case m.loader.memory != nil:
+		return nil, m.errorf("%w", errOtherMachine)
 	case s.Kind == link.Function:
 		return nil, m.errorf("%s is a function, not a variable", link.Display(name))
 	case s.Size != 0 && s.Size < uint64(t.Size()):

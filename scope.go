@@ -1,19 +1,26 @@
 package tenon
 
 import (
-	"maps"
+	"cmp"
+	"log/slog"
 	"slices"
+	"strings"
+
+	"tenon/internal/link"
 )
 
 // definition is a name's meaning in a loader.
 type definition struct {
-	addr  uint64
-	owner *Module // nil for the host's own
+	addr    uint64
+	owner   *Module // nil for the host's own
+	version string
+	tls     bool
 }
 
 // scope finds a name among the host's definitions and then the modules' exports,
 // the oldest first.
 type scope struct {
+	log      *slog.Logger
 	defined  map[string]definition
 	exported map[string]definition
 	shadowed map[string][]definition // the younger exports of a name
@@ -26,44 +33,73 @@ func (s *scope) define(name string, d definition) {
 	if s.defined == nil {
 		s.defined = map[string]definition{}
 	}
-	s.defined[name] = d
+	if s.defined[name] = d; d.owner != nil {
+		d.owner.aliases = append(d.owner.aliases, name)
+	}
 }
 
 func (s *scope) add(m *Module) { s.unindexed = append(s.unindexed, m) }
 
-func (s *scope) find(name string) (definition, bool) {
-	if d, ok := s.defined[name]; ok {
-		return d, true
+// find looks a name up for a module, which may be nil. As for the system's loader,
+// a definition without a version serves a reference to any, as in "name@version".
+func (s *scope) find(name string, asker *Module) (definition, bool) {
+	alone := len(s.exported) == 0 && (len(s.unindexed) == 0 || len(s.unindexed) == 1 && s.unindexed[0] == asker)
+	if alone && len(s.defined) == 0 {
+		return definition{}, false
+	}
+	bare, version, _ := strings.Cut(name, "@")
+	if d, ok := s.defined[bare]; ok || alone {
+		return d, ok
 	}
 	s.index()
-	d, ok := s.exported[name]
-	return d, ok
+	best, found := s.exported[name]
+	if first, ok := s.exported[bare]; ok && version != "" {
+		for _, d := range append([]definition{first}, s.shadowed[bare]...) {
+			if (d.version == "" || d.version == version) && (!found || byAge(d, best) < 0) {
+				best, found = d, true
+			}
+		}
+	}
+	return best, found
 }
+
+func byAge(a, b definition) int { return cmp.Compare(a.owner.age, b.owner.age) }
 
 func (s *scope) index() {
 	for _, m := range s.unindexed {
 		if s.exported == nil {
 			s.exported, s.shadowed = map[string]definition{}, map[string][]definition{}
 		}
-		for export := range m.symbols.Exports() {
-			d := definition{addr: export.Addr, owner: m}
-			if _, taken := s.exported[export.Name]; taken {
-				s.shadowed[export.Name] = append(s.shadowed[export.Name], d)
-			} else {
-				s.exported[export.Name] = d
-			}
+		for export := range m.exports {
+			s.insert(export.Name, definition{export.Addr, m, export.Version, export.Kind == link.ThreadLocal})
 		}
 	}
 	s.unindexed = nil
 }
 
+func (s *scope) insert(name string, d definition) {
+	if _, taken := s.defined[name]; taken {
+		s.log.Debug("tenon: the host already defines a module's symbol", "symbol", name, "loses", d.owner.name)
+	}
+	winner, taken := s.exported[name]
+	if !taken {
+		s.exported[name] = d
+		return
+	}
+	if byAge(d, winner) < 0 {
+		s.exported[name], winner, d = d, d, winner
+	}
+	s.log.Debug("tenon: two modules export one symbol", "symbol", name, "wins", winner.owner.name, "loses", d.owner.name)
+	at, _ := slices.BinarySearchFunc(s.shadowed[name], d, byAge)
+	s.shadowed[name] = slices.Insert(s.shadowed[name], at, d)
+}
+
 func (s *scope) remove(m *Module) {
-	maps.DeleteFunc(s.defined, func(_ string, d definition) bool { return d.owner == m })
 	if i := slices.Index(s.unindexed, m); i >= 0 {
 		s.unindexed = slices.Delete(s.unindexed, i, i+1)
 		return
 	}
-	for export := range m.symbols.Exports() {
+	for export := range m.exports {
 		name := export.Name
 		younger := slices.DeleteFunc(s.shadowed[name], func(d definition) bool { return d.owner == m })
 		if s.exported[name].owner == m {
@@ -75,4 +111,28 @@ func (s *scope) remove(m *Module) {
 			s.shadowed[name] = younger
 		}
 	}
+}
+
+// exports yields the symbols that the module offers to others.
+func (m *Module) exports(yield func(link.Symbol) bool) {
+	if table := m.symbols.Load(); table != nil {
+		for s := range table.Exports() {
+			if !m.format.keepsPrivate(s.Name) && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// keepsPrivate reports whether a name is one by which each module describes itself.
+func (f format) keepsPrivate(name string) bool {
+	switch name {
+	case "erl_id", "erl_version", "erl_copyright", "erl_dependancies":
+		return f == erlFormat
+	case "_init", "_fini", "_start":
+		return f != objectFormat
+	case "__init", "KModuleMain":
+		return f == sharedFormat
+	}
+	return false
 }

@@ -1,7 +1,9 @@
 package tenon
 
 import (
+	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 
@@ -48,28 +50,44 @@ func (s Source) sibling(name string) Source {
 	return File(dir + name)
 }
 
+func (s Source) onDisk() bool { return !s.inMemory && s.fsys == nil }
+
+func (s Source) exists() bool {
+	stat := os.Stat
+	if s.fsys != nil {
+		stat = func(name string) (fs.FileInfo, error) { return fs.Stat(s.fsys, name) }
+	}
+	_, err := stat(s.name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // reader keeps files open for the length of one load.
 type reader struct{ mappings []object.Mapping }
 
-func (r *reader) read(s Source) ([]byte, error) {
+func (r *reader) read(s Source) (object.Mapping, error) {
 	switch {
 	case s.inMemory:
-		return s.data, nil
+		return object.Mapping{Data: s.data}, nil
 	case s.fsys != nil:
-		return fs.ReadFile(s.fsys, s.name)
+		data, err := fs.ReadFile(s.fsys, s.name)
+		return object.Mapping{Data: data}, err
 	}
 	m, err := object.Open(s.name)
 	r.mappings = append(r.mappings, m)
-	return m.Data, err
+	return m, err
 }
 
-func (r *reader) input(s Source) (link.Input, error) {
-	data, err := r.read(s)
-	in := link.Input{Name: s.name, Data: data}
+// input also returns a descriptor from which the file can be mapped, or 0.
+func (r *reader) input(s Source) (link.Input, int, error) {
+	m, err := r.read(s)
+	in := link.Input{Name: s.name, Data: m.Data}
 	if !s.inMemory {
-		in.Open = func(member string) ([]byte, error) { return r.read(s.sibling(member)) }
+		in.Open = func(name string) ([]byte, error) {
+			member, err := r.read(s.sibling(name))
+			return member.Data, err
+		}
 	}
-	return in, err
+	return in, m.File, err
 }
 
 func (r *reader) close() {

@@ -1,19 +1,25 @@
 package tenon
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"tenon/internal/native"
 	"tenon/internal/text"
 )
 
-// Unload runs the module's exit handlers and destructors, and frees its memory. It
-// is refused with [ErrInUse] while a call is running in the module or another
-// module is bound to it.
+type moduleSet = map[*Module]struct{}
+
+// Unload runs the module's exit handlers and destructors, and frees its memory. With
+// it go the modules that are in a cycle with it and then, in reverse order, those
+// that were loaded for it or with it and that nothing else uses.
 //
-// The loader cannot see threads that the module started, or pointers into it that
-// were stored elsewhere. Those must be gone first.
+// It is refused with [ErrInUse] if the module is sticky, if another module is bound
+// to it, or while a call is running in it. The loader cannot see threads that the
+// module started, or pointers into it that were stored elsewhere: those must be gone.
 func (m *Module) Unload() error {
 	l := m.loader
 	l.lock.Lock()
@@ -21,42 +27,133 @@ func (m *Module) Unload() error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	for _, user := range l.modules {
-		if slices.Contains(user.uses, m) {
-			return m.inUse("by " + text.Printable(user.name))
+	cycle := m.cycle()
+	for _, member := range oldestFirst(cycle) {
+		who := "it"
+		if member != m {
+			who = text.Printable(member.name) + ", which is in a cycle with it,"
+		}
+		if member.sticky.Load() {
+			return m.inUse(who + " is sticky")
+		}
+		for _, user := range oldestFirst(member.users) {
+			if _, inside := cycle[user]; !inside {
+				return m.inUse(who + " is used by " + text.Printable(user.name))
+			}
 		}
 	}
-	return l.unload([]*Module{m})
+	// Those that came with it now stay only for as long as something uses them.
+	var released []*Module
+	for _, other := range m.companions {
+		if !other.implicit && other.region != nil {
+			other.implicit, released = true, append(released, other)
+		}
+	}
+	err := l.unload(unreferenced(append(released, m), cycle))
+	for _, other := range released {
+		other.implicit = m.unloaded.Load()
+	}
+	return err
 }
 
-func (m *Module) inUse(how string) error {
-	return fmt.Errorf("cannot unload %s: %w %s", text.Printable(m.name), ErrInUse, how)
+func (m *Module) inUse(why string) error {
+	return fmt.Errorf("cannot unload %s: %w: %s", text.Printable(m.name), ErrInUse, why)
 }
 
-// unload finalises a group of modules in order, and then frees them.
-func (l *Loader) unload(group []*Module) error {
+func oldestFirst(set moduleSet) []*Module {
+	return slices.SortedFunc(maps.Keys(set), func(a, b *Module) int { return cmp.Compare(a.age, b.age) })
+}
+
+// reachable returns the modules that can be got to from some, along edges, without
+// leaving those for which allowed is true.
+func reachable(from []*Module, edges func(*Module) moduleSet, allowed func(*Module) bool) moduleSet {
+	set := moduleSet{}
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		if _, seen := set[queue[0]]; !seen && allowed(queue[0]) {
+			set[queue[0]] = struct{}{}
+			queue = slices.AppendSeq(queue, maps.Keys(edges(queue[0])))
+		}
+	}
+	return set
+}
+
+func usesOf(m *Module) moduleSet  { return m.uses }
+func usersOf(m *Module) moduleSet { return m.users }
+
+func within(set moduleSet) func(*Module) bool {
+	return func(m *Module) bool { _, ok := set[m]; return ok }
+}
+
+// cycle returns the module, and those that both use it and are used by it.
+func (m *Module) cycle() moduleSet {
+	users := reachable([]*Module{m}, usersOf, func(*Module) bool { return true })
+	return reachable([]*Module{m}, usesOf, within(users))
+}
+
+// unreferenced returns the doomed modules, and the implicit ones reachable from the
+// candidates that nothing would hold on to any more.
+func unreferenced(candidates []*Module, doomed moduleSet) []*Module {
+	set := reachable(candidates, usesOf, func(m *Module) bool {
+		return within(doomed)(m) || m.implicit && !m.sticky.Load() && !m.busy && !m.unloaded.Load()
+	})
+	var held []*Module
+	for m := range set {
+		for user := range m.users {
+			if !within(set)(user) {
+				held = append(held, m)
+			}
+		}
+	}
+	for m := range reachable(held, usesOf, within(set)) {
+		delete(set, m)
+	}
+	return oldestFirst(set)
+}
+
+// unload finalises a group of modules, the last to be initialised first, and then
+// frees them. It does so for all of them or for none.
+func (l *Loader) unload(group []*Module) (err error) {
+	slices.SortStableFunc(group, func(a, b *Module) int { return cmp.Compare(b.initialised, a.initialised) })
 	gates := make([]*native.Gate, len(group))
 	for i, m := range group {
 		if m.busy {
-			return m.inUse("by its constructors or destructors")
+			return m.inUse("it is still being loaded or unloaded")
 		}
 		gates[i] = &m.gate
 	}
 	if i := native.CloseAll(gates); i >= 0 {
-		return group[i].inUse("by a running call")
+		return group[i].inUse("it has a running call")
 	}
 	for _, m := range group {
 		m.busy = true
 		m.unloaded.Store(true)
-		l.scope.remove(m)
+		l.withdraw(m)
 	}
 	defer l.release(group) // also if a destructor's callback panics
 	for _, m := range group {
-		if m.initialised {
-			m.region.Finalise()
+		if m.initialised != 0 {
+			err = errors.Join(err, m.region.Finalise())
 		}
 	}
-	return nil
+	return err
+}
+
+// withdraw keeps anything new from binding to the module, or being patched into it.
+func (l *Loader) withdraw(m *Module) {
+	l.scope.remove(m)
+	for _, name := range m.aliases {
+		delete(l.scope.defined, name)
+	}
+	for _, id := range m.ids {
+		if l.byID[id] = slices.DeleteFunc(l.byID[id], func(other *Module) bool { return other == m }); len(l.byID[id]) == 0 {
+			delete(l.byID, id)
+		}
+	}
+	if m.image != nil {
+		for i := range m.image.Late {
+			l.stopWaiting(waiter{m, &m.image.Late[i]})
+		}
+	}
 }
 
 func (l *Loader) release(group []*Module) {
@@ -64,8 +161,17 @@ func (l *Loader) release(group []*Module) {
 		native.FlushOutput()
 	}
 	for _, m := range group {
-		m.region.Release()
-		m.region, m.uses = nil, nil
+		for used := range m.uses {
+			delete(used.users, m)
+		}
+		if m.region != nil && m.keepMemory {
+			l.retired = append(l.retired, m.region)
+		} else if m.region != nil {
+			m.region.Release(m.wipe.Load())
+		}
+		delete(l.modules, m)
+		m.region, m.image, m.uses, m.dependencies, m.companions = nil, nil, nil, nil, nil
+		m.symbols.Store(nil)
 	}
-	l.modules = slices.DeleteFunc(l.modules, func(m *Module) bool { return m.region == nil })
+	l.history = slices.DeleteFunc(l.history, func(s step) bool { return s.region == nil })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -65,9 +66,19 @@ func writeInfo(w io.Writer, info *tenon.Info) {
 	if info.Machine != "" {
 		fmt.Fprintf(w, " for %s", info.Machine)
 	}
+	fmt.Fprintln(w)
+	about := table{indent: "  "}
+	for _, row := range [][]string{
+		{"id", info.ID}, {"version", info.Version}, {"copyright", info.Copyright}, {"depends on", strings.Join(info.Dependencies, ", ")},
+	} {
+		if row[1] != "" {
+			about.add(row...)
+		}
+	}
+	about.write(w)
 	weak := map[bool]string{true: "weak"}
 
-	fmt.Fprintf(w, "\n  needs %s\n", text.Count(len(info.Needs), "symbol"))
+	fmt.Fprintf(w, "  needs %s\n", text.Count(len(info.Needs), "symbol"))
 	needs := table{indent: "    "}
 	for _, n := range info.Needs {
 		needs.add(link.Display(n.Name), weak[n.Weak])

@@ -2,7 +2,10 @@ package main
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"tenon/internal/testenv"
 )
@@ -25,6 +28,43 @@ func TestDebianArchivesBehaveAsWhenLinked(t *testing.T) {
 					}
 				})
 			}
+		}
+	}
+}
+
+// TestScriptProgramsOnARM64 takes C++, thread-local and process programs from the
+// scripts, and compares them with linked ones under qemu-user.
+func TestScriptProgramsOnARM64(t *testing.T) {
+	t.Parallel()
+	machine := testenv.ARM64
+	tenon := machine.Build(t, "./cmd/tenon")
+	for _, program := range []struct{ script, flags, files string }{
+		{"exceptions", "-fexceptions", "main.cc other.cc through.c"},
+		{"exceptions", "-fexceptions -O2 -fPIC", "main.cc other.cc through.c"},
+		{"allocators", "", "new.cc"},
+		{"big-tls", "-DSIZE=1000 -DALIGN=16", "tls.c"},
+		{"big-tls", "-DSIZE=4000000 -DALIGN=4096 -fPIC", "tls.c"},
+		{"nested", "", "main.c"},
+	} {
+		archive, err := txtar.ParseFile("testdata/script/cxx/" + program.script + ".txtar")
+		dir := t.TempDir()
+		if err == nil {
+			err = txtar.Write(archive, dir)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		var objects []string
+		for name := range strings.FieldsSeq(program.files) {
+			path, driver := filepath.Join(dir, name), strings.Fields(machine.Compiler("gcc "+program.flags))
+			objects = append(objects, path+".o")
+			testenv.Run(t, driver[0], append(driver[1:], "-c", "-o", path+".o", path)...)
+		}
+		linked := filepath.Join(dir, "linked")
+		testenv.Run(t, machine.Compiler("g++"), append(objects, "-o", linked)...)
+		want, got := machine.Try(t, linked), machine.Try(t, tenon, append([]string{"run"}, objects...)...)
+		if got != want || want.Stdout == "" {
+			t.Errorf("%+v: tenon run gave %+v\nlinked, it gives %+v", program, got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"log"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -60,7 +62,9 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 		}
 		ts.Check(ts.Exec(args[0], slices.Concat([]string{"-o", "linked", "-Wl,--start-group"}, files, []string{"-Wl,--end-group", "-lm"})...))
 		observe := func(program string, args ...string) testenv.Outcome {
-			cmd := exec.Command(program, args...)
+			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, program, args...)
 			cmd.Dir = ts.MkAbs(".")
 			outcome, err := testenv.Observe(cmd)
 			ts.Check(err)

@@ -22,6 +22,8 @@ type Image struct {
 	Rebase []uint64
 	// Frames is the address of the unwind tables, or 0.
 	Frames uint64
+	// FrameIndex is the address of .eh_frame_hdr in a shared object, or 0.
+	FrameIndex uint64
 	// Handle is the module's __dso_handle, or 0 if nothing uses it.
 	Handle uint64
 }
@@ -38,7 +40,7 @@ type writer struct {
 	word      uint64
 	// addresses has S for each symbol of the object at hand, or slowPath.
 	addresses     []uint64
-	lateIndex     map[uint32]int
+	late          lateSet
 	lateNamesUsed uint64
 	staticTLS     []reach
 }
@@ -75,6 +77,7 @@ func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 	if p.groups[framesGroup].size > 0 {
 		w.Frames = w.addrOf(framesGroup)
 	}
+	w.Late = w.late.imports
 	image := w.Image
 	return &image, nil
 }

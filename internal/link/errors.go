@@ -73,6 +73,8 @@ type Undefined struct {
 type UndefinedError struct {
 	Module  string
 	Symbols []Undefined
+	// Advice, if set, replaces the last line of the message.
+	Advice string
 }
 
 // Is matches ErrUndefined.
@@ -103,7 +105,7 @@ func (e *UndefinedError) Error() string {
 		them = "it"
 	}
 	return text.Printable(e.Module) + ": " + text.Count(len(e.Symbols), "undefined symbol") + e.listing() +
-		"Name the archive that defines " + them + ", or a shared library with -l."
+		cmp.Or(e.Advice, "Name the archive that defines "+them+", or a shared library with -l.")
 }
 
 // listing sets two columns on lines of their own. A long name does not widen the first.

@@ -44,7 +44,8 @@ func (p *Plan) bindImport(id uint32) (Origin, error) {
 		return Missing, nil
 	}
 	s := &p.symbols.all[id]
-	found, err := p.config.Lookup(Request{Name: s.name, Weak: !s.has(required), Hidden: s.has(hidden), TLS: s.is(elf.STT_TLS)})
+	_, optional := linkerSymbol(s.name)
+	found, err := p.config.Lookup(Request{Name: s.name, Weak: !s.has(required), Hidden: s.has(hidden), Optional: optional, TLS: s.is(elf.STT_TLS)})
 	if err != nil {
 		return Missing, err
 	}
@@ -69,15 +70,40 @@ func (p *Plan) bind(id uint32, found Import) {
 	}
 }
 
+// preempt turns references to the module's own symbols into imports, where the host
+// says so. The definition stays, for lookups in this module.
 func (p *Plan) preempt() {
 	if p.config.Preempt == nil {
 		return
 	}
-	for id := range p.symbols.all {
-		if s := &p.symbols.all[id]; s.state >= common && s.state <= absolute && !s.has(hidden|local) {
-			p.bind(uint32(id), p.config.Preempt(s.name))
+	for id := range uint32(len(p.symbols.all)) {
+		s := &p.symbols.all[id]
+		if s.state < common || s.state > absolute || s.has(hidden|local) {
+			continue
+		}
+		unique := s.isUnique()
+		if !unique && !p.config.PreemptAll {
+			continue
+		}
+		if found := p.config.Preempt(Request{Name: s.name, Unique: unique, TLS: s.is(elf.STT_TLS)}); found.Origin == Bound {
+			p.symbols.add(*s)
+			p.bind(id, found)
+			if p.onUse == nil {
+				p.onUse = map[uint32]func(){}
+			}
+			p.onUse[id] = found.Used
 		}
 	}
+}
+
+// isUnique recognises the static variables of inline functions and templates. GCC
+// binds them STB_GNU_UNIQUE, but clang only makes them weak.
+func (s *symbol) isUnique() bool {
+	if s.state != defined || !s.has(weak) || !strings.HasPrefix(s.name, "_Z") {
+		return false
+	}
+	section := &s.owner.Sections[s.section]
+	return section.Flags&elf.SHF_WRITE != 0 && !strings.HasPrefix(s.owner.SectionName(section), ".data.rel.ro")
 }
 
 // boundary is the start or end of a group.
@@ -93,6 +119,8 @@ func linkerSymbol(name string) (boundary, bool) {
 		return boundary{group: handleGroup}, true
 	case "_GLOBAL_OFFSET_TABLE_":
 		return boundary{group: gotGroup}, true
+	case "_TLS_MODULE_BASE_":
+		return boundary{group: tdataGroup}, true
 	case "__executable_start":
 		return boundary{group: textGroup}, true
 	case "etext", "_etext", "__etext":
@@ -117,14 +145,11 @@ func sectionBoundary(symbol string) (section string, end, ok bool) {
 // isSynthetic reports whether the linker defines a name whatever the host has.
 // The rest of linkerSymbol's names are ones that a host may use for itself.
 func (p *Plan) isSynthetic(name string) bool {
-	if !strings.HasPrefix(name, "_") {
-		return false
-	}
 	if section, _, ok := sectionBoundary(name); ok {
 		return p.hasSection(section)
 	}
-	_, ok := linkerSymbol(name)
-	return ok
+	at, ok := linkerSymbol(name)
+	return ok && (at.group == handleGroup || at.group == gotGroup || at.group == tdataGroup)
 }
 
 func (p *Plan) hasSection(name string) bool {

@@ -39,17 +39,27 @@ func (s *LateSite) Patch(a *arch.Arch, place []byte, addr uint64) error {
 	return nil
 }
 
-func (w *writer) addLateSite(id uint32, s LateSite) {
-	index, ok := w.lateIndex[id]
+// lateSet gathers the sites of each late import, by any number that tells them apart.
+type lateSet struct {
+	imports []LateImport
+	indexOf map[uint32]int
+}
+
+func (l *lateSet) add(id uint32, name string, weak bool, s LateSite) {
+	index, ok := l.indexOf[id]
 	if !ok {
-		if w.lateIndex == nil {
-			w.lateIndex = map[uint32]int{}
+		if l.indexOf == nil {
+			l.indexOf = map[uint32]int{}
 		}
-		target := &w.symbols.all[id]
-		index, w.lateIndex[id] = len(w.Late), len(w.Late)
-		w.Late = append(w.Late, LateImport{Name: strings.Clone(target.name), Weak: !target.has(required)})
+		index, l.indexOf[id] = len(l.imports), len(l.imports)
+		l.imports = append(l.imports, LateImport{Name: strings.Clone(name), Weak: weak})
 	}
-	w.Late[index].Sites = append(w.Late[index].Sites, s)
+	l.imports[index].Sites = append(l.imports[index].Sites, s)
+}
+
+func (w *writer) addLateSite(id uint32, s LateSite) {
+	target := &w.symbols.all[id]
+	w.late.add(id, target.name, !target.has(required), s)
 }
 
 // deferSite records a reference to a late import's address, which is 0 for now.
@@ -64,4 +74,38 @@ func (w *writer) deferSite(s *site) error {
 		target = w.addrOf(guardGroup) + 16 // room for an immediate after the field
 	}
 	return w.put(s, target)
+}
+
+// trapStub is the addresses of a late import's stub, its two slots and its name.
+type trapStub struct{ stub, slot, name uint64 }
+
+// write makes the stub lead to the trap, and returns what its first slot holds.
+func (t trapStub) write(a *arch.Arch, memory []byte, base uint64, name string, trap func() (uint64, error)) (uint64, error) {
+	target, err := trap()
+	if code := memory[t.stub-base:][:a.StubSize]; a.Detour != nil {
+		target = a.Detour(code, t.stub, t.slot, target)
+	} else {
+		a.Thunk(code, t.stub, t.slot)
+	}
+	copy(memory[t.name-base:], name)
+	a.PutWord(memory[t.slot-base:], target)
+	a.PutWord(memory[t.slot-base+uint64(a.WordSize()):], t.name)
+	return target, err
+}
+
+// Edit replaces bytes of a module that may be running, if they still are Old: the
+// program may have stored a value of its own in a variable.
+type Edit struct {
+	Addr     uint64
+	Old, New []byte
+}
+
+// AccessAt returns the rights of the segment that holds an offset.
+func (e *Extent) AccessAt(offset uint64) Access {
+	for _, s := range e.Segments {
+		if offset-s.Offset < s.Size {
+			return s.Access
+		}
+	}
+	return NoAccess
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tenon/internal/arch"
 	"tenon/internal/object"
 	"tenon/internal/text"
 )
@@ -35,8 +36,8 @@ func (p *Plan) layOut() error {
 		}
 		g.offset = object.AlignUp(end, g.align)
 		end, p.Align = g.offset+g.size, max(p.Align, g.align)
-		if limit := min(MaxImageSize, uint64(1)<<(8*p.Arch.WordSize()-1)); end > limit {
-			return fmt.Errorf("%s: the module needs more than the limit of %d GiB of memory", text.Printable(p.name), limit>>30)
+		if end > maxSize(p.Arch) {
+			return tooMuchMemory(p.Arch, p.name)
 		}
 		segment := &p.Segments[len(p.Segments)-1]
 		segment.Size = object.AlignUp(end, page) - segment.Offset
@@ -83,4 +84,10 @@ func (p *Plan) stubSlotSize() uint64 {
 		return 2 * uint64(p.Arch.WordSize())
 	}
 	return uint64(p.Arch.WordSize())
+}
+
+func maxSize(a *arch.Arch) uint64 { return min(MaxImageSize, uint64(1)<<(8*a.WordSize()-1)-1) }
+
+func tooMuchMemory(a *arch.Arch, name string) error {
+	return fmt.Errorf("%s: the module needs more than the limit of %d GiB of memory", text.Printable(name), (maxSize(a)+1)>>30)
 }

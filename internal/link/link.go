@@ -32,8 +32,11 @@ type Config struct {
 	Roots []string
 	// Lookup finds a symbol that the inputs do not define. It may be nil.
 	Lookup func(Request) (Import, error)
-	// Preempt, if set, is asked about each exported definition, and may replace it.
-	Preempt func(name string) Import
+	// Preempt, if set, may replace an exported definition. It is asked about those of
+	// a shared object, and in objects about C++'s variables that exist once per
+	// process, or with PreemptAll about every one.
+	Preempt    func(Request) Import
+	PreemptAll bool
 	// IsCode, if set, reports whether an imported address is that of a function,
 	// for which a stub can stand in when the function itself is out of reach.
 	IsCode func(addr uint64) bool
@@ -54,6 +57,12 @@ type Request struct {
 	Weak bool
 	// Hidden is set if the symbol must come from inside the module, that is, by Supply.
 	Hidden bool
+	// Linked is set if no object can be added any more, so Supply is of no use.
+	Linked bool
+	// Optional is set if the linker has a meaning of its own for the name, such as _end.
+	Optional bool
+	// Unique is set for a definition that must give way even to a system library's.
+	Unique bool
 	TLS    bool
 }
 
@@ -76,6 +85,8 @@ type Import struct {
 	// Block is set for a thread-local variable. The host gets it back in each
 	// TLSRequest, with Addr as the offset.
 	Block any
+	// Used, in an answer to Preempt, is called if the module refers to the symbol.
+	Used func()
 }
 
 // Access is what a program may do with a segment.
@@ -105,6 +116,14 @@ type Extent struct {
 	Segments []Segment
 	// Window is where the whole image has to lie to reach what it refers to.
 	Window Window
+	// FileRanges may be mapped from the input file instead of being copied.
+	FileRanges []FileRange
+}
+
+// FileRange is a segment that holds the input's bytes from FileOffset on, unchanged.
+type FileRange struct {
+	Segment
+	FileOffset uint64
 }
 
 // Plan is a link that lacks only an address. It points into the inputs' bytes.
@@ -123,6 +142,7 @@ type Plan struct {
 	pulls      pullQueue
 	comdats    map[string]struct{}
 	duplicates []Duplicate
+	onUse      map[uint32]func()
 
 	sectionNames map[string]bool // of the first namesSeen objects; see hasSection
 	namesSeen    int
@@ -158,11 +178,12 @@ func NewPlan(config Config, inputs []Input) (*Plan, error) {
 	return p, nil
 }
 
-// Objects returns the objects in the link, archive members included.
-func (p *Plan) Objects() []*object.File {
-	files := make([]*object.File, len(p.objects))
+// DebugFiles returns a copy of each object, with its sections at the addresses that
+// they have in an image at base. A debugger can relocate the rest for itself.
+func (p *Plan) DebugFiles(base uint64) [][]byte {
+	files := make([][]byte, len(p.objects))
 	for i, o := range p.objects {
-		files[i] = &o.File
+		files[i] = o.CopyAt(base)
 	}
 	return files
 }

@@ -89,14 +89,25 @@ func (p *Plan) addObject(name string, data []byte, position int) (err error) {
 	return p.addSymbols(o)
 }
 
-func (p *Plan) checkHeader(f *object.File) (err error) {
-	if p.Arch == nil {
-		if p.Arch, err = arch.For(&f.Header); err != nil {
-			return f.Errorf("%w", err)
+// machineOf returns the machine that a file is for, which must be the expected one
+// unless that is nil.
+func machineOf(f *object.File, expected *arch.Arch) (*arch.Arch, error) {
+	if expected == nil {
+		a, err := arch.For(&f.Header)
+		if err != nil {
+			return nil, f.Errorf("%w", err)
 		}
+		return a, nil
 	}
-	if !p.Arch.Runs(&f.Header) {
-		return f.Errorf("built for %s, expected %s", arch.Describe(&f.Header), p.Arch.Name)
+	if !expected.Runs(&f.Header) {
+		return nil, f.Errorf("built for %s, expected %s", arch.Describe(&f.Header), expected.Name)
+	}
+	return expected, nil
+}
+
+func (p *Plan) checkHeader(f *object.File) (err error) {
+	if p.Arch, err = machineOf(f, p.Arch); err != nil {
+		return err
 	}
 	if f.Type != elf.ET_REL {
 		return f.Errorf("is %s, expected a relocatable object; compile with -c", f.Kind())

@@ -109,6 +109,9 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 	if s.id == plainLocal && (s.operand > arch.Branch || r.Symbol == 0) {
 		s.id = p.promote(at.input, r.Symbol)
 	}
+	if used := p.onUse[s.id]; used != nil {
+		used()
+	}
 	target := &p.symbols.all[s.id]
 	switch {
 	case target.state == discarded:

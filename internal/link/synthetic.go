@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"debug/elf"
 	"slices"
+
+	"tenon/internal/arch"
 )
 
 // placeSymbols turns each symbol's value into its address, and fills the GOT and
@@ -91,23 +93,19 @@ func (w *writer) moves(word uint64) {
 
 func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
 	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
-	write, target := w.Arch.Stub, s.value+uint64(offset)
+	target := s.value + uint64(offset)
+	w.Arch.Stub(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
 	switch {
 	case s.state == defined:
 		w.IFuncs = append(w.IFuncs, IFunc{Slot: slot, Resolver: s.value})
 		target = 0
 	case s.state == late && w.config.Trap != nil:
-		if target, err = w.config.Trap(); err != nil {
+		name := w.addrOf(lateNamesGroup) + w.lateNamesUsed
+		w.lateNamesUsed += uint64(len(s.name)) + 1
+		if target, err = (trapStub{stub, slot, name}).write(w.Arch, w.memory, w.base, s.name, w.config.Trap); err != nil {
 			return err
 		}
-		if write = w.Arch.Thunk; w.Arch.Detour != nil {
-			write = func(code []byte, at, slot uint64) { target = w.Arch.Detour(code, at, slot, target) }
-		}
-		name := w.groups[lateNamesGroup].offset + w.lateNamesUsed
-		w.lateNamesUsed += uint64(copy(w.memory[name:], s.name)) + 1
-		w.putWord(slot+w.word, w.base+name)
 	}
-	write(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
 	w.putWord(slot, target)
 	if s.state == late {
 		w.addLateSite(id, LateSite{Addr: slot, Addend: offset, Type: w.Arch.Word, Initial: target})
@@ -149,15 +147,20 @@ func (r role) stage() role {
 	return r
 }
 
-func (w *writer) readList(g *group) (functions []uint64) {
-	for b := w.bytesOf(g); len(b) >= int(w.word); b = b[w.word:] {
-		// Old start files mark the ends of a list with 0 and -1.
-		if f := w.Arch.Format.Word(b); f != 0 && w.Arch.Wrap(int64(f)) != -1 {
-			functions = append(functions, f)
-		}
-	}
+func (w *writer) readList(g *group) []uint64 {
+	functions := readFunctions(w.Arch, w.bytesOf(g))
 	if g.role == ctors || g.role == dtors {
 		slices.Reverse(functions)
+	}
+	return functions
+}
+
+func readFunctions(a *arch.Arch, list []byte) (functions []uint64) {
+	for ; len(list) >= a.WordSize(); list = list[a.WordSize():] {
+		// Old start files mark the ends of a list with 0 and -1.
+		if f := a.Format.Word(list); f != 0 && a.Wrap(int64(f)) != -1 {
+			functions = append(functions, f)
+		}
 	}
 	return functions
 }

@@ -38,35 +38,40 @@ type Symbol struct {
 	Addr, Size uint64
 	Kind       Kind
 	Scope      Scope
+	// Version is the one that a shared object gave the name by default. Other
+	// versions are symbols of their own, named as in "memcpy@GLIBC_2.2.5".
+	Version string
 }
 
 // Table holds a module's symbols in two flat slices: little to fill at each load,
 // nothing for the collector to trace, and readable from a signal handler. It is
 // safe for concurrent use.
 type Table struct {
-	entries []tableEntry
+	entries []TableEntry
 	// records has, for each entry, a byte of kind and scope and then its name.
-	records []byte
-	globals int // the entries that Lookup searches
+	records  []byte
+	globals  int      // the entries that Lookup searches
+	versions []string // for each entry, if there are any
 
 	lookups atomic.Int32
 	once    sync.Once
 	index   map[string]int32
 }
 
-type tableEntry struct {
+// TableEntry is a symbol as a Table stores it.
+type TableEntry struct {
 	addr uint64
 	size uint32
 	end  uint32 // of its record
 }
 
 func newTable(entries, names int) *Table {
-	return &Table{entries: make([]tableEntry, 0, entries), records: make([]byte, 0, names)}
+	return &Table{entries: make([]TableEntry, 0, entries), records: make([]byte, 0, names)}
 }
 
 func (t *Table) add(name string, addr, size uint64, kind Kind, scope Scope) {
 	t.records = append(append(t.records, byte(kind)<<4|byte(scope)), name...)
-	t.entries = append(t.entries, tableEntry{addr, uint32(min(size, math.MaxUint32)), uint32(len(t.records))})
+	t.entries = append(t.entries, TableEntry{addr, uint32(min(size, math.MaxUint32)), uint32(len(t.records))})
 }
 
 func (t *Table) endGlobals() { t.globals = len(t.entries) }
@@ -81,8 +86,6 @@ func kindIn(section *object.Section, kind elf.SymType) Kind {
 	return Variable
 }
 
-//go:nosplit
-//go:norace
 func (t *Table) record(i int) []byte {
 	start := uint32(0)
 	if i > 0 {
@@ -93,7 +96,19 @@ func (t *Table) record(i int) []byte {
 
 func (t *Table) at(i int) Symbol {
 	record, e := t.record(i), t.entries[i]
-	return Symbol{object.View(record[1:]), e.addr, uint64(e.size), Kind(record[0] >> 4), Scope(record[0] & 15)}
+	s := Symbol{Name: object.View(record[1:]), Addr: e.addr, Size: uint64(e.size), Kind: Kind(record[0] >> 4), Scope: Scope(record[0] & 15)}
+	if i < len(t.versions) {
+		s.Version = t.versions[i]
+	}
+	return s
+}
+
+// Raw returns the table's memory, for the C code that reports crashes.
+func (t *Table) Raw() (entries *TableEntry, count int, records *byte) {
+	if len(t.entries) == 0 {
+		return nil, 0, nil
+	}
+	return &t.entries[0], len(t.entries), &t.records[0]
 }
 
 // All yields every symbol.
@@ -141,35 +156,19 @@ func (t *Table) buildIndex() {
 	}
 }
 
-// find returns the index of the symbol that holds addr, or else of the nearest
-// one before it that has no size, or -1. A signal handler may call it.
-//
-//go:nosplit
-//go:norace
-func (t *Table) find(addr uint64) int {
-	best := -1
-	for i := range t.entries {
-		e := &t.entries[i]
-		if e.addr > addr || Kind(t.record(i)[0]>>4) > Variable {
+// Covering returns the symbol that holds addr, or else the nearest one before it if
+// that has no size, as a label in assembly code does not.
+func (t *Table) Covering(addr uint64) (nearest Symbol, ok bool) {
+	for s := range t.All() {
+		if s.Addr > addr || s.Kind > Variable {
 			continue
 		}
-		if addr-e.addr < uint64(e.size) {
-			return i
+		if addr-s.Addr < s.Size {
+			return s, true
 		}
-		if best < 0 || e.addr > t.entries[best].addr {
-			best = i
+		if !ok || s.Addr > nearest.Addr {
+			nearest, ok = s, true
 		}
 	}
-	if best >= 0 && t.entries[best].size != 0 {
-		return -1
-	}
-	return best
-}
-
-// Covering returns the symbol that addr belongs to.
-func (t *Table) Covering(addr uint64) (Symbol, bool) {
-	if i := t.find(addr); i >= 0 {
-		return t.at(i), true
-	}
-	return Symbol{}, false
+	return nearest, ok && nearest.Size == 0
 }

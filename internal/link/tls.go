@@ -116,7 +116,7 @@ func (w *writer) bindTLS(bind BindTLS) error {
 		return nil
 	}
 	if bind == nil {
-		return w.objects[0].Errorf("uses thread-local storage, which this target does not have")
+		return noTLS(&w.objects[0].File)
 	}
 	tdata, tbss := &w.groups[tdataGroup], &w.groups[tbssGroup]
 	tls := TLS{Init: w.bytesOf(tdata), Size: tbss.offset + tbss.size - tdata.offset, Align: max(tdata.align, tbss.align, 1)}
@@ -149,4 +149,8 @@ func (w *writer) bindTLS(bind BindTLS) error {
 
 func (w *writer) tlsEntry(index int) uint64 {
 	return w.addrOf(gotGroup) + uint64(2*index)*w.word
+}
+
+func noTLS(f *object.File) error {
+	return f.Errorf("uses thread-local storage, which this target does not have")
 }

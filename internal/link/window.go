@@ -116,7 +116,10 @@ func (p *Plan) unreachable(r, other *reach) error {
 		}
 		return fmt.Sprintf("below address %#x, as code built with -fno-pic does", r.window.High)
 	}
-	const advice = "recompile with -fPIC"
+	advice := "recompile with -fPIC"
+	if r.site.how.Base == arch.Zero {
+		advice += ", not -fno-pic"
+	}
 	if target := &p.symbols.all[r.site.id]; other == nil || r.window.Low > r.window.High {
 		return p.errorAt(&r.site, "is out of range: %#x is not in [%#x, %#x]; %s",
 			target.value+uint64(r.site.Addend), r.site.how.Min, r.site.how.Max, advice)

@@ -135,7 +135,11 @@ func addThunkPage() error {
 
 // dispatch runs on a goroutine, for a call from any thread.
 func dispatch(f *callbackFrame) {
-	h := thunks.handlers[(f.slot-thunks.slots.Load())/wordSize].Load()
+	index := (f.slot - thunks.slots.Load()) / wordSize
+	if index >= MaxCallbacks || thunks.slots.Load() == 0 {
+		pendingCalled(f.slot)
+	}
+	h := thunks.handlers[index].Load()
 	if h == nil {
 		panic(errors.New("tenon: C code called a Go function whose loader has been closed"))
 	}

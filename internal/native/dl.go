@@ -44,6 +44,8 @@ func dlopen(path string) (library, error) {
 	return library(handle), nil
 }
 
+func (l library) close() { Call(libc("dlclose"), uintptr(l)) }
+
 // FlushOutput writes out what C code has printed, since a Go program ends without
 // calling exit.
 func FlushOutput() {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -16,23 +17,32 @@ type Handover struct {
 	goName [16]byte
 	// goFiles are the descriptors that were opened since exec.
 	goFiles []uintptr
+	restart restartState
 }
 
 // program is struct program in support/start.c.
 type program struct {
-	main       uintptr
+	steps      *step
 	argc       uintptr
 	argv, envp **byte
-	init, fini *uintptr
 	close      *uintptr
 	goName     *byte
+	bare       uintptr
+}
+
+// step is struct step in support/start.c.
+type step struct {
+	function uintptr
+	kind     StepKind
+	// fini lists the destructors that are due once this step has begun.
+	fini *uintptr
 }
 
 // BeginHandover comes before the program is loaded. It renames this thread, and so
 // any that the program's libraries start, which tells them from Go's.
 func BeginHandover(path string) *Handover {
 	runtime.LockOSThread()
-	h := new(Handover)
+	h := &Handover{restart: resumeRestart()}
 	for fd := uintptr(3); fd < 32; fd++ {
 		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC != 0 {
 			h.goFiles = append(h.goFiles, fd)
@@ -57,37 +67,67 @@ func (h *Handover) Cancel() {
 	runtime.UnlockOSThread()
 }
 
-// Run calls the regions' constructors and main, and exits. With keepGo the Go
-// runtime stays, to serve callbacks. It returns only if it could not start.
-func (h *Handover) Run(regions []*Region, main uint64, args []string, keepGo bool) error {
+// Run takes the steps in order, and exits. With keepGo the Go runtime stays, to
+// serve callbacks. It returns only if it could not start.
+func (h *Handover) Run(steps []Step, args []string, keepGo bool) error {
+	handedOver = true
+	p := &program{argc: uintptr(len(args)), argv: CStrings(args), envp: CStrings(os.Environ()), close: &append(h.goFiles, 0)[0]}
+	if dlsym() == 0 {
+		os.Exit(runWithoutLibc(steps, p))
+	}
 	const entry = "tenon_start_program"
 	start, err := loadSupport(entry)
 	if err != nil {
 		return err
 	}
-	var init, fini []uintptr
-	for i, r := range regions {
-		init = appendAddresses(init, r.image.Init)
-		fini = appendAddresses(fini, regions[len(regions)-1-i].image.Fini)
-	}
-	p := &program{
-		main: uintptr(main), argc: uintptr(len(args)), argv: CStrings(args), envp: CStrings(os.Environ()),
-		init: &append(init, 0)[0], fini: &append(fini, 0)[0], close: &append(h.goFiles, 0)[0],
-	}
+	p.steps, p.bare = &flatten(steps)[0], startedBare
+	enableUnwinding()
+	crashes.fatal = 1
 	if !keepGo {
 		p.goName = &h.goName[0]
-		debug.SetGCPercent(-1) // waits for a running collection
 	}
+	debug.SetGCPercent(-1) // waits for a running collection
 	// Go raises the limit on open files, and only an attempt to exec puts it back.
 	_ = syscall.Exec("", nil, nil)
-	f, _ := start.Lookup(entry)
-	Call(uintptr(f.Addr), uintptr(unsafe.Pointer(p)))
+	Call(supportFunc(start, entry), uintptr(unsafe.Pointer(p)))
 	panic("unreachable: the program's start code returned")
 }
 
-func appendAddresses(list []uintptr, addresses []uint64) []uintptr {
-	for _, addr := range addresses {
-		list = append(list, uintptr(addr))
+// flatten lists each function to call, and ends with a null one.
+func flatten(steps []Step) (flat []step) {
+	fini := []uintptr{0} // built backwards
+	var due []int
+	for _, s := range steps {
+		functions := []uint64{s.Function}
+		if s.Region != nil {
+			functions = s.Region.image.Init
+			for _, f := range slices.Backward(s.Region.image.Fini) {
+				fini = append(fini, uintptr(f))
+			}
+		}
+		for _, f := range functions {
+			flat, due = append(flat, step{function: uintptr(f), kind: s.Kind}), append(due, len(fini))
+		}
 	}
-	return list
+	flat, due = append(flat, step{}), append(due, len(fini))
+	slices.Reverse(fini)
+	for i := range flat {
+		flat[i].fini = &fini[len(fini)-due[i]]
+	}
+	return flat
+}
+
+func runWithoutLibc(steps []Step, p *program) (status int) {
+	flat := flatten(steps)
+	for ; flat[0].function != 0; flat = flat[1:] {
+		result := int32(Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp))))
+		if flat[0].kind == CallForStatus && result != 0 {
+			status = int(result)
+			break
+		}
+	}
+	for f := flat[0].fini; *f != 0; f = (*uintptr)(unsafe.Add(unsafe.Pointer(f), wordSize)) {
+		Call(*f)
+	}
+	return status
 }

@@ -12,4 +12,7 @@ func BeginHandover(string) *Handover { return nil }
 func (*Handover) Cancel() {}
 
 // Run returns why it cannot start the program.
-func (*Handover) Run([]*Region, uint64, []string, bool) error { return Available() }
+func (*Handover) Run([]Step, []string, bool) error { return Available() }
+
+// Restart does nothing.
+func (*Handover) Restart(*StaticTLSError) {}

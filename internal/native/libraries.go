@@ -1,28 +1,33 @@
 package native
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"tenon/internal/link"
-	"tenon/internal/text"
 )
 
 // The libraries that a compiler driver links without being asked.
 const (
-	libm   = "libm.so.6"
-	libgcc = "libgcc_s.so.1"
+	libm      = "libm.so.6"
+	libgcc    = "libgcc_s.so.1"
+	libstdcxx = "libstdc++.so.6"
 )
 
-// Libraries is the system's part of a loader's scope. A library that has been
-// opened stays for the life of the process, because what it handed out may be anywhere.
+// Libraries is the system's part of a scope. A library that has been opened stays
+// for the life of the process, because what it handed out may be anywhere.
 type Libraries struct {
-	implied []library // in the order in which they were first needed
-	named   []library
+	implied []openLibrary // in the order in which they were first needed
+	named   []openLibrary
+	// Permanent is set if no module will be unloaded.
+	Permanent bool
+}
+
+type openLibrary struct {
+	library
+	path string
 }
 
 var opened struct {
@@ -37,6 +42,12 @@ func openOnce(path string) (library, error) {
 	if ok {
 		return l, nil
 	}
+	makeRoomForLibrary()
+	if path == libstdcxx {
+		// std::call_once reaches this variable statically, which is no longer possible
+		// once any thread has used the library's block, as a throw does.
+		systemTLS("_ZSt11__once_call", []string{path}, link.StaticTLS)
+	}
 	l, err := dlopen(path) // runs constructors, so not under the lock
 	if err != nil {
 		return 0, err
@@ -46,108 +57,125 @@ func openOnce(path string) (library, error) {
 	if opened.byPath == nil {
 		opened.byPath = map[string]library{}
 	}
-	opened.byPath[path] = l
+	if opened.byPath[path] = l; path == libstdcxx {
+		crashes.demangle = l.lookup("__cxa_demangle")
+	}
 	return l, nil
 }
 
-// Add finds a library as -l does, first in dirs and then where the system keeps
-// them. A shared library joins the scope. For a static one it returns the path.
-func (s *Libraries) Add(name string, dirs []string) (archive string, err error) {
-	switch name {
-	case "c", "m", "dl", "pthread", "rt", "util", "gcc", "gcc_s":
-		return "", nil
-	}
-	files := []string{"lib" + name + ".so", "lib" + name + ".a"}
-	if exact := strings.TrimPrefix(name, ":"); exact != name || strings.Contains(name, ".so") || strings.Contains(name, "/") {
-		files = []string{exact}
-	}
-	path := findFile(dirs, files...)
-	if path == "" {
-		// The system's loader knows more folders than tenon does.
-		if err = s.open(files[0]); err == nil {
-			return "", nil
-		}
-		if path = findInSystem(files); path == "" {
-			return "", fmt.Errorf("cannot load library %s: %s", text.Printable(name), text.Printable(err.Error()))
-		}
-	}
-	if strings.HasSuffix(path, ".a") {
-		return path, nil
-	}
-	if err := s.open(path); err != nil {
-		return "", fmt.Errorf("cannot load library %s: %s", text.Printable(name), text.Printable(err.Error()))
-	}
-	return "", nil
+// Clone returns a scope that can grow without changing this one.
+func (s *Libraries) Clone() *Libraries {
+	return &Libraries{slices.Clip(s.implied), slices.Clip(s.named), s.Permanent}
 }
 
-func (s *Libraries) open(path string) error {
+// Open adds a shared library, by path or by the name that the system knows it by.
+func (s *Libraries) Open(path string) error {
+	if slices.Contains(startupLibraries, path) || strings.HasPrefix(path, "ld-linux") {
+		return nil
+	}
 	l, err := openOnce(path)
-	if err == nil && !slices.Contains(s.named, l) {
-		s.named = append(s.named, l)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-var systemDirs = []string{"/usr/local/lib", "/usr/lib/" + triplet, "/lib/" + triplet, "/usr/lib64", "/usr/lib"}
-
-// findInSystem also takes libz.so.1 for libz.so, which only a -dev package has.
-func findInSystem(files []string) string {
-	for _, dir := range systemDirs {
-		if versions, _ := filepath.Glob(filepath.Join(dir, files[0]+".[0-9]*")); len(versions) > 0 {
-			return versions[len(versions)-1]
-		}
+	if entry := (openLibrary{l, path}); !slices.Contains(s.named, entry) {
+		s.named = append(s.named, entry)
 	}
-	return findFile(systemDirs, files[len(files)-1])
-}
-
-func findFile(dirs []string, names ...string) string {
-	for _, dir := range dirs {
-		for _, name := range names {
-			// An absolute path keeps dlopen from searching again.
-			path, _ := filepath.Abs(filepath.Join(dir, name))
-			if info, err := os.Stat(path); err == nil && !info.IsDir() {
-				return path
-			}
-		}
+	if path != libm {
+		enableUnwinding() // any other may throw
 	}
-	return ""
+	return nil
 }
 
 // Lookup finds a symbol in the system's libraries.
 func (s *Libraries) Lookup(r link.Request) (link.Import, error) {
-	if found, ok := supplyBuiltin(r.Name); ok {
+	if found, ok := supplyBuiltin(r.Name); ok && !r.Linked {
 		return found, nil
 	}
 	if !r.Hidden {
-		if addr := s.find(r); addr != 0 {
-			return link.Import{Origin: link.Bound, Addr: uint64(addr)}, nil
+		if found, err := s.find(r); found.Origin != link.Missing || err != nil {
+			return found, err
 		}
 	}
-	if r.Weak {
+	if r.Weak || r.Linked {
 		return link.Import{}, nil
 	}
 	return supplyFromCompiler(r.Name), nil
 }
 
-func (s *Libraries) find(r link.Request) uintptr {
-	for _, libraries := range [][]library{{0}, s.implied, s.named} {
+func (s *Libraries) find(r link.Request) (link.Import, error) {
+	if !s.Permanent && strings.HasPrefix(r.Name, "__cxa_thread_atexit") && dlsym() != 0 {
+		addr, err := threadAtExit()
+		return link.Import{Origin: link.Bound, Addr: uint64(addr)}, err
+	}
+	found := s.Opened(r)
+	// As with --as-needed, a weak reference brings in no library.
+	if found.Origin == link.Missing && !r.Weak {
+		candidates := []string{libm, libgcc}
+		if isCxx(r.Name) {
+			candidates = []string{libstdcxx}
+		}
+		for _, path := range candidates {
+			// One that is not installed just leaves the symbol undefined.
+			if l, err := openOnce(path); err == nil && !slices.Contains(s.implied, openLibrary{l, path}) {
+				s.implied = append(s.implied, openLibrary{l, path})
+				if found = s.Opened(r); found.Origin != link.Missing {
+					break
+				}
+			}
+		}
+	}
+	if found.Origin != link.Missing && mayUnwind(r.Name) {
+		enableUnwinding()
+	}
+	return found, nil
+}
+
+// Opened finds a symbol without opening another library for it.
+func (s *Libraries) Opened(r link.Request) link.Import {
+	if r.TLS {
+		var paths []string
+		for _, l := range slices.Concat(s.implied, s.named) {
+			paths = append(paths, l.path)
+		}
+		if Arch.Dynamic.TLSModule != 0 && dlsym() != 0 {
+			if block, ok := systemTLS(r.Name, paths, link.IndexedTLS); ok {
+				return link.Import{Origin: link.Bound, Block: block}
+			}
+		}
+		return link.Import{}
+	}
+	for _, libraries := range [][]openLibrary{{{}}, s.implied, s.named} {
 		for _, l := range libraries {
 			if addr := l.lookup(r.Name); addr != 0 {
-				return addr
+				return link.Import{Origin: link.Bound, Addr: uint64(addr)}
 			}
 		}
 	}
-	if r.Weak {
-		return 0 // as with --as-needed, a weak reference brings in no library
+	return link.Import{}
+}
+
+// isCxx recognises the names that libstdc++ defines.
+func isCxx(name string) bool {
+	name, _, _ = strings.Cut(name, "@")
+	if rest, ok := strings.CutPrefix(name, "__cxa_"); ok {
+		return rest != "atexit" && rest != "finalize" && rest != "at_quick_exit"
 	}
-	for _, path := range []string{libm, libgcc} {
-		// One that is not installed just leaves the symbol undefined.
-		if l, err := openOnce(path); err == nil && !slices.Contains(s.implied, l) {
-			s.implied = append(s.implied, l)
-			if addr := l.lookup(r.Name); addr != 0 {
-				return addr
-			}
-		}
+	return strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_ZGVb") && !strings.HasPrefix(name, "_ZGVd") ||
+		strings.HasPrefix(name, "__gxx_") || name == "__dynamic_cast" || name == "__once_proxy"
+}
+
+// IsCode reports whether an address that Lookup gave is that of a function.
+func IsCode(addr uint64) bool {
+	const function, indirect, wantSymbol = 2, 10, 1 // STT_FUNC, STT_GNU_IFUNC, RTLD_DL_SYMENT
+	dladdr1 := libc("dladdr1")
+	info, symbol := new([4]uintptr), new(uintptr)
+	if dladdr1 == 0 || Call(dladdr1, uintptr(addr), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(symbol)), wantSymbol) == 0 {
+		return false
 	}
-	return 0
+	if *symbol == 0 {
+		return true // dlsym gave the unnamed choice of an indirect function
+	}
+	infoAt := map[bool]uintptr{true: 4, false: 12}[Arch.Is64]
+	kind := *(*byte)(Pointer(*symbol + infoAt)) & 15
+	return kind == function || kind == indirect
 }

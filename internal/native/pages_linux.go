@@ -31,6 +31,18 @@ func mapPages(addr uintptr, size uint64, access link.Access) (uintptr, error) {
 	return uintptr(p), os.NewSyscallError("mmap", err)
 }
 
+// mapFile replaces pages of ours with a private mapping of a file.
+func mapFile(addr uintptr, r link.FileRange, fd int) error {
+	_, err := unix.MmapPtr(fd, int64(r.FileOffset), Pointer(addr), uintptr(r.Size), protections[r.Access], unix.MAP_PRIVATE|unix.MAP_FIXED)
+	return err
+}
+
+// movePages puts pages in the place of others, in one step for every thread.
+func movePages(from, to uintptr, size uint64) error {
+	_, err := unix.MremapPtr(Pointer(from), uintptr(size), Pointer(to), uintptr(size), unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED)
+	return os.NewSyscallError("mremap", err)
+}
+
 func unmap(addr uintptr, size uint64) {
 	if size > 0 {
 		_ = unix.MunmapPtr(Pointer(addr), uintptr(size)) // at worst the pages stay

@@ -13,3 +13,8 @@ func stackRoom() link.Window                                 { return link.Windo
 
 // threadID tells no threads apart, since no loaded code runs to call back.
 func threadID() int { return 0 }
+
+func mapFile(uintptr, link.FileRange, int) error     { return Available() }
+func movePages(uintptr, uintptr, uint64) error       { return Available() }
+func memoryFile(string, []byte) (string, int, error) { return "", 0, Available() }
+func closeFile(int)                                  {}

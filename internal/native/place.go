@@ -89,3 +89,31 @@ func placeAnywhere(size, align uint64) (uintptr, error) {
 	unmap(start+uintptr(lead+size), slack-lead)
 	return start + uintptr(lead), nil
 }
+
+// The system's loader puts a library in the highest gap that fits, which in a busy
+// process is too far from the C library for one module to reach the data of both.
+// So some addresses are set aside at the start, and given up one share at a time.
+const libraryShare, libraryShares = 16 << 20, 8
+
+var libraryRoom struct {
+	sync.Mutex
+	start  uintptr
+	shares int
+}
+
+func init() {
+	if Arch != nil && wordSize == 8 {
+		if start, err := mapPages(0, libraryShares*libraryShare, link.NoAccess); err == nil {
+			libraryRoom.start, libraryRoom.shares = start, libraryShares
+		}
+	}
+}
+
+func makeRoomForLibrary() {
+	libraryRoom.Lock()
+	defer libraryRoom.Unlock()
+	if libraryRoom.shares > 0 {
+		libraryRoom.shares--
+		unmap(libraryRoom.start+uintptr(libraryRoom.shares)*libraryShare, libraryShare)
+	}
+}

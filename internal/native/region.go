@@ -1,6 +1,8 @@
 package native
 
 import (
+	"fmt"
+
 	"tenon/internal/link"
 	"tenon/internal/object"
 )
@@ -10,29 +12,55 @@ const hugePage, worthHugePage = 2 << 20, 512 << 10
 
 // Region is the memory of one module, with what the process must be told about it.
 type Region struct {
-	addr   uintptr
-	mapped uint64
-	extent link.Extent
-	image  *link.Image
+	addr     uintptr
+	reserved uint64
+	extent   link.Extent
+	mapped   bool // the extent's FileRanges come from the file
+	image    *link.Image
+
+	tls    *Block
+	frames uintptr // as registered with the unwinder
+	crash  crashRecord
+	debug  []*jitEntry
 }
 
-// Reserve maps writable memory for a module.
-func Reserve(extent link.Extent) (r *Region, err error) {
-	r = &Region{extent: extent, mapped: extent.Size}
+// Reserve maps writable memory for a module, at a fixed address unless that is 0.
+// With the descriptor of its file, it maps the extent's FileRanges from there.
+func Reserve(extent link.Extent, at uint64, file int) (*Region, error) {
+	r := &Region{extent: extent, reserved: extent.Size, mapped: file != 0 && len(extent.FileRanges) > 0}
 	align := extent.Align
-	huge := extent.Filled >= worthHugePage && align <= hugePage
+	huge := extent.Filled >= worthHugePage && align <= hugePage && !r.mapped && at == 0
 	if huge {
 		align = hugePage
-		r.mapped = max(r.mapped, object.AlignUp(extent.Filled-worthHugePage+1, hugePage))
+		r.reserved = max(r.reserved, object.AlignUp(extent.Filled-worthHugePage+1, hugePage))
 	}
-	if r.addr, err = place(r.mapped, align, extent.Window); err != nil {
+	var err error
+	if at == 0 {
+		r.addr, err = place(r.reserved, align, extent.Window)
+	} else if r.addr, err = mapPages(uintptr(at), r.reserved, link.Write); err != nil {
+		err = fmt.Errorf("cannot have %d bytes at %#x: %w", r.reserved, at, err)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if huge {
-		preferHugePages(r.addr, min(r.mapped, object.AlignUp(extent.Filled, hugePage)))
+	if r.mapped {
+		return r.mapFrom(file, at)
 	}
-	if extent.Align <= hugePage { // else most of it may be padding
+	if huge {
+		preferHugePages(r.addr, min(r.reserved, object.AlignUp(extent.Filled, hugePage)))
+	}
+	if extent.Align <= hugePage && extent.Filled <= 1<<30 { // else most of it may be padding
 		populate(r.addr, extent.Filled)
+	}
+	return r, nil
+}
+
+func (r *Region) mapFrom(file int, at uint64) (*Region, error) {
+	for _, part := range r.extent.FileRanges {
+		if mapFile(r.addr+uintptr(part.Offset), part, file) != nil { // as on a noexec mount
+			r.Release(false)
+			return Reserve(r.extent, at, 0)
+		}
 	}
 	return r, nil
 }
@@ -43,40 +71,61 @@ func (r *Region) Addr() uint64 { return uint64(r.addr) }
 // Bytes returns the region's memory, which is writable until Commit.
 func (r *Region) Bytes() []byte { return bytesAt(r.addr, r.extent.Size) }
 
+// Mapped reports whether the extent's FileRanges are in place, and not writable.
+func (r *Region) Mapped() bool { return r.mapped }
+
 // Commit gives the pages their final rights, and makes the module ready to run.
-func (r *Region) Commit(image *link.Image) error {
-	unmap(r.addr+uintptr(r.extent.Size), r.mapped-r.extent.Size)
-	r.mapped, r.image = r.extent.Size, image
+func (r *Region) Commit(name string, image *link.Image) error {
+	unmap(r.addr+uintptr(r.extent.Size), r.reserved-r.extent.Size)
+	r.reserved, r.image = r.extent.Size, image
+	if err := r.protectAll(link.Execute); err != nil {
+		return err
+	}
+	if err := r.watchCrashes(name); err != nil {
+		return err
+	}
+	// A shared object has slots for these among its constants.
+	for _, f := range image.IFuncs {
+		*(*uintptr)(Pointer(uintptr(f.Slot))) = resolveIFunc(uintptr(f.Resolver))
+	}
+	if err := r.protectAll(link.Read); err != nil {
+		return err
+	}
+	r.addFrames()
+	return r.protectAll(link.NoAccess)
+}
+
+func (r *Region) protectAll(access link.Access) error {
 	for _, s := range r.extent.Segments {
-		if s.Access != link.Write {
-			if err := protect(r.addr+uintptr(s.Offset), s.Size, s.Access); err != nil {
+		if s.Access == access {
+			if err := protect(r.addr+uintptr(s.Offset), s.Size, access); err != nil {
 				return err
 			}
 		}
-	}
-	for _, f := range image.IFuncs {
-		*(*uintptr)(Pointer(uintptr(f.Slot))) = resolveIFunc(uintptr(f.Resolver))
 	}
 	return nil
 }
 
 // Initialise runs the module's constructors.
-func (r *Region) Initialise() {
+func (r *Region) Initialise() error {
 	if len(r.image.Init) > 0 {
 		argc, argv, envp := processArguments()
 		for _, f := range r.image.Init {
 			Call(uintptr(f), argc, argv, envp)
 		}
 	}
+	return nil
 }
 
 // Finalise runs the module's exit handlers and then its destructors, as exit would.
-func (r *Region) Finalise() {
+func (r *Region) Finalise() error {
+	r.dropThreadExits()
 	r.runExitHandlers()
 	for _, f := range r.image.Fini {
 		Call(uintptr(f))
 	}
 	r.runExitHandlers()
+	return nil
 }
 
 func (r *Region) runExitHandlers() {
@@ -87,5 +136,17 @@ func (r *Region) runExitHandlers() {
 	}
 }
 
-// Release unmaps the region.
-func (r *Region) Release() { unmap(r.addr, r.mapped) }
+// Release unmaps the region. With wipe, it first overwrites it with zeros.
+func (r *Region) Release(wipe bool) {
+	r.dropThreadExits()
+	r.removeFrames()
+	r.unwatchCrashes()
+	r.hideFromDebugger()
+	r.tls.release()
+	for _, s := range r.extent.Segments {
+		if wipe && protect(r.addr+uintptr(s.Offset), s.Size, link.Write) == nil {
+			clear(r.Bytes()[s.Offset:][:s.Size])
+		}
+	}
+	unmap(r.addr, r.reserved)
+}

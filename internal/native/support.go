@@ -83,22 +83,27 @@ func loadSupport(symbol string) (*link.Table, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s is not available on %s", symbol, Arch.Name)
 	}
-	config := link.Config{Arch: Arch, PageSize: PageSize, Lookup: new(Libraries).Lookup}
+	config := link.Config{Arch: Arch, PageSize: PageSize, Lookup: (&Libraries{Permanent: true}).Lookup}
 	plan, err := link.NewPlan(config, []link.Input{*member.Supply})
 	if err != nil {
 		return nil, err
 	}
-	region, err := Reserve(plan.Extent)
+	region, err := Reserve(plan.Extent, 0, 0)
 	if err != nil {
 		return nil, err
 	}
 	image, err := plan.Apply(region.Bytes(), region.Addr(), nil)
 	if err == nil {
-		err = region.Commit(image)
+		err = region.Commit("", image)
 	}
 	if err != nil {
-		region.Release()
+		region.Release(false)
 		return nil, err
 	}
 	return image.Symbols, nil
+}
+
+func supportFunc(table *link.Table, name string) uintptr {
+	f, _ := table.Lookup(name)
+	return uintptr(f.Addr)
 }

@@ -181,3 +181,9 @@ func (d *Dynamic) countSymbols() (count uint64) {
 func (f Format) AppendDynamic(b []byte, tag elf.DynTag, value uint64) []byte {
 	return f.appendWords(b, uint64(tag), value)
 }
+
+// IsExecutable tells a program, position-independent or not, from a library.
+func (d *Dynamic) IsExecutable() bool {
+	flags, _ := d.Value(elf.DT_FLAGS_1)
+	return d.file.Type == elf.ET_EXEC || flags&uint64(elf.DF_1_PIE) != 0
+}

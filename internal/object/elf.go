@@ -28,6 +28,7 @@ type File struct {
 	// SectionNames is the index of the section that holds the sections' names.
 	SectionNames int
 	names        Strings
+	sectionsAt   uint64
 }
 
 // Section is a section header. Parse has checked that its contents lie within
@@ -148,7 +149,7 @@ func (f *File) parseSections(offset uint64, size, shortCount, shortNames uint16)
 	if names >= count {
 		return f.Errorf("damaged ELF header: section names are in section %d of %d", names, count)
 	}
-	f.SectionNames = int(names)
+	f.SectionNames, f.sectionsAt = int(names), offset
 	f.names = f.Bytes(&f.Sections[names])
 	return nil
 }

@@ -17,7 +17,10 @@ const maxStreamSize = 512 << 20
 
 // Mapping is a file's contents. Read them under Guard.
 type Mapping struct {
-	Data   []byte
+	Data []byte
+	// File is an open descriptor if this is a shared object, whose segments can be
+	// mapped again from the same file. Otherwise it is 0.
+	File   int
 	mapped bool
 }
 

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"debug/elf"
 	"io/fs"
 	"math"
 	"os"
@@ -27,7 +28,9 @@ func openFile(path string, populate bool) (Mapping, error) {
 			return Mapping{}, tooLarge(path, limit)
 		}
 		if m, ok := mapRegular(fd, int(stat.Size), populate); ok {
-			_ = syscall.Close(fd)
+			if m.File == 0 {
+				_ = syscall.Close(fd)
+			}
 			return m, nil
 		}
 	}
@@ -42,18 +45,30 @@ func mapRegular(fd, size int, populate bool) (Mapping, bool) {
 		n, _ := syscall.Pread(fd, data, 0)
 		return Mapping{Data: data}, n == size
 	}
-	flags := syscall.MAP_PRIVATE
+	m, flags := Mapping{mapped: true}, syscall.MAP_PRIVATE
 	// A very large file is mostly debug information, which is never touched.
-	if populate && size <= 64<<20 {
+	if populate && isShared(fd) {
+		m.File = fd
+	} else if populate && size <= 64<<20 {
 		flags |= syscall.MAP_POPULATE
 	}
-	data, err := syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
-	return Mapping{Data: data, mapped: true}, err == nil
+	var err error
+	m.Data, err = syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
+	return m, err == nil
+}
+
+func isShared(fd int) bool {
+	var head [18]byte
+	_, _ = syscall.Pread(fd, head[:], 0)
+	return IsELF(head[:]) && elf.Type(head[16]|head[17]) == elf.ET_DYN
 }
 
 // Close releases the contents. Nothing parsed from them may be used afterwards.
 func (m Mapping) Close() {
 	if m.mapped {
 		_ = syscall.Munmap(m.Data) // fails only for a range that is not ours
+	}
+	if m.File != 0 {
+		_ = syscall.Close(m.File)
 	}
 }

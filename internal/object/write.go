@@ -188,3 +188,17 @@ func (f Format) appendWords(b []byte, words ...uint64) []byte {
 	}
 	return b
 }
+
+// CopyAt returns a copy of the file whose section table is f.Sections, with base
+// added to the address of each section that is loaded.
+func (f *File) CopyAt(base uint64) []byte {
+	data := slices.Clone(f.Data)
+	table := data[f.sectionsAt:f.sectionsAt]
+	for _, s := range f.Sections {
+		if s.Flags&elf.SHF_ALLOC != 0 {
+			s.Addr += base
+		}
+		table = f.appendSection(table, &s)
+	}
+	return data
+}

@@ -16,43 +16,41 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <ucontext.h>
 #include <unistd.h>
 
-#if defined __x86_64__
-#define PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
-#elif defined __i386__
-#define PC(context) ((context)->uc_mcontext.gregs[REG_EIP])
-#else
-#define PC(context) ((context)->uc_mcontext.pc)
-#endif
+#include "machine.h"
 
 /* Ignored by default, so one that arrives late does no harm. */
 #define STOP_SIGNAL SIGURG
 
-typedef int entry(int, char **, char **);
+struct step {
+	int (*function)(int, char **, char **);
+	uintptr_t checked; /* a result other than 0 is the exit status */
+	void (**fini)(void);
+};
 
 /* The lists end with 0. */
 struct program {
-	entry *main;
+	const struct step *steps;
 	intptr_t argc;
 	char **argv, **envp;
-	entry **init;
-	void (**fini)(void);
-	intptr_t *close;
+	const intptr_t *close;
 	const char *go_name; /* of the threads to end; null keeps them */
+	uintptr_t bare;      /* the process did not start in the C library */
 };
 
 extern char __libc_single_threaded __attribute__((weak));
 int __cxa_atexit(void (*)(void *), void *, void *);
+int __libc_start_main(int (*)(int, char **, char **), int, char **, void (*)(void), void (*)(void), void (*)(void), void *);
 
 static const struct program *program;
+static const struct step *step;
 
 static uintptr_t go_code, go_code_size;
 
 static int is_go(uintptr_t address) { return address - go_code < go_code_size; }
 
-static int find_go_code(struct dl_phdr_info *executable, size_t size __attribute__((unused)), void *unused __attribute__((unused)))
+static int find_go_code(struct dl_phdr_info *executable, size_t size UNUSED, void *unused UNUSED)
 {
 	for (const ElfW(Phdr) *s = executable->dlpi_phdr; s < executable->dlpi_phdr + executable->dlpi_phnum; s++) {
 		if (s->p_type == PT_LOAD && s->p_flags & PF_X) {
@@ -63,7 +61,7 @@ static int find_go_code(struct dl_phdr_info *executable, size_t size __attribute
 	return 1;
 }
 
-static void end_this_thread(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)), void *context)
+static void end_this_thread(int signal UNUSED, siginfo_t *info UNUSED, void *context)
 {
 	/* In the C library it might hold a lock; it will be asked again. */
 	if (is_go(PC((ucontext_t *)context)))
@@ -139,7 +137,7 @@ static void end_go_threads(void)
 	}
 	sigaction(STOP_SIGNAL, &old, 0);
 	close(tasks);
-	for (intptr_t *fd = program->close; *fd; fd++)
+	for (const intptr_t *fd = program->close; *fd; fd++)
 		close(*fd);
 }
 
@@ -152,10 +150,41 @@ static void restore_signals(void)
 	}
 }
 
-static void run_destructors(void *unused __attribute__((unused)))
+static void run_destructors(void *unused UNUSED)
 {
-	for (void (**fini)(void) = program->fini; *fini; fini++)
+	for (void (**fini)(void) = step->fini; *fini; fini++)
 		(*fini)();
+}
+
+/* What the system's loader does at exit, in a process that started in the C library. */
+static void finalise_libraries(void)
+{
+	for (const struct link_map *library = _r_debug.r_map->l_next; library; library = library->l_next) {
+		uintptr_t array = 0, size = 0, fini = 0;
+		for (const ElfW(Dyn) *d = library->l_ld; d->d_tag != DT_NULL; d++) {
+			array = d->d_tag == DT_FINI_ARRAY ? d->d_un.d_ptr : array;
+			size = d->d_tag == DT_FINI_ARRAYSZ ? d->d_un.d_val : size;
+			fini = d->d_tag == DT_FINI ? d->d_un.d_ptr : fini;
+		}
+		for (size /= sizeof(void *); size; size--)
+			((void (**)(void))(library->l_addr + array))[size - 1]();
+		if (fini)
+			((void (*)(void))(library->l_addr + fini))();
+	}
+}
+
+static void no_constructors(void) {}
+
+static int take_steps(int argc, char **argv, char **envp UNUSED)
+{
+	__cxa_atexit(run_destructors, 0, 0);
+	errno = 0;
+	for (step = program->steps; step->function; step++) {
+		int status = step->function(argc, argv, environ);
+		if (step->checked && status != 0)
+			return status;
+	}
+	return 0;
 }
 
 void tenon_start_program(const struct program *p)
@@ -168,9 +197,6 @@ void tenon_start_program(const struct program *p)
 	environ = p->envp;
 	program_invocation_name = p->argv[0];
 	program_invocation_short_name = basename(p->argv[0]);
-	__cxa_atexit(run_destructors, 0, 0);
-	errno = 0;
-	for (entry **init = p->init; *init; init++)
-		(*init)(p->argc, p->argv, environ);
-	exit(p->main(p->argc, p->argv, environ));
+	/* Only this gives the main thread somewhere for pthread_exit to unwind to. */
+	__libc_start_main(take_steps, p->argc, p->argv, no_constructors, 0, p->bare ? finalise_libraries : 0, &p);
 }

@@ -1,0 +1,118 @@
+package tenon
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+const erlSuffix = ".erl"
+
+// isERL reports whether a relocatable object is a module of its own.
+func isERL(f *object.File) bool {
+	if strings.HasSuffix(strings.ToLower(f.Name), erlSuffix) {
+		return true
+	}
+	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the linker reports a damaged one
+	if !bytes.Contains(symbols.Names, []byte("erl_id\x00")) {
+		return false
+	}
+	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
+		if s := symbols.At(i); s.Section != object.SectionUndefined && symbols.Name(s) == "erl_id" {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *load) addERL(m *Module, f *file) error {
+	if err := t.linkObjects(m, m.linkConfig(true), []link.Input{f.Input}); err != nil {
+		return err
+	}
+	described, err := describeERL(m.image.Symbols, m.region.Bytes(), m.addr, t.target.machine().Format)
+	if err != nil {
+		return m.errorf("%w", err)
+	}
+	if described.ID != "" && described.ID != m.ids[0] {
+		m.ids = slices.Insert(m.ids, 0, described.ID)
+	}
+	if twin := t.find(m.ids[0]); twin != nil && twin.format == erlFormat && twin.ids[0] == m.ids[0] {
+		return m.errorf("a module with the id %s is already loaded, from %s", text.Printable(m.ids[0]), text.Printable(twin.name))
+	}
+	m.erl, m.needs, m.start = described, described.Dependencies, m.function("_start")
+	if init := m.function("_init"); init != 0 {
+		m.image.Init = append(m.image.Init, init)
+	}
+	if fini := m.function("_fini"); fini != 0 {
+		m.image.Fini = slices.Insert(m.image.Fini, 0, fini)
+	}
+	t.publish(m)
+	return nil
+}
+
+// ERL is what an ERL module says about itself.
+type ERL struct {
+	ID           string   `json:"id"`
+	Version      string   `json:"version,omitempty"`
+	Copyright    string   `json:"copyright,omitempty"`
+	Dependencies []string `json:"dependencies,omitempty"`
+}
+
+// ERL returns what the module says about itself, or nil if it is no ERL module.
+func (m *Module) ERL() *ERL { return m.erl }
+
+// erlReader follows pointers within a linked module, and remembers the first
+// symbol that led outside it.
+type erlReader struct {
+	object.Format
+	memory  []byte
+	base    uint64
+	damaged string
+}
+
+func describeERL(symbols *link.Table, memory []byte, base uint64, format object.Format) (*ERL, error) {
+	r, described := erlReader{Format: format, memory: memory, base: base}, new(ERL)
+	for name, field := range map[string]*string{"erl_id": &described.ID, "erl_version": &described.Version, "erl_copyright": &described.Copyright} {
+		if s, ok := symbols.Lookup(name); ok {
+			*field, _ = r.stringVia(name, s.Addr)
+		}
+	}
+	// The format spells it so.
+	if s, ok := symbols.Lookup("erl_dependancies"); ok {
+		for at := s.Addr; s.Size == 0 || at-s.Addr < s.Size; at += uint64(r.WordSize()) {
+			id, more := r.stringVia(s.Name, at)
+			if !more {
+				break
+			}
+			described.Dependencies = append(described.Dependencies, id)
+		}
+	}
+	if r.damaged != "" {
+		return nil, fmt.Errorf("%s must hold the address of a string of at most %d bytes in the module", r.damaged, longestERLString)
+	}
+	return described, nil
+}
+
+const longestERLString = 4096
+
+// stringVia reads a pointer and the string that it points to, if it is not NULL.
+func (r *erlReader) stringVia(symbol string, addr uint64) (string, bool) {
+	from := func(addr uint64) []byte { return r.memory[min(addr-r.base, uint64(len(r.memory))):] }
+	if pointer := from(addr); len(pointer) >= r.WordSize() {
+		if r.Word(pointer) == 0 {
+			return "", false
+		}
+		target := from(r.Word(pointer))
+		if s, _, ok := bytes.Cut(target[:min(len(target), longestERLString+1)], []byte{0}); ok {
+			return string(s), true
+		}
+	}
+	r.damaged = symbol
+	return "", false
+}

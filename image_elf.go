@@ -1,0 +1,75 @@
+package tenon
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"sort"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+)
+
+// ELF returns the image as an executable, with a segment for each run of pages that
+// have the same rights, and with the modules' symbols.
+func (i *Image) ELF() ([]byte, error) {
+	if len(i.segments) >= int(elf.SHN_LORESERVE)/2 {
+		return nil, fmt.Errorf("the image has %d segments, too many for an ELF file", len(i.segments))
+	}
+	w := object.Writer{Header: object.Header{
+		Format: i.arch.Format, Type: elf.ET_EXEC, Machine: i.arch.Machine, Flags: i.arch.Flags, Entry: uint64(i.Entry),
+	}}
+	for _, s := range i.segments {
+		if s.Access != link.NoAccess {
+			i.addSegment(&w, s)
+		}
+	}
+	w.Segments = append(w.Segments, object.OutputSegment{Segment: object.Segment{Type: elf.PT_GNU_STACK, Flags: elf.PF_R | elf.PF_W}})
+
+	var names object.Strings
+	symbols := make([]object.Symbol, 1)
+	for _, local := range []bool{true, false} {
+		for _, table := range i.tables {
+			for s := range table.All() {
+				if (s.Scope > link.WeakExport) == local {
+					symbols = append(symbols, elfSymbol(s, names.Add(s.Name), w.Sections))
+				}
+			}
+		}
+	}
+	w.AddSymbols(symbols, names)
+	return w.Bytes(), nil
+}
+
+func (i *Image) addSegment(w *object.Writer, s link.Segment) {
+	name, sectionFlags, flags := ".rodata", elf.SHF_ALLOC, elf.PF_R
+	data := i.Bytes[s.Offset:][:s.Size]
+	switch s.Access {
+	case link.Execute:
+		name, sectionFlags, flags = ".text", sectionFlags|elf.SHF_EXECINSTR, flags|elf.PF_X
+	case link.Write:
+		name, sectionFlags, flags = ".data", sectionFlags|elf.SHF_WRITE, flags|elf.PF_W
+		data = data[:len(bytes.TrimRight(data, "\x00"))]
+	}
+	addr := uint64(i.Base) + s.Offset
+	first := w.Add(name, object.Section{Type: elf.SHT_PROGBITS, Flags: sectionFlags, Addr: addr, Align: 1}, data)
+	last := first
+	if filled := uint64(len(data)); filled < s.Size {
+		last = w.Add(".bss", object.Section{Type: elf.SHT_NOBITS, Flags: sectionFlags, Addr: addr + filled, Size: s.Size - filled, Align: 1}, nil)
+	}
+	w.Segments = append(w.Segments, object.OutputSegment{
+		Segment: object.Segment{Type: elf.PT_LOAD, Flags: flags, Align: i.pageSize}, First: first, Last: last,
+	})
+}
+
+func elfSymbol(s link.Symbol, name uint32, sections []object.OutputSection) object.Symbol {
+	bind := [...]elf.SymBind{link.Export: elf.STB_GLOBAL, link.WeakExport: elf.STB_WEAK, link.Local: elf.STB_LOCAL}[s.Scope]
+	kind, section := elf.STT_OBJECT, uint32(sort.Search(len(sections), func(i int) bool { return sections[i].Addr > s.Addr }))
+	if s.Kind == link.Function {
+		kind = elf.STT_FUNC
+	}
+	if s.Kind == link.Constant || section == 0 {
+		kind, section = elf.STT_NOTYPE, object.SectionAbsolute
+	}
+	return object.Symbol{NameOffset: name, Section: section, Info: elf.ST_INFO(bind, kind), Value: s.Addr, Size: s.Size}
+}

@@ -1,0 +1,113 @@
+package native
+
+import (
+	"debug/elf"
+	"slices"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+)
+
+// answersSymbol names two words for each request, which the C library fills.
+const answersSymbol = "tenon_tls_answers"
+
+// carrier returns a shared object with a thread-local block and no code. Each request
+// is a dynamic relocation in it, so the C library's own loader answers them all.
+func carrier(own *Block, tls link.TLS) []byte {
+	const (
+		hash, names, symbols, relocs, answers, dynamic, block = 1, 2, 3, 4, 5, 6, 7
+		firstAddr                                             = 1024 // after the headers
+	)
+	w := object.Writer{Header: object.Header{Format: Arch.Format, Type: elf.ET_DYN, Machine: Arch.Machine}}
+	word := uint64(wordSize)
+
+	var strings object.Strings
+	table := []object.Symbol{
+		{},
+		{NameOffset: strings.Add(answersSymbol), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_OBJECT), Section: answers},
+		{NameOffset: strings.Add(own.symbol), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_TLS), Section: block},
+	}
+	indexOf := map[*Block]uint32{nil: 2, own: 2}
+	var needed []string
+	var entries []object.Reloc
+	for i, request := range tls.Requests {
+		b, _ := request.Block.(*Block)
+		if indexOf[b] == 0 {
+			indexOf[b] = uint32(len(table))
+			table = append(table, object.Symbol{NameOffset: strings.Add(b.symbol), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_TLS)})
+			needed = append(needed, b.libraries...)
+		}
+		entry := object.Reloc{Offset: uint64(2*i) * word, Symbol: indexOf[b], Addend: int64(request.Offset)}
+		switch request.Kind {
+		case link.StaticTLS:
+			entry.Type = Arch.Dynamic.TLSStatic
+		case link.DescribedTLS:
+			entry.Type = Arch.Dynamic.TLSDescriptor
+		case link.IndexedTLS:
+			entries = append(entries, object.Reloc{Offset: entry.Offset, Symbol: entry.Symbol, Type: Arch.Dynamic.TLSModule})
+			entry.Offset, entry.Type = entry.Offset+word, Arch.Dynamic.TLSOffset
+		}
+		entries = append(entries, entry)
+	}
+	var tags []byte
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(needed))) {
+		tags = w.AppendDynamic(tags, elf.DT_NEEDED, uint64(strings.Add(path)))
+	}
+
+	// One bucket, whose chain has the two symbols that are defined.
+	var chains []byte
+	for _, v := range append([]uint32{1, uint32(len(table)), 1, 0, 2}, make([]uint32, len(table)-2)...) {
+		chains = w.AppendUint32(chains, v)
+	}
+	const tagCount = 9
+	next := uint64(firstAddr)
+	add := func(name string, kind elf.SectionType, align uint64, data []byte) {
+		next = object.AlignUp(next, align)
+		w.Add(name, object.Section{Type: kind, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Addr: next, Align: align}, data)
+		next += uint64(len(data))
+	}
+	add(".hash", elf.SHT_HASH, word, chains)
+	add(".dynstr", elf.SHT_STRTAB, word, strings)
+	add(".dynsym", elf.SHT_PROGBITS, word, make([]byte, len(table)*w.SymbolSize()))
+	add(".rela.dyn", elf.SHT_PROGBITS, word, make([]byte, len(entries)*w.RelocSize(true)))
+	add(".got", elf.SHT_PROGBITS, word, make([]byte, uint64(2*len(tls.Requests)+1)*word))
+	add(".dynamic", elf.SHT_PROGBITS, word, slices.Concat(tags, make([]byte, 2*tagCount*word)))
+	add(".tdata", elf.SHT_PROGBITS, max(tls.Align, 1), tls.Init)
+	section := func(index int) *object.OutputSection { return &w.Sections[index-1] }
+	w.Sections = append(w.Sections, object.OutputSection{Name: ".tbss", Section: object.Section{
+		Type: elf.SHT_NOBITS, Addr: next, Size: max(tls.Size, 1) - uint64(len(tls.Init)),
+	}})
+
+	// The addresses are known now, so the tables can be filled in place.
+	table[1].Value = section(answers).Addr
+	b := section(symbols).Data[:0]
+	for _, s := range table {
+		b = w.AppendSymbol(b, s)
+	}
+	b = section(relocs).Data[:0]
+	for _, entry := range entries {
+		entry.Offset += section(answers).Addr
+		b = w.AppendReloc(b, entry, true)
+	}
+	b = section(dynamic).Data[:len(tags)]
+	for _, entry := range [tagCount - 1]struct {
+		tag   elf.DynTag
+		value uint64
+	}{
+		{elf.DT_HASH, section(hash).Addr}, {elf.DT_STRTAB, section(names).Addr}, {elf.DT_STRSZ, uint64(len(strings))},
+		{elf.DT_SYMTAB, section(symbols).Addr}, {elf.DT_SYMENT, uint64(w.SymbolSize())},
+		{elf.DT_RELA, section(relocs).Addr}, {elf.DT_RELASZ, uint64(len(section(relocs).Data))}, {elf.DT_RELAENT, uint64(w.RelocSize(true))},
+	} {
+		b = w.AppendDynamic(b, entry.tag, entry.value)
+	}
+
+	const writable = elf.PF_R | elf.PF_W
+	w.Segments = []object.OutputSegment{
+		{Segment: object.Segment{Type: elf.PT_LOAD, Flags: writable, Align: PageSize}, First: hash, Last: block},
+		{Segment: object.Segment{Type: elf.PT_DYNAMIC, Flags: writable, Align: word}, First: dynamic, Last: dynamic},
+		{Segment: object.Segment{Type: elf.PT_TLS, Flags: elf.PF_R, Align: max(tls.Align, 1)}, First: block, Last: block + 1},
+		// Without this, the C library would make every thread's stack executable.
+		{Segment: object.Segment{Type: elf.PT_GNU_STACK, Flags: writable}},
+	}
+	return w.Bytes()
+}

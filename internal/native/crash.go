@@ -1,0 +1,70 @@
+package native
+
+import (
+	"sync"
+	"unsafe"
+
+	"tenon/internal/link"
+	"tenon/internal/text"
+)
+
+// crashRecord is struct module in support/crash.c.
+type crashRecord struct {
+	next, previous *crashRecord
+	start, size    uintptr
+	name           *byte
+	entries        *link.TableEntry
+	count          int
+	records        *byte
+}
+
+// crashes is what the signal handler in support/crash.c reads.
+var crashes struct {
+	// The first three fields are its struct watch.
+	list     crashRecord // only the links are used
+	fatal    uintptr     // set when there is no Go runtime to pass the signal on to
+	demangle uintptr
+
+	sync.Mutex
+	watching bool
+}
+
+func (r *Region) watchCrashes(name string) error {
+	if name == "" || dlsym() == 0 {
+		return nil
+	}
+	crashes.Lock()
+	defer crashes.Unlock()
+	if !crashes.watching {
+		const entry = "tenon_watch_crashes"
+		table, err := loadSupport(entry)
+		if err != nil {
+			return err
+		}
+		Call(supportFunc(table, entry), uintptr(unsafe.Pointer(&crashes)))
+		crashes.watching = true
+	}
+	c := &r.crash
+	*c = crashRecord{next: crashes.list.next, previous: &crashes.list, start: r.addr, size: uintptr(r.extent.Size), name: cString(text.Printable(name))}
+	c.entries, c.count, c.records = r.image.Symbols.Raw()
+	if crashes.list.next = c; c.next != nil {
+		c.next.previous = c
+	}
+	return nil
+}
+
+func (r *Region) unwatchCrashes() {
+	if c := &r.crash; c.start != 0 {
+		crashes.Lock()
+		defer crashes.Unlock()
+		if c.previous.next = c.next; c.next != nil {
+			c.next.previous = c.previous
+		}
+	}
+}
+
+// ForgetSymbols lets go of the module's symbol table.
+func (r *Region) ForgetSymbols() {
+	r.crash.count = 0
+	r.crash.entries, r.crash.records = nil, nil
+}

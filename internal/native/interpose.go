@@ -1,0 +1,79 @@
+package native
+
+import (
+	"debug/elf"
+	"slices"
+	"unsafe"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+)
+
+// IsAllocator recognises the functions that a program may replace for the whole
+// process: malloc and its kin, and C++'s operators new and delete.
+func IsAllocator(name string) bool {
+	if len(name) > 4 && slices.Contains([]string{"_Znw", "_Zna", "_Zdl", "_Zda"}, name[:4]) {
+		return true
+	}
+	return slices.Contains([]string{"malloc", "free", "calloc", "realloc", "memalign", "posix_memalign", "aligned_alloc"}, name)
+}
+
+// Interpose makes the system's libraries call a program's own allocators, as they
+// would if it had been linked. Otherwise one would free what the other allocated.
+func (s *Libraries) Interpose(allocators map[string]uint64) error {
+	if len(allocators) == 0 || dlsym() == 0 {
+		return nil
+	}
+	enableUnwinding() // allocates, so it comes first
+	c, err := openOnce("libc.so.6")
+	if err != nil {
+		return err
+	}
+	for _, l := range slices.Concat([]openLibrary{{library: c}}, s.implied, s.named) {
+		if err := object.Guard(func() error { return l.redirect(allocators) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// redirect rewrites the library's GOT entries for some functions.
+func (l library) redirect(functions map[string]uint64) error {
+	const wantLinkMap = 2 // RTLD_DI_LINKMAP
+	linkMap := new(*struct{ bias, path uintptr })
+	Call(libc("dlinfo"), uintptr(l), wantLinkMap, uintptr(unsafe.Pointer(linkMap)))
+	path, bias := goString((*linkMap).path), uint64((*linkMap).bias)
+	file, err := object.OpenSparse(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	f, err := object.Parse(path, file.Data)
+	if err != nil {
+		return err
+	}
+	dynamic, err := f.Dynamic()
+	if err != nil {
+		return err
+	}
+	relro := f.SegmentOfType(elf.PT_GNU_RELRO)
+	for _, table := range dynamic.Relocs {
+		for i := range table.Len() {
+			r := table.At(i)
+			if r.Type != Arch.Dynamic.JumpSlot && r.Type != Arch.Dynamic.GlobalData || int(r.Symbol) >= dynamic.Symbols.Len() {
+				continue
+			}
+			addr, ok := functions[dynamic.Symbols.Name(dynamic.Symbols.At(int(r.Symbol)))]
+			if !ok {
+				continue
+			}
+			edit := link.Edit{Addr: bias + r.Offset, New: Arch.AppendWord(nil, addr)}
+			if relro == nil || r.Offset < relro.Addr || r.Offset >= (relro.Addr+relro.MemSize)&^(PageSize-1) {
+				copy(bytesAt(uintptr(edit.Addr), uint64(wordSize)), edit.New)
+			} else if err := swapPages(edit.Addr, edit.Addr+uint64(wordSize), link.Read, []link.Edit{edit}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

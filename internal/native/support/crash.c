@@ -1,0 +1,179 @@
+/* Names the module and function in which a process crashes, ahead of Go's own handler. */
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+/* link.TableEntry. Its record is a byte of kind and scope, then the name. */
+struct entry {
+	uint64_t address;
+	uint32_t size, end;
+};
+
+struct module {
+	const struct module *next, *previous;
+	uintptr_t start, size;
+	const char *name;
+	const struct entry *entries;
+	intptr_t count;
+	const char *records;
+};
+
+struct watch {
+	struct module list;
+	uintptr_t fatal;
+	char *(*demangle)(const char *, char *, size_t *, int *);
+};
+
+static const struct watch *watch;
+static struct sigaction previous[SIGSEGV + 1];
+
+struct line {
+	char text[1024];
+	size_t length;
+};
+
+static void put(struct line *line, const char *text, size_t most)
+{
+	for (; most && *text && line->length < sizeof line->text - 1; most--, text++)
+		line->text[line->length++] = *text >= ' ' && *text <= '~' ? *text : '?';
+}
+
+static void put_hex(struct line *line, uintptr_t n)
+{
+	put(line, "0x", 2);
+	int shift = 0;
+	while (n >> shift > 15)
+		shift += 4;
+	for (; shift >= 0; shift -= 4)
+		put(line, &"0123456789abcdef"[n >> shift & 15], 1);
+}
+
+static const struct module *module_at(uintptr_t address)
+{
+	const struct module *m = watch->list.next;
+	while (m && address - m->start >= m->size)
+		m = m->next;
+	return m;
+}
+
+/* Demangling allocates, which is safe only if the crash was not in the C library. */
+static void put_place(struct line *line, const struct module *m, uintptr_t pc, int may_allocate)
+{
+	const struct entry *best = 0;
+	uint32_t name = 0;
+	for (intptr_t i = 0, start = 0; i < m->count; start = m->entries[i++].end) {
+		const struct entry *e = m->entries + i;
+		int is_function = m->records[start] >> 4 == 0;
+		if (is_function && e->address <= pc && (e->size == 0 || pc - e->address < e->size) && (!best || e->address > best->address))
+			best = e, name = start + 1;
+	}
+	if (best) {
+		size_t start = line->length;
+		put(line, m->records + name, best->end - name);
+		line->text[line->length] = 0;
+		char *plain = 0;
+		if (may_allocate && watch->demangle && line->text[start] == '_' && best->end - name < 200)
+			plain = watch->demangle(line->text + start, 0, 0, 0);
+		if (plain) {
+			line->length = start;
+			put(line, plain, -1);
+		}
+	}
+	put(line, "+", 1);
+	put_hex(line, pc - (best ? best->address : m->start));
+	put(line, " in ", -1);
+	put(line, m->name, -1);
+}
+
+static void report(int signal, const siginfo_t *info, ucontext_t *context)
+{
+	uintptr_t pc = PC(context);
+	const struct module *m = module_at(pc);
+	/* A jump to nowhere, or a leaf such as strlen, leaves the caller in plain sight.
+	 * While Go lives, the signal may be one that it recovers from. */
+	int overflowed = (uintptr_t)info->si_addr - SP(context) + 65536 < 2 * 65536;
+	int in_callee = !m && (watch->fatal || pc == 0) && !overflowed;
+	if (in_callee)
+		m = module_at(pc = RETURN_ADDRESS(context));
+	if (!m || info->si_code <= 0)
+		return;
+	struct line line;
+	line.length = 0;
+	put(&line, "tenon: ", -1);
+	put(&line, signal == SIGSEGV ? "segmentation fault" : signal == SIGBUS ? "bus error" :
+		   signal == SIGFPE ? "arithmetic fault" : signal == SIGILL ? "illegal instruction" : "trap", -1);
+	put(&line, in_callee ? " in a call from " : " at ", -1);
+	put_place(&line, m, pc, !in_callee);
+	if (signal == SIGSEGV || signal == SIGBUS) {
+		put(&line, ", address ", -1);
+		put_hex(&line, (uintptr_t)info->si_addr);
+	}
+	line.text[line.length++] = '\n';
+	(void)!write(STDERR_FILENO, line.text, line.length);
+}
+
+/* GCC calls a nested function through a few instructions that it writes on the stack.
+ * The stack stays non-executable, and this does what they would have done. */
+static int run_trampoline(const siginfo_t *info, ucontext_t *context)
+{
+	const unsigned char *code = (const unsigned char *)PC(context);
+	if (info->si_code != SEGV_ACCERR || info->si_addr != code || (uintptr_t)code - SP(context) > 1 << 30)
+		return 0;
+	uint64_t function = 0, chain = 0;
+#if defined __x86_64__
+	if (code[0] == 0xf3) /* endbr64 */
+		code += 4;
+	int wide = code[0] == 0x49; /* mov $function, %r11; movabs $chain, %r10 */
+	if (code[1] != 0xbb || code[wide ? 11 : 7] != 0xba)
+		return 0;
+	function = wide ? *(const uint64_t *)(code + 2) : *(const uint32_t *)(code + 2);
+	chain = *(const uint64_t *)(code + (wide ? 12 : 8));
+#define CHAIN uc_mcontext.gregs[REG_R10]
+#elif defined __aarch64__
+	const uint32_t *words = (const uint32_t *)code;
+	words += words[0] == 0xd503245f; /* bti c */
+	if ((words[0] & 0xff00001f) != 0x58000011 || (words[1] & 0xff00001f) != 0x58000012) /* ldr x17; ldr x18 */
+		return 0;
+	function = *(const uint64_t *)(words + (words[0] >> 5 & 15));
+	chain = *(const uint64_t *)(words + 1 + (words[1] >> 5 & 15));
+#define CHAIN uc_mcontext.regs[18]
+#else
+	if (code[0] != 0xb9 || code[5] != 0xe9) /* mov $chain, %ecx; jmp function */
+		return 0;
+	function = (uintptr_t)code + 10 + *(const uint32_t *)(code + 6);
+	chain = *(const uint32_t *)(code + 1);
+#define CHAIN uc_mcontext.gregs[REG_ECX]
+#endif
+	if (!module_at(function))
+		return 0;
+	PC(context) = function;
+	context->CHAIN = chain;
+	return 1;
+}
+
+static void handle(int signal, siginfo_t *info, void *context)
+{
+	if (signal == SIGSEGV && run_trampoline(info, context))
+		return;
+	report(signal, info, context);
+	if (!watch->fatal && previous[signal].sa_flags & SA_SIGINFO) {
+		previous[signal].sa_sigaction(signal, info, context);
+		return;
+	}
+	static const struct sigaction die = {.sa_handler = SIG_DFL};
+	sigaction(signal, &die, 0);
+	raise(signal); /* arrives as this returns, so a core dump shows the fault */
+}
+
+void tenon_watch_crashes(const struct watch *w)
+{
+	watch = w;
+	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+	sigfillset(&action.sa_mask);
+	for (int signal = SIGILL; signal <= SIGSEGV; signal++)
+		if (signal == SIGILL || signal == SIGTRAP || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV)
+			sigaction(signal, &action, previous + signal);
+}

@@ -1,0 +1,139 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"tenon/internal/link"
+)
+
+// Block is a block of thread-local storage. The C library owns them all, so that
+// they exist on every thread, whoever starts it. For a module's block, tenon has it
+// open a shared object that holds nothing else: see carrier.go.
+type Block struct {
+	// symbol is at the block's start, or is the one variable that was asked for.
+	symbol string
+	// libraries define it.
+	libraries []string
+
+	handle library
+	file   int
+}
+
+// StaticTLSError reports that the C library has no room left for thread-local
+// variables that code reaches at a fixed distance from the thread pointer.
+type StaticTLSError struct{ Size, Align uint64 }
+
+func (e *StaticTLSError) Error() string {
+	return fmt.Sprintf("needs %d bytes of static thread-local storage, aligned to %d, and the C library cannot spare that; "+
+		"recompile with -fPIC, or start the program with GLIBC_TUNABLES=%s=%d", e.Size, e.Align, tlsTunable, e.room())
+}
+
+const tlsTunable = "glibc.rtld.optional_static_tls"
+
+func (e *StaticTLSError) room() uint64 { return e.Size + e.Align + 1024 }
+
+var blocksMade atomic.Int64
+
+// Block returns the module's block, for other modules' imports.
+func (r *Region) Block() any {
+	if r.tls == nil {
+		r.tls = &Block{symbol: "tenon_tls_" + strconv.FormatInt(blocksMade.Add(1), 10)}
+	}
+	return r.tls
+}
+
+// BindTLS is a link.BindTLS.
+func (r *Region) BindTLS(tls link.TLS) ([][2]uint64, error) {
+	if Arch.Dynamic.TLSModule == 0 || dlsym() == 0 {
+		return nil, errors.New("uses thread-local storage, which is not supported on " + Arch.Name)
+	}
+	return r.Block().(*Block).create(tls)
+}
+
+func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
+	for _, request := range tls.Requests {
+		if other, ok := request.Block.(*Block); ok && other != b && other.libraries == nil {
+			return nil, errors.New("needs a thread-local variable of a module that comes after it; load that one first")
+		}
+	}
+	path, file, err := memoryFile(b.symbol, carrier(b, tls))
+	if err != nil {
+		return nil, fmt.Errorf("thread-local storage: %w", err)
+	}
+	if b.handle, err = dlopen(path); err != nil {
+		closeFile(file)
+		if strings.Contains(err.Error(), "static TLS") {
+			return nil, &StaticTLSError{tls.Size, tls.Align}
+		}
+		return nil, fmt.Errorf("thread-local storage: %w", err)
+	}
+	b.file, b.libraries = file, []string{path}
+	words := bytesAt(b.handle.lookup(answersSymbol), uint64(2*len(tls.Requests))*uint64(wordSize))
+	answers := make([][2]uint64, len(tls.Requests))
+	for i := range answers {
+		answers[i] = [2]uint64{Arch.Format.Word(words), Arch.Format.Word(words[wordSize:])}
+		words = words[2*wordSize:]
+	}
+	return answers, nil
+}
+
+// release closes the file last. While the block exists, a debugger may read it.
+func (b *Block) release() {
+	if b != nil && b.handle != 0 {
+		b.handle.close()
+		closeFile(b.file)
+	}
+}
+
+// systemTLS finds a thread-local variable of a system library. dlsym would allocate
+// the library's block in a way that rules out reaching it statically afterwards.
+func systemTLS(name string, libraries []string, kind link.TLSKind) (*Block, bool) {
+	name, _, _ = strings.Cut(name, "@")
+	variable := &Block{symbol: strings.Clone(name), libraries: append(slices.Clone(libraries), "libc.so.6")}
+	probe := &Block{symbol: "tenon_tls_probe"}
+	answers, err := probe.create(link.TLS{Requests: []link.TLSRequest{{Kind: kind, Block: variable}}})
+	if kind != link.StaticTLS { // else the probe is what keeps the library open
+		probe.release()
+	}
+	return variable, err == nil && answers[0][0] != 0
+}
+
+// threadExits is support/thread_exit.c, once a module has needed it.
+var threadExits atomic.Pointer[link.Table]
+
+// threadAtExit returns tenon's __cxa_thread_atexit, whose entries can be withdrawn.
+func threadAtExit() (uintptr, error) {
+	const name = "tenon_thread_atexit"
+	if threadExits.Load() == nil {
+		table, err := loadSupport(name)
+		if err != nil {
+			return 0, err
+		}
+		threadExits.CompareAndSwap(nil, table)
+	}
+	return supportFunc(threadExits.Load(), name), nil
+}
+
+// dropThreadExits runs this thread's destructors for the module's thread-local
+// objects, and withdraws those of other threads.
+func (r *Region) dropThreadExits() {
+	if table := threadExits.Load(); table != nil {
+		Call(supportFunc(table, "tenon_drop_thread_exits"), r.addr, uintptr(r.extent.Size))
+	}
+}
+
+// Errno returns the address of this thread's errno, or nil without a C library.
+func Errno() *int32 {
+	if location := errnoLocation(); location != 0 {
+		return (*int32)(Pointer(Call(location)))
+	}
+	return nil
+}
+
+var errnoLocation = sync.OnceValue(func() uintptr { return libc("__errno_location") })

@@ -1,0 +1,56 @@
+package tenon
+
+import (
+	"tenon/internal/boot"
+	"tenon/internal/link"
+)
+
+// addStartCode links the start code, whose trap is needed from the first module on.
+// Its imports are late, since they are known only when an image is made.
+func (t *memoryTarget) addStartCode() error {
+	late := func(link.Request) (link.Import, error) { return link.Import{Origin: link.Late}, nil }
+	config := link.Config{Arch: t.arch, PageSize: codeAlign, Lookup: late}
+	plan, err := link.NewPlan(config, []link.Input{{Name: "start code", Data: boot.Object(t.arch)}})
+	if err != nil {
+		return err
+	}
+	// Its few constants share the code's page, and do not change on the machine.
+	plan.Segments = []link.Segment{{Size: plan.Size, Access: link.Execute}}
+	if t.boot, err = t.allocate(plan.Extent, 0); err != nil {
+		return err
+	}
+	if t.boot.image, err = plan.Apply(t.boot.bytes, t.boot.addr, nil); err != nil {
+		return err
+	}
+	return t.supplyStartCode(t.boot.bytes, boot.Hook, t.hook())
+}
+
+// hook returns the function that is told of a call to a pending one.
+func (t *memoryTarget) hook() uint64 {
+	if d, ok := t.scope.defined[boot.Hook]; ok {
+		return d.addr
+	}
+	return t.bootSymbol(boot.Halt)
+}
+
+func (t *memoryTarget) bootSymbol(name string) uint64 {
+	s, _ := t.boot.image.Symbols.Lookup(name)
+	return s.Addr
+}
+
+func (t *memoryTarget) trap() (uint64, error) { return t.bootSymbol(boot.Trap), nil }
+
+// supplyStartCode fills in one of the start code's imports, in its bytes or a copy.
+func (t *memoryTarget) supplyStartCode(code []byte, name string, addr uint64) error {
+	for _, late := range t.boot.image.Late {
+		for _, site := range late.Sites {
+			if late.Name != name {
+				break
+			}
+			if err := site.Patch(t.arch, code[site.Addr-t.boot.addr:], addr); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

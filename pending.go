@@ -1,0 +1,174 @@
+package tenon
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tenon/internal/link"
+)
+
+// A Pending is a reference that waits for a later module or definition. Meanwhile its
+// address is 0, and calling it panics with [ErrPending].
+type Pending struct {
+	Name string `json:"name"`
+	// Module is the name of the module that needs it.
+	Module string `json:"module"`
+	Weak   bool   `json:"weak,omitempty"`
+}
+
+// Pending lists the references that are waiting, by module and then by name.
+func (l *Loader) Pending() []Pending {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	var waiting []waiter
+	for _, waiters := range l.pending {
+		waiting = append(waiting, waiters...)
+	}
+	slices.SortFunc(waiting, func(a, b waiter) int {
+		return cmp.Or(cmp.Compare(a.module.age, b.module.age), strings.Compare(a.Name, b.Name))
+	})
+	list := make([]Pending, len(waiting))
+	for i, w := range waiting {
+		list[i] = Pending{w.Name, w.module.name, w.Weak}
+	}
+	return list
+}
+
+// waiter is one module's references to one pending name.
+type waiter struct {
+	module *Module
+	*link.LateImport
+}
+
+// binding is a waiter that has been supplied.
+type binding struct {
+	waiter
+	to    definition
+	edits []link.Edit
+}
+
+func bareName(name string) string {
+	bare, _, _ := strings.Cut(name, "@")
+	return bare
+}
+
+func (l *Loader) wait(w waiter) {
+	name := bareName(w.Name)
+	l.pending[name] = append(l.pending[name], w)
+}
+
+func (l *Loader) stopWaiting(w waiter) {
+	name := bareName(w.Name)
+	if l.pending[name] = slices.DeleteFunc(l.pending[name], func(other waiter) bool { return other == w }); len(l.pending[name]) == 0 {
+		delete(l.pending, name)
+	}
+}
+
+// supplyPending patches every reference that waits for one of the added modules.
+func (t *load) supplyPending() error {
+	for _, m := range t.added {
+		for i := range m.image.Late {
+			t.wait(waiter{m, &m.image.Late[i]})
+		}
+	}
+	if len(t.pending) == 0 {
+		return nil
+	}
+	var bindings []binding
+	seen := map[string]bool{}
+	for _, m := range t.added {
+		for export := range m.exports {
+			if name := bareName(export.Name); t.pending[name] != nil && !seen[name] {
+				seen[name] = true
+				more, err := t.prepare(name, t.scope.find)
+				if err != nil {
+					return err
+				}
+				bindings = append(bindings, more...)
+			}
+		}
+	}
+	t.bound = slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool { return b.module.age >= t.began })
+	return t.bind(bindings)
+}
+
+// prepare works out the edits that would supply a name, and makes none.
+func (l *Loader) prepare(name string, find func(string, *Module) (definition, bool)) (bindings []binding, err error) {
+	machine := l.target.machine()
+	for _, w := range l.pending[name] {
+		d, ok := find(w.Name, nil)
+		if !ok || d.tls {
+			continue
+		}
+		b := binding{w, d, make([]link.Edit, len(w.Sites))}
+		for i, site := range w.Sites {
+			size := site.Size(machine)
+			both := make([]byte, 2*size)
+			e := link.Edit{Addr: site.Addr, Old: both[:size], New: both[size:]}
+			if site.Type == machine.Word {
+				machine.PutWord(e.Old, site.Initial)
+			} else {
+				copy(e.Old, w.module.region.Bytes()[site.Addr-w.module.addr:])
+			}
+			copy(e.New, e.Old)
+			if err := site.Patch(machine, e.New, d.addr); err != nil {
+				return nil, w.module.errorf("cannot supply %s at %#x: %w; recompile with -fPIC", link.Display(name), d.addr, err)
+			}
+			b.edits[i] = e
+		}
+		bindings = append(bindings, b)
+	}
+	return bindings, nil
+}
+
+func (l *Loader) bind(bindings []binding) error {
+	done := make(map[waiter]bool, len(bindings))
+	for _, b := range bindings {
+		done[b.waiter] = true
+		b.module.bindTo(b.Name, b.to)
+	}
+	// By name, so that many modules waiting for one cost no more than many names.
+	for _, b := range bindings {
+		if name := bareName(b.Name); done[b.waiter] {
+			l.pending[name] = slices.DeleteFunc(l.pending[name], func(w waiter) bool {
+				defer delete(done, w)
+				return done[w]
+			})
+			if len(l.pending[name]) == 0 {
+				delete(l.pending, name)
+			}
+		}
+	}
+	return patch(bindings)
+}
+
+// patch makes the edits, with one call for each module.
+func patch(bindings []binding) error {
+	edits := map[*Module][]link.Edit{}
+	for _, b := range bindings {
+		edits[b.module] = append(edits[b.module], b.edits...)
+	}
+	for m, list := range edits {
+		if err := m.region.Patch(list); err != nil {
+			return m.errorf("%w", err)
+		}
+	}
+	return nil
+}
+
+// unbind makes the references that a failed load supplied pending again.
+func (t *load) unbind() {
+	still := slices.DeleteFunc(slices.Clone(t.bound), func(b binding) bool { return b.module.region == nil })
+	for _, b := range still {
+		for i := range b.edits {
+			b.edits[i].Old, b.edits[i].New = b.edits[i].New, b.edits[i].Old
+		}
+		t.stopWaiting(b.waiter)
+		t.wait(b.waiter)
+		delete(b.module.uses, b.to.owner)
+		delete(b.to.owner.users, b.module)
+		delete(b.module.imports, b.Name)
+	}
+	_ = patch(still) // the failed modules' memory is kept, so an edit that is left does no harm
+}

@@ -1,0 +1,91 @@
+package tenon
+
+import (
+	"strings"
+
+	"tenon/internal/link"
+	"tenon/internal/native"
+)
+
+// linkConfig tells the linker how to find the module's imports.
+func (m *Module) linkConfig(pending bool) link.Config {
+	l := m.loader
+	config := link.Config{
+		Arch: l.target.machine(), PageSize: l.target.pageSize(),
+		Preempt: m.preempt, PreemptAll: m.format == erlFormat,
+		Lookup: func(r link.Request) (link.Import, error) {
+			found, err := m.resolve(r)
+			if pending && found.Origin == link.Missing && !r.Hidden && !r.Optional && !r.TLS {
+				found.Origin = link.Late
+			}
+			return found, err
+		},
+	}
+	if pending {
+		config.Trap = l.target.trap
+	}
+	if l.memory == nil {
+		config.IsCode = l.isCode
+	}
+	return config
+}
+
+// resolve finds a symbol that the module needs.
+func (m *Module) resolve(r link.Request) (link.Import, error) {
+	if d, ok := m.loader.scope.find(r.Name, m); ok && !r.Hidden {
+		m.bindTo(r.Name, d)
+		return d.asImport(), nil
+	}
+	if m.system == nil || r.Optional {
+		return link.Import{}, nil
+	}
+	return m.system.Lookup(r)
+}
+
+// preempt finds an older definition of a symbol that the module defines too.
+func (m *Module) preempt(r link.Request) link.Import {
+	if m.format.keepsPrivate(r.Name) {
+		return link.Import{}
+	}
+	d, ok := m.loader.scope.find(r.Name, m)
+	switch {
+	case ok && d.owner != m && d.tls == r.TLS:
+		found := d.asImport()
+		found.Used = func() { m.bindTo(r.Name, d) }
+		return found
+	case !ok && r.Unique && !r.TLS && m.system != nil:
+		return m.system.Opened(r)
+	}
+	return link.Import{}
+}
+
+func (d definition) asImport() link.Import {
+	found := link.Import{Origin: link.Bound, Addr: d.addr}
+	if d.tls && d.owner.native() != nil {
+		found.Block = d.owner.native().Block()
+	}
+	return found
+}
+
+// bindTo records that the module refers to a definition.
+func (m *Module) bindTo(name string, d definition) {
+	m.use(d.owner)
+	if m.imports != nil {
+		m.imports[strings.Clone(name)] = d
+	}
+}
+
+func (m *Module) use(other *Module) {
+	if other != nil && other != m {
+		m.uses[other], other.users[m] = struct{}{}, struct{}{}
+	}
+}
+
+// isCode reports whether an address in this process is that of a function.
+func (l *Loader) isCode(addr uint64) bool {
+	if m, s := l.locate(addr); m != nil {
+		return s.Name != "" && s.Kind == link.Function
+	}
+	_, isCallback := l.callbacks[uintptr(addr)]
+	return isCallback || native.IsCode(addr)
+}
