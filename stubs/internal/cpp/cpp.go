@@ -49,7 +49,7 @@ func (m *Macros) Defined(name string) bool {
 func (m *Macros) Names() iter.Seq[string] { return maps.Keys(m.bodies) }
 
 func (m *Macros) readFile(path string, nesting int) error {
-	file, err := object.Open(path)
+	file, err := object.OpenSparse(path)
 	if err != nil {
 		return err
 	}
