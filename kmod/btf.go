@@ -19,7 +19,7 @@ type btf struct {
 // The kinds of type.
 const (
 	btfInt = iota + 1
-	_      // pointer
+	btfPointer
 	btfArray
 	btfStruct
 	btfUnion
@@ -137,15 +137,17 @@ func (b *btf) name(offset uint32) (string, bool) {
 }
 
 // structSize returns the size of a struct, or 0.
-func (b *btf) structSize(name string) uint64 {
+func (b *btf) structSize(name string) uint64 { return uint64(b.findStruct(name).reference) }
+
+func (b *btf) findStruct(name string) btfType {
 	for _, start := range b.starts {
 		if t := b.typeAt(start); t.kind == btfStruct {
 			if found, _ := b.name(t.name); found == name {
-				return uint64(t.reference)
+				return t
 			}
 		}
 	}
-	return 0
+	return btfType{}
 }
 
 // validate makes those of the kernel's checks whose outcome depends on the base:

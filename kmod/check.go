@@ -30,6 +30,9 @@ type Options struct {
 	// IgnoreFolders names folders of the kernel's, such as "weak-updates", whose
 	// modules are taken as absent.
 	IgnoreFolders []string
+	// Loaded are modules taken as loaded already: their exports serve a set, and they
+	// are not judged.
+	Loaded []*Module
 	// Progress is called after each file that CheckFiles has read, by one goroutine
 	// at a time.
 	Progress func(done, total int)

@@ -175,6 +175,10 @@ func (c *contents) readInfo(m *Module) {
 			}
 		case "import_ns":
 			m.Namespaces = append(m.Namespaces, strings.Clone(value))
+		case InfoBoundRelease:
+			m.Bound.Release = strings.Clone(value)
+		case InfoBoundVersion:
+			m.Bound.Version = strings.Clone(value)
 		case "intree":
 			m.marks.inTree = true
 		case "staging":

@@ -124,7 +124,8 @@ func (k *Kernel) knowsModules(table *exportTable) bool {
 // Build tells one build of a kernel from all others.
 type Build struct {
 	// Release and Version are as uname -r and uname -v print them.
-	Release, Version string
+	Release string `json:"release"`
+	Version string `json:"version"`
 }
 
 // Build returns the strings in the kernel's init_uts_ns. Without an image they come

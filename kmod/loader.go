@@ -41,6 +41,7 @@ func (t *target) checkAlone(v *Verdict, m *Module, versions versioning) bool {
 				Message: printable("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
 		}
 	}
+	t.checkBound(v, m)
 	t.warnOfTaints(v, m)
 	return true
 }

@@ -24,6 +24,8 @@ type Module struct {
 	// Imports are the undefined symbols, in the order of the symbol table.
 	Imports []Import `json:"needs"`
 	Exports []Export `json:"offers"`
+	// Bound is the only build that a relinked module starts on, or zero.
+	Bound Build `json:"bound,omitzero"`
 
 	header       object.Header
 	structSize   uint64 // of its struct module

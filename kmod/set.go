@@ -45,6 +45,10 @@ func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
 	if t.Each {
 		return s
 	}
+	for _, m := range t.Loaded {
+		s.members = append(s.members, member{Module: m, verdict: &Verdict{Loads: true}, started: true, judged: true, proprietary: m.isProprietary()})
+		count += len(m.Exports)
+	}
 	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*offer, count)
 	offers := make([]offer, 0, count)
 	for i := range slices.Backward(s.members) {
