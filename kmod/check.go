@@ -28,7 +28,7 @@ type Options struct {
 	// RequireStable makes an import outside that list a problem.
 	RequireStable bool
 	// IgnoreFolders names folders of the kernel's, such as "weak-updates", whose
-	// modules are taken as absent.
+	// modules are taken as absent. It may name single files too, as "extra/foo.ko".
 	IgnoreFolders []string
 	// Loaded are modules taken as loaded already: their exports serve a set, and they
 	// are not judged.

@@ -151,7 +151,7 @@ func (t *moduleTree) addOnFor(list *addOns, name string, ignored []string) (best
 	for _, a := range list.byName[name] {
 		top, _, _ := strings.Cut(a.Path, "/")
 		// Between equals, only depmod's last run tells.
-		if !slices.Contains(ignored, top) && (!ok || a.rank == best.rank && t.indexed()[name] == a.Path) {
+		if !slices.Contains(ignored, top) && !slices.Contains(ignored, a.Path) && (!ok || a.rank == best.rank && t.indexed()[name] == a.Path) {
 			best, ok = a, true
 		}
 	}

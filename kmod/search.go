@@ -20,14 +20,14 @@ type SearchOrder struct {
 // SearchOrder reads the root's depmod.d folders, as they apply to a release.
 func (r *Root) SearchOrder(release string) (*SearchOrder, error) {
 	files := map[string]string{}
-	for _, dir := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"} {
-		entries, err := r.readDir(dir + "/depmod.d")
+	for _, dir := range DepmodConfigDirs() {
+		entries, err := r.readDir(dir)
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range entries {
 			if name := entry.Name(); strings.HasSuffix(name, ".conf") && files[name] == "" && !entry.IsDir() {
-				files[name] = dir + "/depmod.d/" + name
+				files[name] = dir + "/" + name
 			}
 		}
 	}
