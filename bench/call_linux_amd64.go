@@ -13,6 +13,8 @@ func init() { suites["call"] = benchCall }
 const callSource = `
 long add(long a, long b) { return a + b; }
 double measure(const char *s, double x) { return *s * x; }
+long many(char *a, long m, char *b, long n, char *c, long o, long p, long q) { return a[m] + b[n] + c[o] + p + q; }
+long variadic(long n, ...) { return n; }
 long repeat(long (*f)(long, long), long n) { long sum = 0; while (n--) sum = f(sum, 1); return sum; }`
 
 // benchCall reports the time of a thousand calls, so µs read as ns per call.
@@ -20,14 +22,10 @@ func benchCall(b *bench) {
 	l := must(tenon.New())
 	defer l.Close()
 	m := must(l.Load(b.compile("call.o", "-c", b.write("call.c", []byte(callSource)))))
-	race := func(name string, ours func(), peer string, theirs func()) {
-		t := medians(501, timed(ours), timed(theirs))
-		b.compare("1,000 x "+name, t[0], peer, t[1], 2)
-	}
-	const n = 1000
+	const n = callsPerRound
 
 	add := must(m.Func("add"))
-	race("Func.Call", func() {
+	raceCalls(b, "Func.Call", func() {
 		for i := range uintptr(n) {
 			add.Call(i, 2)
 		}
@@ -38,31 +36,36 @@ func benchCall(b *bench) {
 	})
 	b.limit("allocations in Func.Call", testing.AllocsPerRun(n, func() { add.Call(1, 2) }), 0, "")
 
-	var ourAdd, theirAdd func(int, int) int
-	check(m.Bind("add", &ourAdd))
-	purego.RegisterFunc(&theirAdd, add.Addr())
-	integers := func(f func(int, int) int) func() {
-		return func() {
-			for i := range n {
-				f(i, 2)
-			}
-		}
-	}
-	race("Bind, integers", integers(ourAdd), "purego.RegisterFunc", integers(theirAdd))
-
-	var ourMeasure, theirMeasure func(string, float64) float64
-	check(m.Bind("measure", &ourMeasure))
-	purego.RegisterFunc(&theirMeasure, must(m.Func("measure")).Addr())
-	mixed := func(f func(string, float64) float64) func() {
-		return func() {
-			for range n {
-				f("tenon", 2)
-			}
-		}
-	}
-	race("Bind, string and float", mixed(ourMeasure), "purego.RegisterFunc", mixed(theirMeasure))
+	raceBind(b, m, "integers", "add", func(f func(int, int) int) { f(1, 2) })
+	raceBind(b, m, "string and float", "measure", func(f func(string, float64) float64) { f("tenon", 2) })
+	data := make([]byte, 8)
+	raceBind(b, m, "8 arguments", "many", func(f func([]byte, int, []byte, int, []byte, int, int, int) int) {
+		f(data, 1, data, 2, data, 3, 4, 5)
+	})
+	raceBind(b, m, "variadic", "variadic", func(f func(int, ...any) int) { f(2, 3, "tenon") })
 
 	sum := func(a, b int) int { return a + b }
 	repeat, ours, theirs := must(m.Func("repeat")), must(l.Callback(sum)), purego.NewCallback(sum)
-	race("callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) })
+	raceCalls(b, "callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) })
+}
+
+const callsPerRound = 1000
+
+func raceCalls(b *bench, name string, ours func(), peer string, theirs func()) {
+	t := medians(501, timed(ours), timed(theirs))
+	b.compare("1,000 x "+name, t[0], peer, t[1], 2)
+}
+
+func raceBind[F any](b *bench, m *tenon.Module, label, name string, call func(F)) {
+	var ours, theirs F
+	check(m.Bind(name, &ours))
+	purego.RegisterFunc(&theirs, must(m.Func(name)).Addr())
+	round := func(f F) func() {
+		return func() {
+			for range callsPerRound {
+				call(f)
+			}
+		}
+	}
+	raceCalls(b, "Bind, "+label, round(ours), "purego.RegisterFunc", round(theirs))
 }
