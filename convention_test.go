@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -104,6 +105,10 @@ func TestVariadicValues(t *testing.T) {
 		}`)
 	sum := bind[func(float64, string, ...any) float64](t, m, "sum")
 	equal(t, sum(1, "idqid", int8(-1), float32(0.5), int64(3)<<32, 4, 0.25), 40.25)
+	equal(t, sum(1, ""), 1)
+	equal(t, bind[func(float64, string, ...int16) float64](t, m, "sum")(1, "ii", -3, 5), 3)
+	equal(t, bind[func(float64, string, ...float32) float64](t, m, "sum")(0, strings.Repeat("d", 40), slices.Repeat([]float32{1}, 40)...), 1<<40-1)
+	fails(t, panicOf(func() { sum(1, "ii", 1, struct{}{}) }), nil, "variadic argument 2 has type struct {}")
 }
 
 // On i386 a float result that nobody takes would fill the x87 stack.
@@ -154,9 +159,9 @@ func TestCollectorRunsDuringACall(t *testing.T) {
 	)
 	l := newLoader(t)
 	check(t, l.Define("state", &state))
-	wait := bind[func(float64, *[64]byte, []byte, string) *byte](t, loadC(t, l, `
+	wait := bind[func(x float64, a *[64]byte, _, _, _, _, _, b []byte, s string, more ...any) *byte](t, loadC(t, l, `
 		extern volatile int state[2];
-		char *wait(double unused, char *a, char *b, const char *s) {
+		char *wait(double unused, char *a, void *c, void *d, void *e, void *f, void *g, char *b, const char *s, ...) {
 			for (state[0] = 1; !state[1];) {
 			#ifdef __mips__
 				__asm__ volatile("move $30, $0" ::: "$30");
@@ -164,7 +169,9 @@ func TestCollectorRunsDuringACall(t *testing.T) {
 				__asm__ volatile("mov x28, xzr" ::: "x28");
 			#endif
 			}
-			*a = *b + *s;
+			__builtin_va_list more;
+			__builtin_va_start(more, s);
+			*a = *b + *s + *__builtin_va_arg(more, char *);
 			return a;
 		}`), "wait")
 	go func() {
@@ -182,7 +189,7 @@ func TestCollectorRunsDuringACall(t *testing.T) {
 		runtime.AddCleanup(p, func(int) { freed.Store(true) }, 0)
 		return p
 	}
-	equal(t, *wait(0, watched(0), watched(2)[:], "\x05"), 7)
+	equal(t, *wait(0, watched(0), nil, nil, nil, nil, nil, watched(2)[:], "\x05", watched(1)), 8)
 }
 
 func TestTypedCallsDoNotAllocate(t *testing.T) {
@@ -194,6 +201,16 @@ func TestTypedCallsDoNotAllocate(t *testing.T) {
 	m := loadC(t, l, `double inner(int, double); double outer(int *v, double x) { return inner(*v, x); }`)
 	outer, v := bind[func([]int32, float64) float64](t, m, "outer"), []int32{3}
 	equal(t, testing.AllocsPerRun(100, func() { equal(t, outer(v, 0.5), 1.5) }), 0)
+
+	// Go has too few registers for these.
+	check(t, l.Define("last", func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int, a int8, b int32) int32 { return int32(a) * b }))
+	m = loadC(t, l, `
+		int last(long, long, long, long, long, long, long, long, long, long, long, long, long, long, long, long, signed char, int);
+		int many(int *a, int *b, int *c, int *d, int *e, int *f, signed char g, short h) {
+			return last(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, g, *f + h);
+		}`)
+	many := bind[func(a, b, c, d, e, f []int32, g int8, h int16) int32](t, m, "many")
+	equal(t, testing.AllocsPerRun(100, func() { equal(t, many(nil, nil, nil, nil, nil, v, -2, 7), -20) }), 0)
 }
 
 // The compiler turns these into calls of helpers, on one machine or another.

@@ -16,6 +16,9 @@ const (
 	pairsAreAligned = false
 )
 
+// goIntRegisters is intRegisters for Go's own convention.
+const goIntRegisters = 9
+
 // triplet names the machine in the paths of system libraries.
 const triplet = "x86_64-linux-gnu"
 

@@ -20,6 +20,9 @@ const (
 	pairsAreAligned = false
 )
 
+// goIntRegisters is intRegisters for Go's own convention.
+const goIntRegisters = 16
+
 // triplet names the machine in the paths of system libraries.
 const triplet = "aarch64-linux-gnu"
 

@@ -23,44 +23,62 @@ func (g *Gate) Bind(fn uintptr, t reflect.Type) (reflect.Value, error) {
 	}), nil
 }
 
-// spread replaces a variadic slice with its elements, promoted as C does.
+// spread replaces a variadic slice with its elements.
 func spread(args []reflect.Value) []reflect.Value {
 	fixed := len(args) - 1
 	rest, all := args[fixed], args[:fixed:fixed]
 	for i := range rest.Len() {
-		v := rest.Index(i)
-		if v.Kind() == reflect.Interface {
-			v = v.Elem()
-		}
-		switch kind := v.Kind(); {
-		case kind == reflect.Invalid:
-			v = reflect.ValueOf(uintptr(0))
-		case kind == reflect.Float32:
-			v = reflect.ValueOf(v.Float())
-		case !isScalar(kind) && kind != reflect.String && kind != reflect.Slice:
-			panic(fmt.Errorf("tenon: variadic argument %d has type %v, which cannot cross to C", i+1, v.Type()))
-		}
-		all = append(all, v)
+		all = append(all, promote(rest.Index(i), i))
 	}
 	return all
 }
 
+// promote converts the variadic argument with that index as C does.
+func promote(v reflect.Value, index int) reflect.Value {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	switch kind := v.Kind(); {
+	case kind == reflect.Invalid:
+		return reflect.ValueOf(uintptr(0))
+	case kind == reflect.Float32:
+		return reflect.ValueOf(v.Float())
+	case !isScalar(kind) && kind != reflect.String && kind != reflect.Slice:
+		panic(fmt.Errorf("tenon: variadic argument %d has type %v, which cannot cross to C", index+1, v.Type()))
+	}
+	return v
+}
+
+// pass stores the next argument. For a string it returns the copy that C gets, which
+// the caller must keep alive.
+func (a *arguments) pass(v reflect.Value, words []uintptr, floats []uint64) (text *byte) {
+	at := a.next(v.Kind())
+	if v.Kind() == reflect.String {
+		text = cString(v.String())
+		v = reflect.ValueOf(text)
+	}
+	at.store(words, floats, toBits(v))
+	return text
+}
+
+// roomWords is the number of words that a call has without allocating.
+const roomWords = 24
+
+func grown(words []uintptr, size int) []uintptr {
+	return append(words, make([]uintptr, max(size-len(words), 0))...)
+}
+
 func (g *Gate) callTyped(fn uintptr, args []reflect.Value, result reflect.Type) []reflect.Value {
 	var (
-		room   [intRegisters + 16]uintptr
+		room   [roomWords]uintptr
 		floats [floatRegisters]uint64
 		used   arguments
 	)
-	words := room[:]
-	if most := intRegisters + len(args)*int(8/wordSize); most > len(room) {
-		words = make([]uintptr, most)
-	}
+	words := grown(room[:], intRegisters+len(args)*int(8/wordSize))
 	for i, v := range args {
-		if v.Kind() == reflect.String {
-			v = reflect.ValueOf(cString(v.String()))
-			args[i] = v
+		if text := used.pass(v, words, floats[:]); text != nil {
+			args[i] = reflect.ValueOf(text)
 		}
-		used.next(v.Kind()).store(words, floats[:], toBits(v))
 	}
 	f := frame{fn: fn, words: &words[0], count: uintptr(used.words()), floats: &floats, floatSize: floatSize(result)}
 	running := g.enter(&f)

@@ -2,50 +2,22 @@
 
 package native
 
-// Package reflect costs several times as much as the call to C itself. Where all of
-// a Go signature travels in registers, these paths move values straight between
-// Go's registers and C's. Go's convention is in cmd/compile/abi-internal.md.
+// Package reflect costs several times as much as the call to C itself. These paths
+// move values straight between Go's registers and stack, and C's.
 
 import (
 	"reflect"
 	"runtime"
-	"sync"
 	"unsafe"
 )
 
-// registers are the first of Go's, which carry arguments and then results.
-type registers struct {
-	ints   [9]uintptr
-	floats [8]uint64
-}
-
-// callGo calls a Go function value with the registers, and puts its result in them.
-//
-//go:noescape
-func callGo(fn unsafe.Pointer, r *registers)
-
-// boundEntry is the code of every binding. It passes its registers to enterBound.
-var boundEntry uintptr
-
-// conventionHolds checks that the compiler assigns registers as this file expects,
-// since no release of Go promises it.
-var conventionHolds = sync.OnceValue(func() bool {
-	probe := func(a int8, x float64, b, c, d, e, f, g, h, i uintptr, y float64) (uintptr, uintptr, float64) {
-		return uintptr(a) | b<<4 | c<<8 | d<<12 | e<<16, f | g<<4 | h<<8 | i<<12, x + y
-	}
-	const one, two = 0x3ff << 52, 0x400 << 52
-	r := registers{[9]uintptr{1, 2, 3, 4, 5, 6, 7, 8, 9}, [8]uint64{one, one}}
-	callGo(*(*unsafe.Pointer)(unsafe.Pointer(&probe)), &r)
-	return r.ints[0] == 0x54321 && r.ints[1] == 0x9876 && r.floats[0] == two
-})
-
-// crossing is one value's way between a Go register and C.
+// crossing is one value's way between Go and C.
 type crossing struct {
 	kind reflect.Kind
 	// unused is the number of high bits that both languages leave undefined.
-	unused   uint8
-	register int
-	at       location
+	unused uint8
+	offset uintptr // in a goFrame
+	at     location
 }
 
 func newCrossing(t reflect.Type) crossing {
@@ -70,26 +42,28 @@ func (c *crossing) extend(bits uint64) uint64 {
 // signature is how each parameter and the result cross.
 type signature struct {
 	parameters []crossing
+	// rest is a variadic function's slice, and element the type of what it holds.
+	rest       crossing
+	element    reflect.Type
 	result     crossing
 	floatSize  uintptr
+	stackWords uintptr
 	used       arguments
 }
 
-func directSignature(t reflect.Type) (s signature, ok bool) {
-	s.result, s.floatSize = newCrossing(resultOf(t)), floatSize(resultOf(t))
-	ints, floats := 0, 0
-	for in := range t.Ins() {
-		c := newCrossing(in)
-		if c.at = s.used.next(c.kind); isFloat(c.kind) {
-			c.register = floats
-			floats++
-		} else {
-			c.register = ints
-			ints += int(max(in.Size()/wordSize, 1))
+func directSignature(t reflect.Type) (signature, bool) {
+	offsets, stackWords, ok := goOffsets(t)
+	s := signature{result: newCrossing(resultOf(t)), floatSize: floatSize(resultOf(t)), stackWords: stackWords}
+	for i, offset := range offsets {
+		c := newCrossing(t.In(i))
+		if c.offset = offset; t.IsVariadic() && i == len(offsets)-1 {
+			s.rest, s.element = c, t.In(i).Elem()
+			break
 		}
+		c.at = s.used.next(c.kind)
 		s.parameters = append(s.parameters, c)
 	}
-	return s, !t.IsVariadic() && ints <= len(registers{}.ints) && floats <= len(registers{}.floats) && conventionHolds()
+	return s, ok && conventionHolds()
 }
 
 // binding is a Go closure that calls a C function.
@@ -98,59 +72,77 @@ type binding struct {
 	fn   uintptr
 	gate *Gate
 	signature
-	pointers []int // the registers that hold one
+	pointers []uintptr // the offsets of the arguments that start with one
 }
+
+// held is those pointers, in order, where the collector sees them.
+type held [12]unsafe.Pointer
+
+// boundEntry is the code of every binding. It passes its arguments to enterBound.
+var boundEntry uintptr
 
 func (g *Gate) bindDirect(fn uintptr, t reflect.Type) (reflect.Value, bool) {
 	s, ok := directSignature(t)
-	if !ok {
-		return reflect.Value{}, false
-	}
 	b := &binding{code: boundEntry, fn: fn, gate: g, signature: s}
-	for _, c := range s.parameters {
+	for _, c := range append(s.parameters, s.rest) {
 		if c.kind > reflect.Float64 {
-			b.pointers = append(b.pointers, c.register)
+			b.pointers = append(b.pointers, c.offset)
 		}
 	}
-	return reflect.NewAt(t, unsafe.Pointer(&b)).Elem(), true
+	return reflect.NewAt(t, unsafe.Pointer(&b)).Elem(), ok && len(b.pointers) <= len(held{}) && s.used.words() <= roomWords
 }
 
-// enterBound shows the collector the pointers among the registers. Until it has, and
+// enterBound shows the collector the pointers among the arguments. Until it has, and
 // again once it has hidden the result there, the goroutine must not stop: so it has
 // no stack check, and makes no other call.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func enterBound(b *binding, r *registers) {
-	var pointers [len(r.ints)]unsafe.Pointer
-	for _, i := range b.pointers {
-		pointers[i] = *(*unsafe.Pointer)(unsafe.Pointer(&r.ints[i]))
+func enterBound(b *binding, f *goFrame) {
+	var pointers held
+	for i, offset := range b.pointers {
+		pointers[i] = *(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(f), offset))
 	}
-	pointer, bits := b.call(r, &pointers)
-	if r.ints[0], r.ints[1], r.floats[0] = uintptr(bits), uintptr(bits), bits; b.result.kind > reflect.Float64 {
-		r.ints[0] = uintptr(pointer)
+	pointer, bits := b.call(f, &pointers)
+	if f.ints[0], f.ints[1], f.floats[0] = uintptr(bits), uintptr(bits), bits; b.result.kind > reflect.Float64 {
+		f.ints[0] = uintptr(pointer)
 	}
 }
 
 var _ = enterBound // only assembly calls it
 
 // call returns a pointer, a string's bytes and length, or the bits of another result.
-func (b *binding) call(r *registers, pointers *[len(registers{}.ints)]unsafe.Pointer) (pointer unsafe.Pointer, bits uint64) {
-	var words [len(r.ints)]uintptr
+func (b *binding) call(from *goFrame, pointers *held) (pointer unsafe.Pointer, bits uint64) {
+	var room [roomWords]uintptr
+	next := 0 // in pointers
 	for i := range b.parameters {
 		switch c := &b.parameters[i]; {
-		case c.kind == reflect.String:
-			text := unsafe.String((*byte)(pointers[c.register]), r.ints[c.register+1])
-			pointers[c.register] = unsafe.Pointer(cString(text))
-			words[c.at.word] = uintptr(pointers[c.register])
+		case c.kind > reflect.Float64:
+			if c.kind == reflect.String {
+				text := unsafe.String((*byte)(pointers[next]), *from.word(c.offset + wordSize))
+				pointers[next] = unsafe.Pointer(cString(text))
+			}
+			room[c.at.word] = uintptr(pointers[next])
+			next++
 		case !isFloat(c.kind):
-			words[c.at.word] = uintptr(c.extend(uint64(r.ints[c.register])))
+			room[c.at.word] = uintptr(c.extend(*from.word(c.offset)))
 		}
 	}
-	f := frame{fn: b.fn, words: &words[0], count: uintptr(b.used.words()), floatSize: b.floatSize}
-	if b.used.floats > 0 {
-		f.floats = &r.floats // both languages fill these in the same order
+	words, used, texts := room[:], b.used, make([]*byte, 0, 4)
+	if b.element != nil {
+		count := int(*from.word(b.rest.offset + wordSize))
+		words = grown(words, intRegisters+used.stack+count)
+		for i := range count {
+			v := reflect.NewAt(b.element, unsafe.Add(pointers[next], uintptr(i)*b.element.Size())).Elem()
+			if text := used.pass(promote(v, i), words, from.floats[:]); text != nil {
+				texts = append(texts, text)
+			}
+		}
+	}
+	f := frame{fn: b.fn, words: &words[0], count: uintptr(used.words()), floatSize: b.floatSize}
+	if used.floats > 0 {
+		f.floats = &from.floats
 	}
 	running := b.gate.enter(&f)
 	defer running.Add(-1)
@@ -164,6 +156,7 @@ func (b *binding) call(r *registers, pointers *[len(registers{}.ints)]unsafe.Poi
 		pointer = Pointer(uintptr(bits))
 	}
 	runtime.KeepAlive(pointers)
+	runtime.KeepAlive(texts)
 	return pointer, bits
 }
 
@@ -173,22 +166,22 @@ func directHandler(fn reflect.Value) (handler, bool) {
 	holder.Elem().Set(fn)
 	closure := *(*unsafe.Pointer)(holder.UnsafePointer())
 	return func(f *callbackFrame) {
-		r := registers{floats: f.floats}
-		var texts [len(r.ints)]*byte
+		to, texts := goFrame{floats: f.floats}, make([]string, 0, 4)
 		for i := range s.parameters {
 			switch c := &s.parameters[i]; {
 			case c.kind == reflect.String:
 				text := goString(uintptr(f.read(c.at)))
-				texts[c.register] = unsafe.StringData(text)
-				r.ints[c.register], r.ints[c.register+1] = uintptr(unsafe.Pointer(texts[c.register])), uintptr(len(text))
+				texts = append(texts, text)
+				*to.word(c.offset) = uint64(uintptr(unsafe.Pointer(unsafe.StringData(text))))
+				*to.word(c.offset + wordSize) = uint64(len(text))
 			case !isFloat(c.kind):
-				r.ints[c.register] = uintptr(c.extend(f.read(c.at)))
+				*to.word(c.offset) = c.extend(f.read(c.at))
 			}
 		}
-		callGo(closure, &r)
-		runtime.KeepAlive(&texts)
-		if f.result = r.floats[0]; s.floatSize == 0 {
-			f.result = s.result.extend(uint64(r.ints[0]))
+		callGo(closure, &to, s.stackWords)
+		runtime.KeepAlive(texts)
+		if f.result = to.floats[0]; s.floatSize == 0 {
+			f.result = s.result.extend(uint64(to.ints[0]))
 		}
 	}, ok
 }

@@ -11,31 +11,49 @@ DATA ·boundEntry(SB)/8, $bound<>(SB)
 #define SAVE(r, at) MOVQ r, at(R12)
 #define LOAD(r, at) MOVQ at(R12), r
 
+// COPY_WORDS copies R13 words from SI to DI.
+#define COPY_WORDS \
+	JMP  test              \
+more:                      \
+	MOVQ (SI)(R13*8), AX   \
+	MOVQ AX, (DI)(R13*8)   \
+test:                      \
+	DECQ R13               \
+	JGE  more
+
 // Go calls this by its register convention, with the binding in DX.
-TEXT bound<>(SB), NOSPLIT, $152-0
+TEXT bound<>(SB), NOSPLIT, $288-0 // 16+goFrame__size
 	NO_LOCAL_POINTERS
 	LEAQ 16(SP), R12
 	EACH_REGISTER(SAVE)
+	MOVQ (binding_signature+signature_stackWords)(DX), R13
+	LEAQ stack+0(FP), SI
+	LEAQ goFrame_stack(R12), DI
+	COPY_WORDS
 	MOVQ DX, 0(SP)
 	MOVQ R12, 8(SP)
 	CALL ·enterBound(SB)
-	MOVQ (16+registers_ints)(SP), AX
-	MOVQ (24+registers_ints)(SP), BX
-	MOVQ (16+registers_floats)(SP), X0
+	MOVQ (16+goFrame_ints)(SP), AX
+	MOVQ (24+goFrame_ints)(SP), BX
+	MOVQ (16+goFrame_floats)(SP), X0
 	RET
 
-// The frame is where the callee may spill its arguments.
+// The callee finds its stack arguments in this frame, and may spill the others after them.
 //
-// func callGo(fn unsafe.Pointer, r *registers)
-TEXT ·callGo(SB), NOSPLIT, $136-16
+// func callGo(fn unsafe.Pointer, f *goFrame, stackWords uintptr)
+TEXT ·callGo(SB), NOSPLIT, $272-24 // goFrame__size
 	NO_LOCAL_POINTERS
 	MOVQ fn+0(FP), DX
-	MOVQ r+8(FP), R12
+	MOVQ f+8(FP), R12
+	MOVQ stackWords+16(FP), R13
+	LEAQ goFrame_stack(R12), SI
+	LEAQ 0(SP), DI
+	COPY_WORDS
 	EACH_REGISTER(LOAD)
 	MOVQ (DX), R12
 	CALL R12
-	MOVQ r+8(FP), R12
-	MOVQ AX, registers_ints+0(R12)
-	MOVQ BX, registers_ints+8(R12)
-	MOVQ X0, registers_floats(R12)
+	MOVQ f+8(FP), R12
+	MOVQ AX, goFrame_ints+0(R12)
+	MOVQ BX, goFrame_ints+8(R12)
+	MOVQ X0, goFrame_floats(R12)
 	RET
