@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"tenon"
+	"tenon/internal/object"
+	"tenon/internal/testenv"
+)
+
+func init() { suites["modules"] = benchModules }
+
+func benchModules(b *bench) {
+	firstLoad, dlopen := b.goProgram("./bench/firstload"), b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
+	for _, library := range [][2]string{{"libz.so.1", "inflate"}, {"libsqlite3.so.0", "sqlite3_open"}, {"libcrypto.so.3", "SHA256"}} {
+		args := []string{library[1], filepath.Join(testenv.LibDir, library[0])}
+		t := medians(loadRounds, selfTimed(firstLoad, args...), selfTimed(dlopen, args...))
+		b.compare("first load: "+library[0], t[0], "dlopen(RTLD_NOW)", t[1], 1/1.5)
+	}
+	benchLink(b)
+
+	// Each module calls the one before it.
+	var chain []tenon.Source
+	archive := must(object.ParseArchive("chain.a", must(testenv.SyntheticArchive(1000, 9, 3))))
+	for m, err := range archive.Members() {
+		check(err)
+		chain = append(chain, tenon.Bytes(m.Name, m.Data))
+	}
+	loadChain := func(n int) trial {
+		return withLoader(func(l *tenon.Loader) {
+			for _, s := range chain[:n] {
+				must(l.LoadSources(s))
+			}
+		})
+	}
+	t := medians(11, loadChain(100), loadChain(1000))
+	b.linear("load 1,000 modules, against 100", t[0], t[1], 10)
+
+	t = medians(11, supplyPending(10_000), supplyPending(100_000))
+	b.linear("supply 100,000 pending, against 10,000", t[0], t[1], 10)
+}
+
+func withLoader(work func(*tenon.Loader)) trial {
+	return func() time.Duration {
+		l := must(tenon.New())
+		defer l.Close()
+		return timed(func() { work(l) })()
+	}
+}
+
+// supplyPending loads a module that calls n functions, and then one that has them.
+func supplyPending(n int) trial {
+	var members []tenon.Source
+	for m, err := range must(object.ParseArchive("pair.a", must(testenv.SyntheticArchive(2, n, 1)))).Members() {
+		check(err)
+		members = append(members, tenon.Bytes(m.Name, m.Data))
+	}
+	return withLoader(func(l *tenon.Loader) {
+		must(l.LoadWith(tenon.LoadOptions{AllowPending: true}, members[1]))
+		if must(l.LoadSources(members[0])); len(l.Pending()) > 0 {
+			panic(fmt.Sprint("still pending: ", l.Pending()[0]))
+		}
+	})
+}
+
+// benchLink gives both linkers the same host symbols and all of an archive.
+func benchLink(b *bench) {
+	for _, name := range []string{"libsqlite3.a", "libcrypto.a"} {
+		archive := filepath.Join(testenv.LibDir, name)
+		var source []byte
+		for _, need := range must(tenon.Inspect(tenon.File(archive))).Needs {
+			source = fmt.Appendf(source, ".globl %s\n%[1]s: ret\n", need.Name)
+		}
+		host := b.compile("host", "-nostdlib", "-static", "-Wl,-e,0,-z,noexecstack", b.write("host.s", source))
+		t := medians(21,
+			wall(b.goProgram("./cmd/tenon"), "link", "--base", "0x800000", "--symbols", host, "--format", "elf", "-o", b.path("ours"), archive),
+			wall("ld.bfd", "-e", "0", "-Ttext=0x800000", "--just-symbols", host, "-o", b.path("theirs"), "--whole-archive", archive))
+		b.compare("tenon link: "+name, t[0], "GNU ld", t[1], 2)
+	}
+}
