@@ -82,3 +82,8 @@ func TestLuaLoadsAfterTheHeapHasGrown(t *testing.T) {
 	equal(t, callInt(t, must(newLoader(t).Load(object, testenv.Library(t, "liblua5.4.a")))(t), "run"), 42)
 	runtime.KeepAlive(heap)
 }
+
+func TestSharedObjectsLeaveMemoryFlat(t *testing.T) {
+	l, library := newLoader(t), testenv.Library(t, "libz.so.1")
+	staysFlat(t, 2000, func() { check(t, must(l.Load(library))(t).Unload()) })
+}

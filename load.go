@@ -217,7 +217,7 @@ func (t *load) finish() (err error) {
 	slices.SortFunc(t.unfinished, func(a, b unfinished) int { return rank[a.Module] - rank[b.Module] })
 	for _, u := range t.unfinished {
 		if u.shared != nil {
-			if u.image, err = u.shared.Relocate(u.tlsBinder()); err != nil {
+			if u.image, err = u.shared.Relocate(u.tlsBinder(), t.scope.isEmptyBut(u.Module)); err != nil {
 				return err
 			}
 		}

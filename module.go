@@ -10,6 +10,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/object"
 	"tenon/internal/text"
 )
 
@@ -44,6 +45,7 @@ type Module struct {
 	// The loader's lock guards the rest.
 	region       region
 	image        *link.Image
+	file         object.Mapping // if its symbols are still there
 	system       *native.Libraries
 	needs        []string  // the ids of its dependencies
 	dependencies []*Module // in that order
@@ -143,15 +145,18 @@ func (m *Module) Lookup(name string) (Symbol, error) {
 }
 
 func (m *Module) lookup(name string) (link.Symbol, error) {
-	table := m.symbols.Load()
+	var s link.Symbol
+	table, ok := m.symbols.Load(), false
+	if table != nil {
+		s, ok = table.Lookup(name)
+	}
+	// Afterwards, since an Unload meanwhile may have closed the file that was read.
 	if err := m.check(); err != nil {
 		return link.Symbol{}, err
 	}
-	if table == nil {
-		return link.Symbol{}, m.errorf("%w %s: the module's symbols have been flushed", ErrUndefined, link.Display(name))
-	}
-	s, ok := table.Lookup(name)
 	switch {
+	case table == nil:
+		return link.Symbol{}, m.errorf("%w %s: the module's symbols have been flushed", ErrUndefined, link.Display(name))
 	case !ok:
 		return link.Symbol{}, m.errorf("%w %s", ErrUndefined, link.Display(name))
 	case s.Scope == link.Hidden:

@@ -40,15 +40,20 @@ func (s *scope) define(name string, d definition) {
 
 func (s *scope) add(m *Module) { s.unindexed = append(s.unindexed, m) }
 
+func (s *scope) isEmptyBut(m *Module) bool { return len(s.defined) == 0 && s.onlyModuleIs(m) }
+
+func (s *scope) onlyModuleIs(m *Module) bool {
+	return len(s.exported) == 0 && (len(s.unindexed) == 0 || len(s.unindexed) == 1 && s.unindexed[0] == m)
+}
+
 // find looks a name up for a module, which may be nil. As for the system's loader,
 // a definition without a version serves a reference to any, as in "name@version".
 func (s *scope) find(name string, asker *Module) (definition, bool) {
-	alone := len(s.exported) == 0 && (len(s.unindexed) == 0 || len(s.unindexed) == 1 && s.unindexed[0] == asker)
-	if alone && len(s.defined) == 0 {
+	if s.isEmptyBut(asker) {
 		return definition{}, false
 	}
 	bare, version, _ := strings.Cut(name, "@")
-	if d, ok := s.defined[bare]; ok || alone {
+	if d, ok := s.defined[bare]; ok || s.onlyModuleIs(asker) {
 		return d, ok
 	}
 	s.index()

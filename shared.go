@@ -16,7 +16,12 @@ func (t *load) addShared(m *Module, f *file) error {
 	if err := t.reserve(m, shared.Arch, shared.Extent, f.descriptor); err != nil {
 		return err
 	}
-	m.symbols.Store(shared.Place(m.region.Bytes(), m.addr, m.region.Mapped()))
+	symbols := shared.Place(m.region.Bytes(), m.addr, m.region.Mapped())
+	if m.symbols.Store(symbols); m.region.Mapped() {
+		m.file = t.files.keep(f.descriptor) // it depends on the file anyway
+	} else {
+		symbols.Detach()
+	}
 	if shared.Soname != "" && shared.Soname != m.ids[0] {
 		m.ids = slices.Insert(m.ids, 0, shared.Soname)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"tenon/internal/link"
 	"tenon/internal/object"
@@ -88,6 +89,14 @@ func (r *reader) input(s Source) (link.Input, int, error) {
 		}
 	}
 	return in, m.File, err
+}
+
+// keep hands over the mapping of the file with that descriptor, which it closes.
+func (r *reader) keep(descriptor int) (kept object.Mapping) {
+	i := slices.IndexFunc(r.mappings, func(m object.Mapping) bool { return m.File == descriptor })
+	kept, r.mappings[i] = r.mappings[i], object.Mapping{File: descriptor}
+	kept.File = 0
+	return kept
 }
 
 func (r *reader) close() {

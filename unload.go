@@ -169,6 +169,7 @@ func (l *Loader) release(group []*Module) {
 		} else if m.region != nil {
 			m.region.Release(m.wipe.Load())
 		}
+		m.file.Close()
 		delete(l.modules, m)
 		m.region, m.image, m.uses, m.dependencies, m.companions = nil, nil, nil, nil, nil
 		m.symbols.Store(nil)

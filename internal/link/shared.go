@@ -34,6 +34,7 @@ type Shared struct {
 	memory  []byte
 	base    uint64
 	image   Image
+	ifuncs  []uint32
 	ifuncAt map[uint32]uint64 // the stub of each indirect function
 }
 
@@ -154,7 +155,7 @@ func (s *Shared) addStubPages(page uint64) {
 		case undefined && s.config.Trap != nil:
 			count, names = count+1, names+uint64(len(s.dynamic.Symbols.Name(entry)))+1
 		case !undefined && entry.Type() == object.TypeIFunc:
-			count++
+			count, s.ifuncs = count+1, append(s.ifuncs, uint32(i))
 		}
 	}
 	if count == 0 {
@@ -194,47 +195,12 @@ func (s *Shared) Place(memory []byte, base uint64, mapped bool) *Table {
 		}
 		copy(memory[start:], data)
 	}
-	s.listSymbols()
-	return s.image.Symbols
-}
-
-func (s *Shared) listSymbols() {
-	symbols := &s.dynamic.Symbols
-	table := newTable(symbols.Len(), len(symbols.Names))
-	_, versioned := s.dynamic.Value(elf.DT_VERDEF)
-	cloned := map[string]string{}
-	var entry object.Symbol
-	for i := 1; i < symbols.Len(); i++ {
-		if symbols.Read(i, &entry); entry.Section == object.SectionUndefined {
-			continue
-		}
-		if entry.Type() == object.TypeIFunc {
-			s.addIFunc(uint32(i), &entry)
-		}
-		if entry.Bind() == elf.STB_LOCAL {
-			continue
-		}
-		name, scope := symbols.Names.At(entry.NameOffset), Export
-		if entry.Hidden() {
-			scope = Hidden
-		}
-		if versioned {
-			version, isDefault := s.dynamic.Version(i)
-			if name == version {
-				continue // only names the version
-			}
-			if !isDefault {
-				name, version = name+"@"+version, ""
-			}
-			if _, ok := cloned[version]; !ok {
-				cloned[version] = strings.Clone(version)
-			}
-			table.versions = append(table.versions, cloned[version])
-		}
-		table.add(name, s.addressOf(uint32(i), &entry), entry.Size, s.kindOf(&entry), scope)
+	for _, index := range s.ifuncs {
+		entry := s.dynamic.Symbols.At(int(index))
+		s.addIFunc(index, &entry)
 	}
-	table.endGlobals()
-	s.image.Symbols = table
+	s.image.Symbols = &Table{unread: s}
+	return s.image.Symbols
 }
 
 func (s *Shared) addIFunc(index uint32, entry *object.Symbol) {
@@ -245,32 +211,6 @@ func (s *Shared) addIFunc(index uint32, entry *object.Symbol) {
 		s.ifuncAt = map[uint32]uint64{}
 	}
 	s.ifuncAt[index] = s.base + stub
-}
-
-func (s *Shared) addressOf(index uint32, entry *object.Symbol) uint64 {
-	switch {
-	case entry.Type() == object.TypeIFunc:
-		return s.ifuncAt[index]
-	case entry.Section == object.SectionAbsolute || entry.Type() == elf.STT_TLS:
-		return entry.Value
-	}
-	return s.Bias() + entry.Value
-}
-
-func (s *Shared) kindOf(entry *object.Symbol) Kind {
-	switch kind := entry.Type(); {
-	case kind == elf.STT_FUNC || kind == object.TypeIFunc:
-		return Function
-	case kind == elf.STT_TLS:
-		return ThreadLocal
-	case entry.Section == object.SectionAbsolute:
-		return Constant
-	case kind == elf.STT_NOTYPE:
-		if load := s.loadAt(entry.Value, 1); load != nil && load.Flags&elf.PF_X != 0 {
-			return Function
-		}
-	}
-	return Variable
 }
 
 // loadAt returns the segment that holds size bytes at an address in the file, or nil.
@@ -289,60 +229,4 @@ func (s *Shared) bytesAt(addr, size uint64) []byte {
 		return nil
 	}
 	return s.memory[addr-s.low:][:size]
-}
-
-// Function finds a function by name, even if the shared object does not export it.
-func (s *Shared) Function(name string) uint64 {
-	if found, ok := s.image.Symbols.Lookup(name); ok {
-		return found.Addr
-	}
-	all, _ := s.file.Symbols(elf.SHT_SYMTAB) // a damaged one is as good as none
-	if !strings.Contains(object.View(all.Names), name) {
-		return 0
-	}
-	for i := range all.Len() {
-		if entry := all.At(i); entry.Type() == elf.STT_FUNC && entry.Section != object.SectionUndefined && all.Name(entry) == name {
-			return s.Bias() + entry.Value
-		}
-	}
-	return 0
-}
-
-// DebugFiles returns a file for a debugger, once the shared object is relocated: its
-// functions and unwind tables, at the addresses that they have now.
-func (s *Shared) DebugFiles(uint64) [][]byte {
-	w := object.Writer{Header: s.file.Header}
-	w.Type = elf.ET_EXEC
-	code := w.Add(".text", object.Section{Type: elf.SHT_NOBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR}, nil)
-	for _, load := range s.loads {
-		if load.Flags&elf.PF_X != 0 {
-			w.Sections[0].Addr, w.Sections[0].Size = s.Bias()+load.Addr, load.MemSize
-		}
-	}
-	if frames := s.file.Section(".eh_frame"); frames != nil {
-		w.Add(".eh_frame", object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC, Addr: s.Bias() + frames.Addr}, s.file.Bytes(frames))
-	}
-	from, _ := s.file.Symbols(elf.SHT_SYMTAB)
-	if from.Len() == 0 {
-		from = s.dynamic.Symbols
-	}
-	symbols := make([]object.Symbol, 1)
-	for i := range from.Len() {
-		if entry := from.At(i); entry.Type() == elf.STT_FUNC && entry.Section != object.SectionUndefined {
-			entry.Section, entry.Value = code, s.Bias()+entry.Value
-			symbols = append(symbols, entry)
-		}
-	}
-	w.AddSymbols(symbols, slices.Clip(from.Names))
-	return [][]byte{w.Bytes()}
-}
-
-// Imports returns the names that the shared object cannot do without.
-func (s *Shared) Imports() (names []string) {
-	for i := 1; i < s.dynamic.Symbols.Len(); i++ {
-		if entry := s.dynamic.Symbols.At(i); entry.Section == object.SectionUndefined && entry.Bind() == elf.STB_GLOBAL {
-			names = append(names, s.dynamic.Symbols.Name(entry))
-		}
-	}
-	return names
 }

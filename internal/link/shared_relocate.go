@@ -2,6 +2,7 @@ package link
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 type relocator struct {
 	*Shared
 	word uint64
+	// preempts is set if something may replace the object's ordinary definitions.
+	preempts bool
 	// imports caches the host's answers, by symbol index.
 	imports   map[uint32]Import
 	late      lateSet
@@ -28,17 +31,24 @@ type tlsSite struct {
 	from, to int
 }
 
-// Relocate binds the shared object, after Place. It can be called once.
-func (s *Shared) Relocate(bindTLS BindTLS) (*Image, error) {
-	r := &relocator{Shared: s, word: uint64(s.Arch.WordSize()), imports: map[uint32]Import{}, thunks: map[uint32]uint64{}}
+// Relocate binds the shared object, after Place. It can be called once. Alone says
+// that the host has nothing but system libraries, so Preempt need hardly be asked.
+func (s *Shared) Relocate(bindTLS BindTLS, alone bool) (*Image, error) {
+	r := &relocator{Shared: s, preempts: !alone && !s.symbolic, word: uint64(s.Arch.WordSize()), imports: map[uint32]Import{}, thunks: map[uint32]uint64{}}
 	if err := r.applyRELR(); err != nil {
 		return nil, err
 	}
 	var batch [batchSize]object.Reloc
 	for _, table := range s.dynamic.Relocs {
 		for start := 0; start < table.Len(); start += batchSize {
-			for _, reloc := range table.Read(start, batch[:]) {
-				if err := r.apply(reloc, table.HasAddends); err != nil {
+			batch := table.Read(start, batch[:])
+			for i := 0; i < len(batch); i++ {
+				if table.HasAddends && s.Arch.Is64 {
+					if i += r.applyOwn(batch[i:]); i == len(batch) {
+						break
+					}
+				}
+				if err := r.apply(batch[i], table.HasAddends); err != nil {
 					return nil, err
 				}
 			}
@@ -56,6 +66,38 @@ func (s *Shared) Relocate(bindTLS BindTLS) (*Image, error) {
 		image.FrameIndex = s.Bias() + index.Addr
 	}
 	return &image, s.listInitialisers(&image)
+}
+
+// applyOwn applies relocations that store one of the object's own addresses in its
+// last segment, up to the first that does something else, and returns how many.
+func (r *relocator) applyOwn(batch []object.Reloc) int {
+	data := &r.loads[len(r.loads)-1]
+	if data.Flags&elf.PF_W == 0 || data.MemSize < 8 {
+		return 0
+	}
+	memory, dynamic, bias := r.memory[data.Addr-r.low:][:data.MemSize], &r.Arch.Dynamic, r.Bias()
+	var entry object.Symbol
+	for i := range batch {
+		reloc := &batch[i]
+		offset, value := reloc.Offset-data.Addr, bias+uint64(reloc.Addend)
+		if offset > uint64(len(memory)-8) {
+			return i
+		}
+		if reloc.Type != dynamic.Relative {
+			if r.preempts || uint(reloc.Symbol) >= uint(r.dynamic.Symbols.Len()) ||
+				reloc.Type != dynamic.JumpSlot && reloc.Type != dynamic.GlobalData && reloc.Type != r.Arch.Word {
+				return i
+			}
+			r.dynamic.Symbols.Read(int(reloc.Symbol), &entry)
+			if entry.Section == object.SectionUndefined || entry.Section >= object.SectionReserved ||
+				entry.Type() > elf.STT_FUNC || entry.Bind() == object.BindUnique {
+				return i
+			}
+			value += entry.Value
+		}
+		binary.LittleEndian.PutUint64(memory[offset:], value)
+	}
+	return len(batch)
 }
 
 // place returns the bytes that a relocation changes.

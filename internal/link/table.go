@@ -53,6 +53,10 @@ type Table struct {
 	globals  int      // the entries that Lookup searches
 	versions []string // for each entry, if there are any
 
+	// A shared object's table is filled only when it has to be: it already has one.
+	unread   *Shared
+	readOnce sync.Once
+
 	lookups atomic.Int32
 	once    sync.Once
 	index   map[string]int32
@@ -103,22 +107,56 @@ func (t *Table) at(i int) Symbol {
 	return s
 }
 
-// Raw returns the table's memory, for the C code that reports crashes.
-func (t *Table) Raw() (entries *TableEntry, count int, records *byte) {
-	if len(t.entries) == 0 {
-		return nil, 0, nil
+// RawTable is a table's memory, for the C code that reports crashes. It has either
+// entries and records, or a shared object's own symbols and names.
+type RawTable struct {
+	Entries *TableEntry
+	Count   int
+	Records *byte
+	// Symbols and Names are addresses in the image, and Bias is to be added to values.
+	Symbols, Names, Bias uintptr
+}
+
+// Raw returns the table's memory.
+func (t *Table) Raw() RawTable {
+	switch {
+	case t.unread != nil:
+		return t.unread.rawTable()
+	case len(t.entries) == 0:
+		return RawTable{}
 	}
-	return &t.entries[0], len(t.entries), &t.records[0]
+	return RawTable{Entries: &t.entries[0], Count: len(t.entries), Records: &t.records[0]}
+}
+
+// Detach makes the table independent of the input's bytes.
+func (t *Table) Detach() {
+	t.read()
+	t.unread = nil
+}
+
+func (t *Table) read() {
+	if s := t.unread; s != nil {
+		t.readOnce.Do(func() {
+			// A file that has shrunk has taken the module's code with it.
+			_ = object.Guard(func() error { s.listSymbols(t); return nil })
+			t.endGlobals()
+		})
+	}
 }
 
 // All yields every symbol.
-func (t *Table) All() iter.Seq[Symbol] { return t.first(len(t.entries), Local) }
+func (t *Table) All() iter.Seq[Symbol] { return t.upTo(Local) }
 
 // Exports yields the symbols that other modules can see.
-func (t *Table) Exports() iter.Seq[Symbol] { return t.first(t.globals, WeakExport) }
+func (t *Table) Exports() iter.Seq[Symbol] { return t.upTo(WeakExport) }
 
-func (t *Table) first(count int, narrowest Scope) iter.Seq[Symbol] {
+func (t *Table) upTo(narrowest Scope) iter.Seq[Symbol] {
 	return func(yield func(Symbol) bool) {
+		t.read()
+		count := t.globals
+		if narrowest == Local {
+			count = len(t.entries)
+		}
 		for i := range count {
 			if s := t.at(i); s.Scope <= narrowest && !yield(s) {
 				return
@@ -132,7 +170,9 @@ func (t *Table) Lookup(name string) (Symbol, bool) {
 	// Most modules are asked for a few names, which is quicker without an index.
 	const scansPerIndex = 16
 	if t.lookups.Load() < scansPerIndex {
-		t.lookups.Add(1)
+		if t.lookups.Add(1); t.unread != nil {
+			return t.unread.lookup(name)
+		}
 		for i := range t.globals {
 			if record := t.record(i); string(record[1:]) == name && Scope(record[0]&15) != Local {
 				return t.at(i), true
@@ -148,6 +188,7 @@ func (t *Table) Lookup(name string) (Symbol, bool) {
 }
 
 func (t *Table) buildIndex() {
+	t.read()
 	t.index = make(map[string]int32, t.globals)
 	for i := t.globals - 1; i >= 0; i-- {
 		if s := t.at(i); s.Scope != Local {

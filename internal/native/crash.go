@@ -13,9 +13,7 @@ type crashRecord struct {
 	next, previous *crashRecord
 	start, size    uintptr
 	name           *byte
-	entries        *link.TableEntry
-	count          int
-	records        *byte
+	symbols        link.RawTable
 }
 
 // crashes is what the signal handler in support/crash.c reads.
@@ -46,7 +44,7 @@ func (r *Region) watchCrashes(name string) error {
 	}
 	c := &r.crash
 	*c = crashRecord{next: crashes.list.next, previous: &crashes.list, start: r.addr, size: uintptr(r.extent.Size), name: cString(text.Printable(name))}
-	c.entries, c.count, c.records = r.image.Symbols.Raw()
+	c.symbols = r.image.Symbols.Raw()
 	if crashes.list.next = c; c.next != nil {
 		c.next.previous = c
 	}
@@ -65,6 +63,6 @@ func (r *Region) unwatchCrashes() {
 
 // ForgetSymbols lets go of the module's symbol table.
 func (r *Region) ForgetSymbols() {
-	r.crash.count = 0
-	r.crash.entries, r.crash.records = nil, nil
+	r.crash.symbols.Count = 0 // first, for a handler that is reading it
+	r.crash.symbols = link.RawTable{}
 }

@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"slices"
 
 	"tenon/internal/link"
 	"tenon/internal/object"
@@ -62,6 +63,10 @@ func (r *Region) mapFrom(file int, at uint64) (*Region, error) {
 			return Reserve(r.extent, at, 0)
 		}
 	}
+	last := r.extent.FileRanges[len(r.extent.FileRanges)-1]
+	if data := last.Offset + last.Size; r.extent.Filled > data && r.extent.Filled-data <= 1<<30 {
+		populate(r.addr+uintptr(data), r.extent.Filled-data)
+	}
 	return r, nil
 }
 
@@ -97,7 +102,8 @@ func (r *Region) Commit(name string, image *link.Image) error {
 
 func (r *Region) protectAll(access link.Access) error {
 	for _, s := range r.extent.Segments {
-		if s.Access == access {
+		isMapped := r.mapped && slices.ContainsFunc(r.extent.FileRanges, func(f link.FileRange) bool { return f.Segment == s })
+		if s.Access == access && !isMapped {
 			if err := protect(r.addr+uintptr(s.Offset), s.Size, access); err != nil {
 				return err
 			}

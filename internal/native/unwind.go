@@ -18,7 +18,7 @@ var unwinder struct {
 func mayUnwind(name string) bool {
 	name, _, _ = strings.Cut(name, "@")
 	return strings.HasPrefix(name, "_Unwind_") || isCxx(name) || name == "backtrace" || name == "pthread_exit" ||
-		name == "pthread_cancel" || name == "thrd_exit" || name == "dlopen"
+		name == "pthread_cancel" || name == "thrd_exit"
 }
 
 // enableUnwinding registers the modules so far, and has later ones registered.

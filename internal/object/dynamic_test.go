@@ -29,6 +29,9 @@ func TestDynamicAgreesWithDebugELF(t *testing.T) {
 		}
 		for i, w := range symbols {
 			got := d.Symbols.Name(d.Symbols.At(i + 1))
+			if w.Section != elf.SHN_UNDEF && !slices.Contains(slices.Collect(d.Named(got)), i+1) {
+				t.Fatalf("%s: the hash table lacks %s", name, got)
+			}
 			if version, isDefault := d.Version(i + 1); got != w.Name || version != w.Version || isDefault == w.VersionIndex.IsHidden() {
 				t.Fatalf("%s: got %s, %s, %v; want %+v", name, got, version, isDefault, w)
 			}

@@ -1,5 +1,6 @@
 /* Names the module and function in which a process crashes, ahead of Go's own handler. */
 #define _GNU_SOURCE
+#include <link.h>
 #include <signal.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -19,6 +20,9 @@ struct module {
 	const struct entry *entries;
 	intptr_t count;
 	const char *records;
+	const ElfW(Sym) *symbols; /* instead, for a shared object */
+	const char *names;
+	uintptr_t bias;
 };
 
 struct watch {
@@ -59,23 +63,47 @@ static const struct module *module_at(uintptr_t address)
 	return m;
 }
 
+struct function {
+	uintptr_t address;
+	const char *name;
+	size_t length; /* at most */
+};
+
+/* A label in assembly code has no size, and counts up to the next symbol. */
+static struct function function_at(const struct module *m, uintptr_t pc)
+{
+	struct function best = {m->start, 0, 0};
+	for (intptr_t i = 0; i < m->count; i++) {
+		struct function f;
+		uintptr_t size;
+		if (m->symbols) {
+			const ElfW(Sym) *s = m->symbols + i;
+			f = (struct function){m->bias + s->st_value, m->names + s->st_name, -1};
+			if (!(size = s->st_size) || s->st_shndx == SHN_UNDEF || ELF32_ST_TYPE(s->st_info) != STT_FUNC)
+				continue;
+		} else {
+			const struct entry *e = m->entries + i;
+			uint32_t start = i ? e[-1].end : 0;
+			f = (struct function){e->address, m->records + start + 1, e->end - start - 1};
+			if (size = e->size, m->records[start] >> 4 != 0)
+				continue;
+		}
+		if (f.address <= pc && (size == 0 || pc - f.address < size) && (!best.name || f.address > best.address))
+			best = f;
+	}
+	return best;
+}
+
 /* Demangling allocates, which is safe only if the crash was not in the C library. */
 static void put_place(struct line *line, const struct module *m, uintptr_t pc, int may_allocate)
 {
-	const struct entry *best = 0;
-	uint32_t name = 0;
-	for (intptr_t i = 0, start = 0; i < m->count; start = m->entries[i++].end) {
-		const struct entry *e = m->entries + i;
-		int is_function = m->records[start] >> 4 == 0;
-		if (is_function && e->address <= pc && (e->size == 0 || pc - e->address < e->size) && (!best || e->address > best->address))
-			best = e, name = start + 1;
-	}
-	if (best) {
+	struct function f = function_at(m, pc);
+	if (f.name) {
 		size_t start = line->length;
-		put(line, m->records + name, best->end - name);
+		put(line, f.name, f.length);
 		line->text[line->length] = 0;
 		char *plain = 0;
-		if (may_allocate && watch->demangle && line->text[start] == '_' && best->end - name < 200)
+		if (may_allocate && watch->demangle && line->text[start] == '_' && line->length - start < 200)
 			plain = watch->demangle(line->text + start, 0, 0, 0);
 		if (plain) {
 			line->length = start;
@@ -83,7 +111,7 @@ static void put_place(struct line *line, const struct module *m, uintptr_t pc, i
 		}
 	}
 	put(line, "+", 1);
-	put_hex(line, pc - (best ? best->address : m->start));
+	put_hex(line, pc - f.address);
 	put(line, " in ", -1);
 	put(line, m->name, -1);
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ebitengine/purego"
+
 	"tenon"
 	"tenon/internal/object"
 	"tenon/internal/testenv"
@@ -14,10 +16,12 @@ func init() { suites["modules"] = benchModules }
 
 func benchModules(b *bench) {
 	firstLoad, dlopen := b.goProgram("./bench/firstload"), b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
-	for _, library := range [][2]string{{"libz.so.1", "inflate"}, {"libsqlite3.so.0", "sqlite3_open"}, {"libcrypto.so.3", "SHA256"}} {
+	for _, library := range [][2]string{{"libz.so.1", "inflate"}, {"libsqlite3.so.0", "sqlite3_open"}, {"libpcre2-8.so.0", "pcre2_compile_8"}, {"libzstd.so.1", "ZSTD_compress"}} {
 		args := []string{library[1], filepath.Join(testenv.LibDir, library[0])}
 		t := medians(loadRounds, selfTimed(firstLoad, args...), selfTimed(dlopen, args...))
-		b.compare("first load: "+library[0], t[0], "dlopen(RTLD_NOW)", t[1], 1/1.5)
+		b.compare("first load: "+library[0], t[0], "dlopen in a C program", t[1], 0)
+		t = medians(loadRounds, loadShared(args[1], args[0]), dlopenShared(args[1], args[0]))
+		b.compare("load: "+library[0], t[0], "dlopen(RTLD_NOW)", t[1], 1/1.5)
 	}
 	benchLink(b)
 
@@ -40,6 +44,21 @@ func benchModules(b *bench) {
 
 	t = medians(11, supplyPending(10_000), supplyPending(100_000))
 	b.linear("supply 100,000 pending, against 10,000", t[0], t[1], 10)
+}
+
+func loadShared(path, symbol string) trial {
+	return withLoader(func(l *tenon.Loader) { must(must(l.Load(path)).Func(symbol)) })
+}
+
+// dlopenShared needs a library that dlclose really unloads.
+func dlopenShared(path, symbol string) trial {
+	return func() time.Duration {
+		start := time.Now()
+		handle := must(purego.Dlopen(path, purego.RTLD_NOW))
+		must(purego.Dlsym(handle, symbol))
+		defer func() { check(purego.Dlclose(handle)) }()
+		return time.Since(start)
+	}
 }
 
 func withLoader(work func(*tenon.Loader)) trial {
@@ -76,7 +95,7 @@ func benchLink(b *bench) {
 		host := b.compile("host", "-nostdlib", "-static", "-Wl,-e,0,-z,noexecstack", b.write("host.s", source))
 		t := medians(21,
 			wall(b.goProgram("./cmd/tenon"), "link", "--base", "0x800000", "--symbols", host, "--format", "elf", "-o", b.path("ours"), archive),
-			wall("ld.bfd", "-e", "0", "-Ttext=0x800000", "--just-symbols", host, "-o", b.path("theirs"), "--whole-archive", archive))
+			wall("ld.bfd", "-e", "0", "-Ttext=0x800000", "-o", b.path("theirs"), "--whole-archive", archive, "--just-symbols", host))
 		b.compare("tenon link: "+name, t[0], "GNU ld", t[1], 2)
 	}
 }
