@@ -53,6 +53,14 @@ func newKernel(release string) *Kernel {
 	return k
 }
 
+// NewKernel returns a kernel that is known by the text of its Module.symvers and of
+// its config, which may be empty.
+func NewKernel(release, symvers, config string) *Kernel {
+	k := newKernel(release)
+	k.symvers, k.config = &source{"Module.symvers", []byte(symvers)}, &source{".config", []byte(config)}
+	return k
+}
+
 func (k *Kernel) lacks(what string) error { return errorIn(k.Name, "%s is %w", what, ErrUnavailable) }
 
 // label names the kernel in a message.

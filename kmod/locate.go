@@ -54,13 +54,11 @@ type sources struct {
 // a host path: an image, a build or headers folder, a Module.symvers, a folder under
 // lib/modules, or a .deb or .rpm file.
 func (r *Root) Kernel(name string) (*Kernel, error) {
-	if isRelease(name) {
-		if k := r.installed(name); k != nil {
-			return k, nil
-		}
-		if !exists(name) {
-			return nil, r.notInstalled(name)
-		}
+	if k := r.Installed(name); k != nil {
+		return k, nil
+	}
+	if isRelease(name) && !exists(name) {
+		return nil, r.notInstalled(name)
 	}
 	host, err := r.Locate(name)
 	if err != nil {
@@ -112,8 +110,12 @@ func (r *Root) notInstalled(name string) error {
 		name, r.dir, cmp.Or(strings.Join(releases, ", "), "none")))
 }
 
-// installed returns the kernel of a release, or nil.
-func (r *Root) installed(release string) *Kernel {
+// Installed returns the kernel of a release, or nil. Unlike Kernel, it never takes
+// the name for a path, so it suits a release that comes from a module.
+func (r *Root) Installed(release string) *Kernel {
+	if !isRelease(release) {
+		return nil
+	}
 	dir := r.ModulesDir(release)
 	k := newKernel(release)
 	k.system = r
@@ -192,7 +194,7 @@ func (r *Root) below(dir string) *Root {
 func (r *Root) kernelInFolder(host string) (*Kernel, error) {
 	tree, dir := r.around(host)
 	if top, ok := strings.CutSuffix(path.Dir(dir), "/lib/modules"); ok {
-		if k := tree.below(strings.TrimSuffix(top, "/usr")).installed(path.Base(dir)); k != nil {
+		if k := tree.below(strings.TrimSuffix(top, "/usr")).Installed(path.Base(dir)); k != nil {
 			return k, nil
 		}
 	}

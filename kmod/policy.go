@@ -2,7 +2,6 @@ package kmod
 
 import (
 	"errors"
-	"os"
 	"strings"
 )
 
@@ -21,10 +20,10 @@ func (t *target) readPolicy() policy {
 		known:      c != nil,
 	}
 	// The next kernel boots as the running one did, so its state counts for all.
-	p.enforced = p.enforced || strings.HasPrefix(t.live("/sys/module/module/parameters/sig_enforce"), "Y")
-	lockdown := t.live("/sys/kernel/security/lockdown")
+	p.enforced = p.enforced || strings.HasPrefix(t.system.live("/sys/module/module/parameters/sig_enforce"), "Y")
+	lockdown := t.system.live("/sys/kernel/security/lockdown")
 	p.lockedDown = p.lockedDown || strings.Contains(lockdown, "[") && !strings.Contains(lockdown, "[none]")
-	for _, line := range []string{c["CONFIG_CMDLINE"], t.live("/proc/cmdline"), t.Cmdline} {
+	for _, line := range []string{c["CONFIG_CMDLINE"], t.system.live("/proc/cmdline"), t.Cmdline} {
 		for word := range strings.FieldsSeq(line) {
 			if word == "--" { // the rest is for init
 				break
@@ -43,23 +42,10 @@ func (t *target) readPolicy() policy {
 	return p
 }
 
-// live reads a file of /proc or /sys, which only a running system's root has.
-func (t *target) live(inRoot string) string {
-	if t.system == nil {
-		return ""
-	}
-	file := t.system.source(inRoot)
-	if file == nil {
-		return ""
-	}
-	content, _ := os.ReadFile(file.name) // such files do not know their size
-	return string(content)
-}
-
 func (t *target) readKeys() (keys keyring, complete bool) {
 	keys = keys.with(t.Certificates...)
 	// The keys that the machine's owner has enrolled with mokutil.
-	keys = keys.withAllIn([]byte(t.live("/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23")))
+	keys = keys.withAllIn([]byte(t.system.live("/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23")))
 	facts, err := t.facts()
 	if err != nil {
 		return keys, false

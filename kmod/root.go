@@ -3,6 +3,7 @@ package kmod
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -95,13 +96,45 @@ func (r *Root) Releases() ([]string, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			if release := entry.Name(); !slices.Contains(releases, release) && r.installed(release) != nil {
+			if release := entry.Name(); !slices.Contains(releases, release) && r.Installed(release) != nil {
 				releases = append(releases, release)
 			}
 		}
 	}
 	slices.SortFunc(releases, CompareReleases)
 	return releases, nil
+}
+
+// DefaultRelease returns the running kernel if the root is that of a running system
+// and has it installed, or else the newest installed kernel, or else "".
+func (r *Root) DefaultRelease() (string, error) {
+	if running := strings.TrimSpace(r.live("/proc/sys/kernel/osrelease")); r.Installed(running) != nil {
+		return running, nil
+	}
+	releases, err := r.Releases()
+	if len(releases) == 0 {
+		return "", err
+	}
+	return releases[len(releases)-1], nil
+}
+
+// live reads a file of /proc or /sys, which only a running system's root has. A nil
+// root has none.
+func (r *Root) live(inRoot string) string {
+	if r == nil {
+		return ""
+	}
+	file := r.source(inRoot)
+	if file == nil {
+		return ""
+	}
+	opened, err := os.Open(file.name)
+	if err != nil {
+		return ""
+	}
+	defer opened.Close()
+	content, _ := io.ReadAll(io.LimitReader(opened, 1<<20)) // such files do not know their size
+	return string(content)
 }
 
 // readDir lists a folder in the root. One that is not there is empty.

@@ -24,14 +24,20 @@ func newDemoCommand() *cobra.Command {
 		Short:   "Show what tenon does, with no compiler and no files",
 		Example: "  tenon demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return demoLinking() },
+		RunE: func(*cobra.Command, []string) error {
+			if err := demoLinking(); err != nil {
+				return err
+			}
+			return demoKernelVerdict()
+		},
 	}
 }
 
 func demoLinking() error {
 	l, err := tenon.New()
 	if err != nil {
-		return err
+		fmt.Printf("Linking into this process cannot be shown here: %v.\n", err)
+		return nil
 	}
 	defer l.Close()
 	if err := l.Define("report", func(line string) { fmt.Printf("  C calls Go:  %s\n", line) }); err != nil {

@@ -11,6 +11,7 @@ import (
 	"tenon"
 	"tenon/internal/link"
 	"tenon/internal/text"
+	"tenon/kmod"
 )
 
 func init() { commands = append(commands, newInspectCommand) }
@@ -32,9 +33,9 @@ func newInspectCommand() *cobra.Command {
 
 func inspect(paths []string, asJSON bool) error {
 	var failure error
-	infos := []*tenon.Info{}
+	infos := []inspection{}
 	for _, path := range paths {
-		info, err := tenon.Inspect(tenon.File(path))
+		info, err := inspectFile(path)
 		if err != nil {
 			printError(err)
 			failure = errReported
@@ -48,7 +49,7 @@ func inspect(paths []string, asJSON bool) error {
 	} else {
 		err = printResults(func(w io.Writer) {
 			for _, info := range infos {
-				writeInfo(w, info)
+				info.write(w)
 			}
 		})
 	}
@@ -58,7 +59,20 @@ func inspect(paths []string, asJSON bool) error {
 	return failure
 }
 
-func writeInfo(w io.Writer, info *tenon.Info) {
+// An inspection is what is said of one file. It also serves as its JSON.
+type inspection interface{ write(w io.Writer) }
+
+func inspectFile(path string) (inspection, error) {
+	if _, isModule := kmod.ModuleName(path); isModule {
+		return inspectModule(path)
+	}
+	info, err := tenon.Inspect(tenon.File(path))
+	return objectInfo{info}, err
+}
+
+type objectInfo struct{ *tenon.Info }
+
+func (info objectInfo) write(w io.Writer) {
 	fmt.Fprintf(w, "%s: %s", text.Printable(info.File), info.Kind)
 	if info.Kind == "archive" {
 		fmt.Fprintf(w, " of %s", text.Count(len(info.Members), "member"))

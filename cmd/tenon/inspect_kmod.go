@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"tenon/internal/text"
+	"tenon/kmod"
+)
+
+// moduleInfo is what inspect says of a kernel module.
+type moduleInfo struct {
+	*kmod.Module
+	Kind    string `json:"kind"`
+	Machine string `json:"machine"`
+	Signer  string `json:"signer,omitempty"`
+}
+
+func inspectModule(path string) (*moduleInfo, error) {
+	m, err := kmod.OpenModule(path)
+	if err != nil {
+		return nil, err
+	}
+	return &moduleInfo{m, "kernel module", m.Machine(), m.Signer()}, nil
+}
+
+func (m *moduleInfo) write(w io.Writer) {
+	fmt.Fprintf(w, "%s: %s for %s\n", text.Printable(m.Path), m.Kind, m.Machine)
+	fields := table{indent: "  "}
+	for _, field := range [][2]string{
+		{"name", m.Name}, {"vermagic", strings.TrimSpace(m.Vermagic)}, {"license", m.License},
+		{"depends", strings.Join(m.Depends, ", ")}, {"namespaces", strings.Join(m.Namespaces, ", ")},
+		{"compression", string(m.Compression)}, {"signer", m.Signer},
+	} {
+		if field[1] != "" {
+			fields.add(field[:]...)
+		}
+	}
+	fields.write(w)
+
+	fmt.Fprintf(w, "  needs %s\n", text.Count(len(m.Imports), "symbol"))
+	needs := table{indent: "    "}
+	for _, wanted := range m.Imports {
+		needs.add(wanted.Name, map[bool]string{true: wanted.CRC.String()}[wanted.HasCRC], map[bool]string{true: "weak"}[wanted.Weak])
+	}
+	needs.write(w)
+
+	fmt.Fprintf(w, "  offers %s\n", text.Count(len(m.Exports), "symbol"))
+	offers := table{indent: "    "}
+	for _, e := range m.Exports {
+		offers.add(e.Name, e.CRC.String(), exportNotes(&e))
+	}
+	offers.write(w)
+}
