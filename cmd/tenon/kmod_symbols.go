@@ -80,7 +80,7 @@ func describeSymbols(root *kmod.Root, name string, list *kmod.StableABI, symbols
 func printSymbolInfos(infos []kmod.SymbolInfo) error {
 	var outcome error
 	var lines table
-	lines.add("SYMBOL", "CLASS", "OWNER", "CRC", "ADDRESS")
+	lines.add("SYMBOL", "CLASS", "OWNER", "CRC", "ADDRESS", "NOTES")
 	for _, s := range infos {
 		owner, crc, address, notes := "-", "-", "-", ""
 		if len(s.Definitions) > 0 {
@@ -92,7 +92,7 @@ func printSymbolInfos(infos []kmod.SymbolInfo) error {
 		if len(s.Definitions) > 1 {
 			address, notes = "-", strings.TrimPrefix(fmt.Sprintf("%s, %d definitions", notes, len(s.Definitions)), ", ")
 		}
-		if lines.add(s.Name, string(s.Class), owner, crc, address, notes); s.Class == kmod.Absent {
+		if lines.add(s.Name, string(s.Class), owner, crc, address, cmp.Or(notes, "-")); s.Class == kmod.Absent {
 			outcome = exitError{status: statusMisfit}
 		}
 	}

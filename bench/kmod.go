@@ -1,0 +1,136 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mikelolasagasti/xz"
+
+	"tenon/internal/testkernel"
+	"tenon/kmod"
+)
+
+func init() { suites["kmod"] = benchKmod }
+
+func benchKmod(b *bench) {
+	for _, series := range []string{"6.1", "6.12"} {
+		k := must(testkernel.Fetch(must(testkernel.Releases(series, testkernel.Full))[0]))
+		s := kmodSuite{b, k, series, b.path("root-" + series), b.path("kmod-cache")}
+		check(k.Install(s.root, true))
+		depmod := wall(testkernel.Depmod, "-n", "-e", "-E", must(k.Symvers()), "-b", s.root, k.Release)
+		s.wholeTree(depmod)
+		if series == "6.1" {
+			s.oneModule(depmod)
+		}
+	}
+}
+
+type kmodSuite struct {
+	*bench
+	kernel      *testkernel.Kernel
+	series      string
+	root, cache string // that root has headers, and the kernel's own has none
+}
+
+func (s kmodSuite) tenon(args ...string) trial {
+	return wall("env", s.command(args...)...)
+}
+
+func (s kmodSuite) command(args ...string) []string {
+	return append([]string{"XDG_CACHE_HOME=" + s.cache, s.goProgram("./cmd/tenon"), "kmod"}, args...)
+}
+
+func (s kmodSuite) wholeTree(depmod trial) {
+	tree := s.root + "/lib/modules/" + s.kernel.Release
+	files := must(kmod.OpenRoot(s.root)).FindModules(tree)
+	rounds, target := 9, 4.0
+	if s.series != "6.1" {
+		rounds, target = 3, 1.5
+	}
+	name := s.series + ", " + strconv.Itoa(len(files)) + " modules"
+	times := medians(rounds, s.tenon("check", "--root", s.root, "--quick", tree), depmod,
+		s.tenon("check", "--root", s.root, tree), s.floor(files))
+	s.compare(name+", --quick", times[0], "depmod -n -e -E", times[1], target)
+	s.compare(name+", every check", times[2], "unpack, hash and verify", times[3], 1/1.3)
+
+	// A child's peak starts at that of its parent, so a small program is put between.
+	out := must(exec.Command("time", append([]string{"-f", "%M", "-o", s.path("peak"), "env"}, s.command("check", "--root", s.root, tree)...)...).Output())
+	if !strings.Contains(string(out), strconv.Itoa(len(files))+" of ") {
+		log.Panic("not every module of the tree loads")
+	}
+	s.limit(name+", memory", must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(s.path("peak"))))), 64))/1000, 300, "MB")
+}
+
+// floor does on all cores what no full check can avoid, with the standard library:
+// it unpacks and hashes each module, and verifies a signature of Debian's kind.
+func (s kmodSuite) floor(files []kmod.ModuleFile) trial {
+	digest := make([]byte, sha256.Size)
+	var verify func() bool
+	if s.series == "6.1" {
+		key := must(rsa.GenerateKey(rand.Reader, 4096))
+		signature := must(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest))
+		verify = func() bool { return rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, digest, signature) == nil }
+	} else {
+		key := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+		signature := must(ecdsa.SignASN1(rand.Reader, key, digest))
+		verify = func() bool { return ecdsa.VerifyASN1(&key.PublicKey, digest, signature) }
+	}
+	return timed(func() {
+		var next atomic.Int64
+		var workers sync.WaitGroup
+		for range runtime.GOMAXPROCS(0) {
+			workers.Go(func() {
+				unpacker, buffer := must(xz.NewReader(nil, 0)), make([]byte, 256<<10)
+				for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
+					file := must(os.Open(files[i].Host))
+					content := io.Reader(file)
+					if strings.HasSuffix(file.Name(), ".xz") {
+						check(unpacker.Reset(file))
+						content = unpacker
+					}
+					must(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, buffer))
+					if check(file.Close()); !verify() {
+						log.Panic("the signature does not verify")
+					}
+				}
+			})
+		}
+		workers.Wait()
+	})
+}
+
+func (s kmodSuite) oneModule(depmod trial) {
+	module := s.kernel.Modules() + "/kernel/drivers/media/usb/uvc/uvcvideo.ko"
+	bare := s.tenon("check", "--root", s.kernel.Root, module)
+	times := medians(15, s.tenon("check", "--root", s.root, module), bare, depmod,
+		s.tenon("symbols", "--root", s.kernel.Root, "kallsyms_lookup_name"),
+		s.tenon("diff", s.kernel.Modules(), must(s.kernel.Symvers())))
+	s.compare("one module, with headers", times[0], "depmod -n -e -E", times[2], 10)
+	s.compare("one module, without headers", times[1], "depmod -n -e -E", times[2], 10)
+	s.note("kmod symbols, without headers", times[3])
+	s.note("kmod diff, a tree with its Module.symvers", times[4])
+
+	cold := func() time.Duration {
+		check(os.RemoveAll(s.cache))
+		return bare()
+	}
+	unpack := timed(func() { must(must(must(kmod.OpenRoot(s.kernel.Root)).Kernel(s.kernel.Release)).ELF()) })
+	times = medians(3, cold, unpack)
+	s.compare("one module, cold cache", times[0], "unpacking the image", times[1], 1/1.3)
+}

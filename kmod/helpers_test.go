@@ -1,0 +1,116 @@
+package kmod_test
+
+import (
+	"bytes"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tenon/internal/object"
+	"tenon/internal/testenv"
+	"tenon/kmod"
+)
+
+// TestMain keeps what images yield out of the user's cache, so that every run
+// derives it anew. The downloaded kernels stay shared.
+func TestMain(m *testing.M) {
+	shared, err := os.UserCacheDir()
+	scratch, err2 := os.MkdirTemp("", "tenon-kmod")
+	if err != nil || err2 != nil {
+		log.Fatal(err, err2)
+	}
+	defer os.RemoveAll(scratch)
+	downloads := filepath.Join(shared, "tenon-test")
+	if os.MkdirAll(downloads, 0o755) == nil && os.Symlink(downloads, filepath.Join(scratch, "tenon-test")) == nil {
+		_ = os.Setenv("XDG_CACHE_HOME", scratch)
+	}
+	m.Run()
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func openKernel(root, name string) *kmod.Kernel { return must(must(kmod.OpenRoot(root)).Kernel(name)) }
+
+// compile builds a module from the macros of the demo's module.h.
+func compile(t testing.TB, compiler, source string) []byte {
+	t.Helper()
+	include := " -fno-pic -include " + filepath.Join(testenv.Root(), "cmd/tenon/demo/kmod/module.h")
+	return testenv.Read(t, testenv.Compile(t, compiler+include, "module.c", source))
+}
+
+func kinds(problems []kmod.Problem) string {
+	var words []string
+	for _, p := range problems {
+		words = append(words, p.Kind)
+	}
+	return strings.Join(words, " ")
+}
+
+// A patient is a copy of a little-endian 64-bit module, to be damaged in place.
+type patient struct{ *object.File }
+
+type damage func(patient)
+
+func damaged(module []byte, damages ...damage) []byte {
+	p := patient{must(object.Parse("patient", bytes.Clone(module)))}
+	for _, d := range damages {
+		d(p)
+	}
+	return p.Data
+}
+
+// inSection changes a section's bytes, from the first place that holds some text.
+func inSection(section, text string, change func(from []byte, at int)) damage {
+	return func(p patient) {
+		data := p.Bytes(p.Section(section))
+		change(data, bytes.Index(data, []byte(text)))
+	}
+}
+
+func replace(section, old, replacement string) damage {
+	return inSection(section, old, func(data []byte, at int) { copy(data[at:], replacement) })
+}
+
+func flipCRC(symbol string) damage {
+	return inSection("__versions", "\x00"+symbol+"\x00", func(data []byte, at int) { data[at-7] ^= 1 })
+}
+
+func dropCRC(symbol string) damage { return replace("__versions", "\x00"+symbol+"\x00", "\x00#") }
+
+// inHeader changes a section's header.
+func inHeader(section string, change func(header []byte)) damage {
+	return func(p patient) {
+		for i := range p.Sections {
+			if &p.Sections[i] == p.Section(section) {
+				change(p.Data[p.Word(p.Data[40:])+uint64(i)*64:])
+			}
+		}
+	}
+}
+
+// sign appends a signature made by openssl, as the kernel's sign-file does.
+func sign(t testing.TB, module []byte, keyPair string, flags ...string) []byte {
+	t.Helper()
+	message := testenv.Run(t, "openssl", append([]string{"cms", "-sign", "-binary", "-nosmimecap", "-outform", "DER",
+		"-signer", keyPair, "-in", testenv.Write(t, "body", module)}, flags...)...)
+	trailer := object.Format{BigEndian: true}.AppendUint32([]byte{0, 0, 2, 0, 0, 0, 0, 0}, uint32(len(message)))
+	return []byte(string(module) + message + string(trailer) + "~Module signature appended~\n")
+}
+
+// newKeyPair returns a PEM file with a key and its certificate.
+func newKeyPair(t testing.TB, flags ...string) string {
+	t.Helper()
+	pair := testenv.Run(t, "openssl", append([]string{"req", "-x509", "-nodes", "-subj", "/CN=tenon test", "-keyout", "-", "-newkey"}, flags...)...)
+	return testenv.Write(t, "pair.pem", []byte(pair))
+}
