@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"errors"
 	"io"
+	"io/fs"
 	"strings"
 
 	"tenon/internal/text"
@@ -183,7 +184,7 @@ func (k *Kernel) Symbol(name string, list *StableABI) (info SymbolInfo, err erro
 	}
 	info = SymbolInfo{Name: name, Class: list.classOf(export), Export: export}
 	symbols, err := k.symbols()
-	if info.Unmapped = errors.Is(err, ErrUnavailable) || errors.Is(err, errNoImage); info.Unmapped {
+	if info.Unmapped = errors.Is(err, ErrUnavailable) || errors.Is(err, errNoImage) || errors.Is(err, fs.ErrPermission); info.Unmapped {
 		return info, nil
 	} else if err != nil {
 		return info, err

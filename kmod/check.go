@@ -61,7 +61,7 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 	}
 	var loading sync.WaitGroup
 	defer loading.Wait()
-	loading.Go(func() { inParallel(len(kernels), func(_ *reader, i int) { _, _ = kernels[i].table() }) })
+	loading.Go(func() { inParallel(len(kernels), func(_ *reader, i int) { targets[i].load() }) })
 
 	files := r.FindModules(paths...)
 	modules, verdicts := make([]*Module, len(files)), make([][]Verdict, len(kernels))
@@ -105,7 +105,9 @@ type target struct {
 	keys    func() (keys keyring, complete bool)
 	rebuild string // the usual advice
 
-	// judge sets these.
+	// load sets these.
+	loaded  sync.Once
+	loadErr error
 	exports *exportTable
 	traits  profile
 	list    *StableABI
@@ -149,6 +151,16 @@ func (t *target) examine(v *Verdict, m *Module, c *contents) {
 
 // judge completes the verdicts. A module is nil if it could not be read.
 func (t *target) judge(modules []*Module, verdicts []Verdict) error {
+	if t.load(); t.loadErr != nil {
+		return t.loadErr
+	}
+	return newSet(t, modules, verdicts).judgeAll()
+}
+
+// load reads what every verdict needs to know of the kernel.
+func (t *target) load() { t.loaded.Do(func() { t.loadErr = t.readKernel() }) }
+
+func (t *target) readKernel() error {
 	var errs [4]error
 	t.exports, errs[0] = t.table()
 	_, errs[1] = t.options()
@@ -162,5 +174,5 @@ func (t *target) judge(modules []*Module, verdicts []Verdict) error {
 	if t.RequireStable && t.list == nil {
 		return t.lacks("a stable ABI list")
 	}
-	return newSet(t, modules, verdicts).judgeAll()
+	return nil
 }

@@ -55,6 +55,11 @@ func TestEveryKindOfImage(t *testing.T) {
 	t.Parallel()
 	k := testkernel.Get(t, "6.12")
 	elf, want := must(openKernel(k.Root, k.Release).ELF()), listedExports(t, k, false)
+	elf = damaged(elf, func(p patient) { // zeros are quick to compress
+		for _, name := range []string{".text", ".rodata", ".BTF", ".orc_unwind", ".orc_unwind_ip", ".init.data"} {
+			clear(p.Bytes(p.Section(name)))
+		}
+	})
 	plain := testenv.Write(t, "vmlinux", elf)
 	gzipped := []byte(testenv.Run(t, "gzip", "-1c", plain))
 	bzImage := func(payload []byte) []byte {

@@ -161,22 +161,30 @@ func applyRecords(records []record, imports []Import) Import {
 	apply := func(to *Import, from record) {
 		to.CRC, to.HasCRC, to.tooWide = CRC(from.crc), true, from.crc > math.MaxUint32
 	}
-	// modpost writes the records in the order of the symbols, so an index is
-	// seldom needed.
+	// modpost writes the records nearly in the order of the symbols, so a search
+	// that goes on from the last find is short. An index takes over if it is not.
 	var index map[string]int
-	for i := range imports {
-		name := imports[i].Name
-		if index == nil && i < len(records) && records[i].name == name {
-			apply(&imports[i], records[i])
-			continue
+	next, budget := 0, 16*len(records)
+	find := func(name string) (int, bool) {
+		for tried := 0; tried < len(records) && budget > 0; tried, budget = tried+1, budget-1 {
+			if next++; next > len(records) {
+				next = 1
+			}
+			if records[next-1].name == name {
+				return next - 1, true
+			}
 		}
-		if index == nil {
+		if index == nil && budget == 0 {
 			index = make(map[string]int, len(records))
 			for j, r := range slices.Backward(records) {
 				index[r.name] = j
 			}
 		}
-		if j, ok := index[name]; ok {
+		j, ok := index[name]
+		return j, ok
+	}
+	for i := range imports {
+		if j, ok := find(imports[i].Name); ok {
 			apply(&imports[i], records[j])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"encoding/pem"
 	"iter"
+	"math/big"
 	"slices"
 )
 
@@ -67,30 +68,21 @@ func certificateRuns(data []byte) iter.Seq2[int, int] {
 }
 
 // A keyring holds the keys of some certificates.
-type keyring []*key
-
-type key struct{ *x509.Certificate }
-
-func (r keyring) with(certificates ...*x509.Certificate) keyring {
-	for _, c := range certificates {
-		r = append(r, &key{c})
-	}
-	return r
-}
+type keyring []*x509.Certificate
 
 // withAllIn adds the certificates that lie anywhere in data.
 func (r keyring) withAllIn(data []byte) keyring {
 	for start, end := range certificateRuns(data) {
 		for ; start < end; start += certificateSize(data[start:]) {
 			if c, err := x509.ParseCertificate(data[start:][:certificateSize(data[start:])]); err == nil {
-				r = r.with(c)
+				r = append(r, c)
 			}
 		}
 	}
 	return r
 }
 
-func (r keyring) keyOf(s *signer) *key {
+func (r keyring) keyOf(s *signer) *x509.Certificate {
 	for _, k := range r {
 		if s.keyID != nil && bytes.Equal(k.SubjectKeyId, s.keyID) || bytes.Equal(k.RawIssuer, s.issuer) && k.SerialNumber.Cmp(&s.serial) == 0 {
 			return k
@@ -101,9 +93,9 @@ func (r keyring) keyOf(s *signer) *key {
 
 // vouchesFor reports whether a certificate that came with a message leads to one
 // of the keyring, maybe through others that came with it.
-func (r keyring) vouchesFor(c *key, enclosed keyring) bool {
+func (r keyring) vouchesFor(c *x509.Certificate, enclosed keyring) bool {
 	const longestChain = 8
-	signed := func(by *key) bool {
+	signed := func(by *x509.Certificate) bool {
 		return bytes.Equal(by.RawSubject, c.RawIssuer) && by.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
 	}
 	for range longestChain {
@@ -135,7 +127,7 @@ func (r keyring) verify(body []byte, data *signedData) error {
 			trusted = k != nil && r.vouchesFor(k, enclosed)
 		}
 		if k != nil {
-			if err := k.verify(body, s); err != nil {
+			if err := s.verify(body, k); err != nil {
 				return err
 			}
 		}
@@ -148,14 +140,14 @@ func (r keyring) verify(body []byte, data *signedData) error {
 	return outcome
 }
 
-func (k *key) verify(body []byte, s *signer) error {
+func (s *signer) verify(body []byte, k *x509.Certificate) error {
 	h := s.hash.New()
 	h.Write(body)
 	digest := h.Sum(nil)
 	var valid bool
 	switch public := k.PublicKey.(type) {
 	case *rsa.PublicKey:
-		valid = rsa.VerifyPKCS1v15(public, s.hash, digest, s.signature) == nil
+		valid = verifyRSA(public, s, digest)
 	case *ecdsa.PublicKey:
 		valid = ecdsa.VerifyASN1(public, digest, s.signature)
 	default:
@@ -165,4 +157,19 @@ func (k *key) verify(body []byte, s *signer) error {
 		return errMismatch
 	}
 	return nil
+}
+
+// verifyRSA is RFC 8017's RSASSA-PKCS1-V1_5-VERIFY: it builds the block that the
+// signature must open to, and compares the whole. crypto/rsa takes twice as long,
+// to keep a constant time that public data has no need of.
+func verifyRSA(public *rsa.PublicKey, s *signer, digest []byte) bool {
+	const maxKeyBytes, leastPadding = 2048, 11
+	oid, size := byte(len(s.hashOID)), byte(len(digest))
+	info := slices.Concat([]byte{0x30, oid + size + 8, 0x30, oid + 4, 6, oid}, s.hashOID, []byte{5, 0, 4, size}, digest)
+	opened := new(big.Int).SetBytes(s.signature)
+	if len(s.signature) != public.Size() || public.Size() > maxKeyBytes || public.Size() < len(info)+leastPadding || opened.Cmp(public.N) >= 0 {
+		return false
+	}
+	block := slices.Concat([]byte{1}, bytes.Repeat([]byte{0xff}, public.Size()-len(info)-3), []byte{0}, info)
+	return bytes.Equal(opened.Exp(opened, big.NewInt(int64(public.E)), public.N).Bytes(), block)
 }

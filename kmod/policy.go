@@ -43,7 +43,7 @@ func (t *target) readPolicy() policy {
 }
 
 func (t *target) readKeys() (keys keyring, complete bool) {
-	keys = keys.with(t.Certificates...)
+	keys = append(keys, t.Certificates...)
 	// The keys that the machine's owner has enrolled with mokutil.
 	keys = keys.withAllIn([]byte(t.system.live("/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23")))
 	facts, err := t.facts()

@@ -11,7 +11,7 @@ type set struct {
 	*target
 	members []member
 	names   map[string]bool     // of the members, unless each is judged alone
-	offers  map[string]*offer   // by symbol, likewise
+	offers  map[string]*bid     // by symbol, likewise
 	addOns  map[*Module]*member // installed modules that turned out to be needed
 	err     error
 }
@@ -20,6 +20,7 @@ type set struct {
 type member struct {
 	*Module
 	verdict         *Verdict
+	offered         []offer // for each import, what vmlinux or the set has
 	started, judged bool
 	installed       bool // it is an add-on of the kernel's, and not one of the set
 	proprietary     bool // by its licence, or by using a module that is
@@ -30,7 +31,12 @@ type member struct {
 type offer struct {
 	*Export
 	from *member
-	next *offer // of the same symbol
+}
+
+// A bid is an offer of a member's, with the next one of the same symbol.
+type bid struct {
+	offer
+	next *bid
 }
 
 func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
@@ -49,14 +55,14 @@ func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
 		s.members = append(s.members, member{Module: m, verdict: &Verdict{Loads: true}, started: true, judged: true, proprietary: m.isProprietary()})
 		count += len(m.Exports)
 	}
-	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*offer, count)
-	offers := make([]offer, 0, count)
+	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*bid, count)
+	offers := make([]bid, 0, count)
 	for i := range slices.Backward(s.members) {
 		m := &s.members[i]
 		s.names[m.Name] = true
 		for j := range m.Exports {
 			e := &m.Exports[j]
-			offers = append(offers, offer{e, m, s.offers[e.Name]})
+			offers = append(offers, bid{offer{e, m}, s.offers[e.Name]})
 			s.offers[e.Name] = &offers[len(offers)-1]
 		}
 	}
@@ -65,6 +71,8 @@ func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
 
 func (s *set) judgeAll() error {
 	s.openProviders()
+	// The lookups take most of the time, and only they can go side by side.
+	inParallel(len(s.members), func(_ *reader, i int) { s.match(&s.members[i]) })
 	for i := range s.members {
 		s.judge(&s.members[i])
 	}
@@ -104,15 +112,15 @@ func (s *set) judge(m *member) {
 	}
 	if s.checkAlone(m.verdict, m.Module, versions) {
 		versioned := s.exports.versioned && versions.present
-		for _, wanted := range imports[:m.lastBadAfter] {
-			s.resolve(m, wanted, versioned)
+		for i := range m.lastBadAfter {
+			s.resolve(m, imports[i], m.offered[i], versioned)
 		}
 		for _, name := range m.badSymbols {
 			m.verdict.refuse(stageSymbols, ENOEXEC, Problem{Kind: "bad-symbol", Symbol: name,
 				Message: "is a common symbol, or lies in a section that is not there", Advice: "Compile the module with -fno-common."})
 		}
-		for _, wanted := range imports[m.lastBadAfter:] {
-			s.resolve(m, wanted, versioned)
+		for i := m.lastBadAfter; i < len(imports); i++ {
+			s.resolve(m, imports[i], m.offered[i], versioned)
 		}
 		s.checkExports(m)
 	}
@@ -120,21 +128,27 @@ func (s *set) judge(m *member) {
 	m.judged = true
 }
 
-// find returns the offer that the kernel would meet, or else a module of the
-// kernel's own that once had the symbol.
-func (s *set) find(m *member, symbol string) (found offer, former string) {
-	if row := s.exports.index[symbol]; row != nil && row.Owner == Vmlinux {
-		return offer{Export: row}, ""
-	}
-	if first := s.offers[symbol]; first != nil {
-		// A folder may hold builds for several kernels: each goes with its own.
-		for o := first; first.next != nil && o != nil; o = o.next {
-			if o.from.Vermagic == m.Vermagic {
-				return *o, ""
+func (s *set) match(m *member) {
+	m.offered = make([]offer, len(m.Imports))
+	for i := range m.Imports {
+		name := m.Imports[i].Name
+		if row := s.exports.index[name]; row != nil && row.Owner == Vmlinux {
+			m.offered[i].Export = row
+		} else if first := s.offers[name]; first != nil {
+			m.offered[i] = first.offer
+			// A folder may hold builds for several kernels: each goes with its own.
+			for b := first.next; b != nil && m.offered[i].from.Vermagic != m.Vermagic; b = b.next {
+				if b.from.Vermagic == m.Vermagic {
+					m.offered[i] = b.offer
+				}
 			}
 		}
-		return *first, ""
 	}
+}
+
+// findInstalled returns the offer of an installed module, or else a module of the
+// kernel's own that once had the symbol.
+func (s *set) findInstalled(m *member, symbol string) (found offer, former string) {
 	replaced := func(name string) bool { return name == m.Name || s.names[name] }
 	a, err := s.lookup(s.exports, query{symbol, m.Depends, replaced, s.IgnoreFolders})
 	s.err = cmp.Or(s.err, err)
@@ -144,14 +158,17 @@ func (s *set) find(m *member, symbol string) (found offer, former string) {
 	if s.addOns[a.addOn] == nil {
 		s.addOns[a.addOn] = &member{Module: a.addOn, verdict: new(Verdict), installed: true}
 		s.examine(s.addOns[a.addOn].verdict, a.addOn, a.addOn.contents)
+		s.match(s.addOns[a.addOn])
 	}
 	return offer{Export: a.Export, from: s.addOns[a.addOn]}, ""
 }
 
 // resolve follows the kernel's resolve_symbol.
-func (s *set) resolve(m *member, wanted Import, versioned bool) {
-	v := m.verdict
-	o, former := s.find(m, wanted.Name)
+func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
+	v, former := m.verdict, ""
+	if o.Export == nil {
+		o, former = s.findInstalled(m, wanted.Name)
+	}
 	if s.list != nil && o.from == nil {
 		s.classify(v, wanted.Name, o.Export)
 	}

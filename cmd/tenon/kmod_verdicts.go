@@ -34,10 +34,13 @@ func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
 		heading = append(heading, v.Kernel)
 	}
 	overview.add(heading...)
+	coloured := isTerminal(os.Stdout) // asked once, and not for each of thousands of cells
 	for _, row := range rows {
 		cells := append(make([]cell, 0, len(row)+1), cell{text: row[0].Module})
 		for _, v := range row {
-			cells = append(cells, verdictCell(v))
+			if cells = append(cells, verdictCell(v)); !coloured {
+				cells[len(cells)-1].colour = plain
+			}
 		}
 		overview.addCells(cells...)
 	}

@@ -16,8 +16,12 @@ type Partial struct {
 	file   regularFile
 	path   string
 	loaded uint64 // everything before this offset is there
+	tail   uint64 // and everything from this one on
 	err    error
 }
+
+// Up to this size, one read of the whole is quicker than several of the parts.
+const smallPartial = 24 << 10
 
 // Open opens a regular file and loads its first bytes.
 func (p *Partial) Open(path string) error {
@@ -32,8 +36,11 @@ func (p *Partial) Open(path string) error {
 	if int64(cap(p.Data)) < size {
 		p.Data = make([]byte, size, max(size, min(2*int64(cap(p.Data)), 32<<20)))
 	}
-	*p = Partial{Data: p.Data[:size], file: file, path: path}
-	const head = 64
+	*p = Partial{Data: p.Data[:size], file: file, path: path, tail: uint64(size)}
+	head := uint64(64)
+	if size <= smallPartial {
+		head = smallPartial
+	}
 	p.load(0, head)
 	p.loaded = head
 	return nil
@@ -56,8 +63,12 @@ func (p *Partial) Parse(f *File, name string) error {
 	if format.Word(p.Data[24+word:]) != 0 { // segments
 		p.LoadAll()
 	}
-	// The section table comes last, unless a tool has moved it.
-	p.load(format.Word(p.Data[24+2*word:]), uint64(len(p.Data)))
+	// The section table comes last, and the names most often just before it.
+	const namesSize = 1024
+	table := format.Word(p.Data[24+2*word:])
+	tail := table - min(table, namesSize)
+	p.load(tail, uint64(len(p.Data)))
+	p.tail = min(p.tail, tail)
 	err := f.Parse(name, p.Data)
 	if err == nil && len(f.Sections) > 0 {
 		p.Load(&f.Sections[f.SectionNames])
@@ -73,7 +84,7 @@ func (p *Partial) Load(s *Section) {
 }
 
 func (p *Partial) load(from, to uint64) {
-	from, to = max(from, p.loaded), min(to, uint64(len(p.Data)))
+	from, to = max(from, p.loaded), min(to, p.tail)
 	for from < to && p.err == nil {
 		n, err := p.file.readAt(p.Data[from:to], int64(from))
 		if n <= 0 {
