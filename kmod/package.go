@@ -187,7 +187,7 @@ func walkRPM(data []byte, visit visitor) error {
 func walkEntries(content io.Reader, visit visitor, next func() (name string, regular bool, err error)) error {
 	for {
 		name, regular, err := next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil && regular {
