@@ -1,0 +1,66 @@
+package weak
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// write makes each change to the root, so that tests can stop an update at any of them.
+var write = func(change func() error) error { return change() }
+
+func makeFolder(host string) error { return write(func() error { return os.MkdirAll(host, 0o755) }) }
+
+func symlink(target, host string) error {
+	return write(func() error { return os.Symlink(target, host) })
+}
+
+func rename(from, to string) error { return write(func() error { return os.Rename(from, to) }) }
+
+func removeAll(host string) error { return write(func() error { return os.RemoveAll(host) }) }
+
+// remove deletes a file, if it is there.
+func remove(host string) error {
+	err := write(func() error { return os.Remove(host) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// pruneFolders removes a folder and those above it while they are empty, short of top.
+func pruneFolders(host, top string) {
+	for host != top && remove(host) == nil {
+		host = filepath.Dir(host)
+	}
+}
+
+// create writes a new file through to the disk.
+func create(host string, data []byte) error {
+	if err := write(func() error { return os.WriteFile(host, data, 0o644) }); err != nil {
+		return err
+	}
+	return flush(host)
+}
+
+// flush waits until a file is on the disk. Some file systems only then admit to being full.
+func flush(host string) error {
+	return write(func() error {
+		file, err := os.OpenFile(host, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), file.Close())
+	})
+}
+
+// steps runs each function until one fails.
+func steps(all ...func() error) error {
+	for _, step := range all {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,11 @@
+package weak
+
+// InterceptWrites puts a function around every change to a root.
+func InterceptWrites(around func(change func() error) error) { write = around }
+
+// ReadImage returns how many modules and modprobe.d files an initramfs holds.
+func ReadImage(data []byte) (int, error) {
+	found := contents{}
+	err := found.addImage(data)
+	return len(found), err
+}

@@ -1,0 +1,155 @@
+package weak
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"tenon/kmod"
+)
+
+const weakFolder = "weak-updates"
+
+// A folder is one release's under lib/modules, whether its kernel is installed or not.
+type folder struct {
+	root         *kmod.Root
+	release      string
+	inRoot, host string
+	record       record
+	// items are the modules in weak-updates that an update may change, and foreign
+	// are all other files there. Both go by their paths below weak-updates.
+	items   map[string]item
+	foreign []string
+	err     error
+}
+
+// An item is a weak link or a copy that tenon made.
+type item struct {
+	target string // of a link, as a path in the root
+	digest string // of a copy
+}
+
+// readFolders returns every release's folder, the oldest first.
+func readFolders(root *kmod.Root) ([]*folder, error) {
+	byHost := map[string]*folder{}
+	var folders []*folder
+	for _, top := range []string{"/lib/modules", "/usr/lib/modules"} {
+		host, err := root.Resolve(top)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := os.ReadDir(host)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			f := newFolder(root, entry.Name())
+			switch info, err := os.Stat(f.host); {
+			case err != nil || !info.IsDir():
+			case byHost[f.host] == nil:
+				byHost[f.host], folders = f, append(folders, f)
+			case filepath.Base(f.host) == f.release: // the other name was a link to it
+				*byHost[f.host] = *f
+			}
+		}
+	}
+	slices.SortFunc(folders, func(a, b *folder) int { return kmod.CompareReleases(a.release, b.release) })
+	inParallel(folders, (*folder).read)
+	return folders, nil
+}
+
+func newFolder(root *kmod.Root, release string) *folder {
+	f := &folder{root: root, release: release, inRoot: root.ModulesDir(release), items: map[string]item{}}
+	f.host, f.err = root.Resolve(f.inRoot)
+	return f
+}
+
+// join returns a host path below the folder, without following any link.
+func (f *folder) join(relative ...string) string {
+	return filepath.Join(f.host, filepath.FromSlash(path.Join(relative...)))
+}
+
+// weakPath returns the path in the root for one below weak-updates.
+func (f *folder) weakPath(rest string) string { return path.Join(f.inRoot, weakFolder, rest) }
+
+func (f *folder) read() {
+	// Through a link, an update would reach files that belong to something else.
+	for _, name := range []string{weakFolder, stateFolder} {
+		if info, err := os.Lstat(f.join(name)); err == nil && !info.IsDir() {
+			f.err = fmt.Errorf("%s is a link or a file; make it a folder", f.join(name))
+		}
+	}
+	if f.err == nil {
+		f.record, f.err = readRecord(f.join(recordFile))
+	}
+	if f.err == nil {
+		f.err = f.readItems("")
+	}
+}
+
+func (f *folder) readItems(dir string) error {
+	entries, err := os.ReadDir(f.join(weakFolder, dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if rest := path.Join(dir, entries[i].Name()); entries[i].IsDir() {
+			err = f.readItems(rest)
+		} else {
+			err = f.readItem(rest, entries[i].Type())
+		}
+	}
+	return err
+}
+
+func (f *folder) readItem(rest string, kind fs.FileMode) error {
+	host := f.join(weakFolder, rest)
+	switch name, isModule := kmod.ModuleName(rest); {
+	case isModule && kind == fs.ModeSymlink:
+		target, err := os.Readlink(host)
+		if err != nil {
+			return err
+		}
+		if target = filepath.ToSlash(target); !path.IsAbs(target) {
+			target = path.Join(pathInRoot(f.root, filepath.Dir(host)), target)
+		}
+		if moduleName(target) == name { // otherwise it is someone's alias
+			f.items[rest] = item{target: target}
+			return nil
+		}
+	case isModule && kind.IsRegular() && f.record.mayOwn(rest):
+		data, err := os.ReadFile(host)
+		if err != nil {
+			return err
+		}
+		if sum := digest(data); f.record.owns(rest, sum) {
+			f.items[rest] = item{digest: sum}
+			return nil
+		}
+	}
+	f.foreign = append(f.foreign, rest)
+	return nil
+}
+
+// pathInRoot undoes Root.Resolve.
+func pathInRoot(root *kmod.Root, host string) string {
+	relative, _ := filepath.Rel(root.Dir(), host)
+	return path.Join("/", filepath.ToSlash(relative))
+}
+
+func moduleName(file string) string {
+	name, _ := kmod.ModuleName(file)
+	return name
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func isModule(file string) bool {
+	_, ok := kmod.ModuleName(file)
+	return ok
+}

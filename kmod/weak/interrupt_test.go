@@ -1,0 +1,159 @@
+//go:build linux
+
+package weak_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"tenon/internal/testenv"
+	"tenon/internal/testkernel"
+	"tenon/kmod"
+	"tenon/kmod/weak"
+)
+
+// TestMain can be an update that is stopped at a write: by SIGKILL, or by a disk that
+// is full from then on.
+func TestMain(m *testing.M) {
+	root, ok := os.LookupEnv("INTERRUPTED_ROOT")
+	if !ok {
+		m.Run()
+		return
+	}
+	left := must(strconv.Atoi(os.Args[2]))
+	weak.InterceptWrites(func(change func() error) error {
+		if left--; left >= 0 {
+			return change()
+		}
+		if os.Args[1] == "kill" {
+			check(syscall.Kill(os.Getpid(), syscall.SIGKILL))
+			select {}
+		}
+		return syscall.ENOSPC
+	})
+	must(weak.Update(must(kmod.OpenRoot(root)), weak.Options{Initramfs: weak.InitramfsOptions{Dracut: root + "/dracut"}}))
+	if left >= 0 {
+		fmt.Print("finished")
+	}
+}
+
+func (s system) clone(t *testing.T) system {
+	twin := system{t, must(kmod.OpenRoot(t.TempDir()))}
+	testenv.Run(t, "cp", "-aT", s.root.Dir(), twin.root.Dir())
+	return twin
+}
+
+// loads returns the content of the file that modprobe would load for each name.
+func (s system) loads(names []string) (contents []string) {
+	for _, name := range names {
+		content := ""
+		if file := s.resolve("6.5", name); file != "" {
+			content = string(testenv.Read(s, must(s.root.Resolve("/lib/modules/6.5/"+file))))
+		}
+		contents = append(contents, content)
+	}
+	return contents
+}
+
+func TestInterruptedAtEachWrite(t *testing.T) {
+	start := newSystem(t, "6.5")
+	names := []string{"disk", "moved", "shadowing", "added", "kept"}
+	start.module("6.1/extra/disk.ko")
+	start.module("6.1/extra/one/moved.ko")
+	start.module("6.1/extra/shadowing.ko")
+	start.module("6.1/extra/kept.ko")
+	start.updateAll()
+	start.withDracut()
+	start.module("6.2/extra/disk.ko")
+	start.module("6.2/extra/two/moved.ko")
+	start.module("6.5/extra/shadowing.ko")
+	start.module("6.2/extra/added.ko")
+
+	finish := func(s system) []string {
+		plan := must(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/dracut")}}))
+		if k := plan.Kernels[0]; k.Err != nil || k.InitramfsErr != nil {
+			s.Fatal(k.Err, k.InitramfsErr)
+		}
+		if image := s.read("/boot/initramfs-6.5.img"); image == start.read("/boot/initramfs-6.5.img") {
+			s.Error("the initramfs is the old one")
+		}
+		s.remove("/calls")
+		s.remove("/boot/initramfs-6.5.img") // it holds times
+		// The order of these follows that of the folders' entries on the disk.
+		s.write("6.5/modules.dep", strings.Join(slices.Sorted(strings.Lines(s.read("6.5/modules.dep"))), ""))
+		s.remove("6.5/modules.dep.bin")
+		return s.snapshot(false)
+	}
+	end := start.clone(t)
+	must(weak.Update(end.root, weak.Options{Initramfs: weak.InitramfsOptions{Skip: true}}))
+	old, renewed, want := start.loads(names), end.loads(names), finish(end)
+	for _, how := range []string{"kill", "fill"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			for writes, finished := 0, false; !finished; writes++ {
+				s := start.clone(t)
+				update := exec.Command(os.Args[0], how, strconv.Itoa(writes))
+				update.Env = append(os.Environ(), "INTERRUPTED_ROOT="+s.root.Dir())
+				outcome := must(testenv.Observe(update))
+				finished = outcome.Stdout == "finished"
+				if killed := outcome.Status == "signal: killed"; killed != (how == "kill" && !finished) || outcome.Stderr != "" || finished && writes < 30 {
+					t.Fatalf("after %d writes: %+v", writes, outcome)
+				}
+				for i, content := range s.loads(names) {
+					if content != old[i] && content != renewed[i] {
+						t.Errorf("after %d writes, %s is neither old nor new", writes, names[i])
+					}
+				}
+				if _, err := weak.ReadImage([]byte(s.read("/boot/initramfs-6.5.img"))); err != nil {
+					t.Errorf("after %d writes, the initramfs is damaged: %v", writes, err)
+				}
+				s.same(fmt.Sprintf("a run after %d writes", writes), want, finish(s))
+			}
+		})
+	}
+}
+
+// On a full disk, depmod itself puts a truncated index in place of the good one.
+func TestFailingDepmodChangesNothing(t *testing.T) {
+	s := newSystem(t, "6.5")
+	s.module("6.1/extra/a.ko")
+	s.updateAll()
+	s.module("6.2/extra/other/a.ko")
+	s.write("/depmod", "#!/bin/sh\n"+testkernel.Depmod+` "$@"; : >$3/lib/modules/6.5/modules.dep.bin; echo truncated; exit 1`)
+	before := s.snapshot(false)
+	if err := must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err == nil || !strings.Contains(err.Error(), "truncated") {
+		t.Errorf("got %v", err)
+	}
+	s.same("the root", before, s.snapshot(false))
+}
+
+func TestUpdatesAreSerialised(t *testing.T) {
+	s := newSystem(t, "6.5")
+	s.module("6.1/extra/a.ko")
+	s.write("/depmod", "#!/bin/sh\necho ran >>"+s.host("/calls")+"; sleep 0.2; exec "+testkernel.Depmod+` "$@"`)
+	var runs sync.WaitGroup
+	for range 4 {
+		runs.Go(func() { check(must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err()) })
+	}
+	if runs.Wait(); s.read("/calls") != "ran\n" {
+		t.Errorf("depmod's log is %q", s.read("/calls"))
+	}
+	s.resolves("6.5", "a", "weak-updates/a.ko")
+}
+
+// Each depmod waits here until the other has started.
+func TestDepmodRunsSideBySide(t *testing.T) {
+	s := newSystem(t, "6.4", "6.5")
+	s.module("6.1/extra/a.ko")
+	s.write("/depmod", "#!/bin/sh\ncd "+s.root.Dir()+`; echo >>calls; exec timeout 20 sh -c 'until [ $(wc -l <calls) = 2 ]; do sleep 0.01; done'`)
+	if err := must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err != nil {
+		t.Error(err)
+	}
+}

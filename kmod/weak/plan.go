@@ -1,0 +1,178 @@
+package weak
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"tenon/kmod"
+	"tenon/kmod/relink"
+)
+
+// Options vary a plan. The zero value brings every kernel up to date.
+type Options struct {
+	// Kernels limits the plan to these installed releases.
+	Kernels []string
+	// Added and Removed limit the plan to the modules that a package has installed or
+	// is removing, and to those that are carried already. They are paths in the root,
+	// anywhere. A removed file may still be there.
+	Added, Removed []string
+	// Check says what the kernels trust and demand. Its Each, Quick and IgnoreFolders
+	// are not used.
+	Check kmod.Options
+	// Relink is for the copies of prepared modules. Only its Key and DropBTF are used.
+	Relink relink.Options
+
+	// Depmod is the program to run in place of the system's depmod.
+	Depmod string
+	// Initramfs says how Update treats an initramfs.
+	Initramfs InitramfsOptions
+}
+
+// State is how a kernel comes by a module.
+type State string
+
+// The states.
+const (
+	// Built is a module in the kernel's own extra or updates folder.
+	Built State = "built"
+	// Linked is a link to a module that fits as it is.
+	Linked State = "linked"
+	// Relinked is a copy that is bound to this kernel.
+	Relinked State = "relinked"
+	// Shadowed is any of those where depmod picks another file, or where a file that
+	// tenon did not make is in the way.
+	Shadowed State = "shadowed"
+	// NeedsRebuild means that no build of the module fits.
+	NeedsRebuild State = "needs-rebuild"
+	// NeedsUpdate is Status's word for a link or copy that Update has yet to make.
+	NeedsUpdate State = "needs-update"
+)
+
+// Placement is one module's lot with one kernel. Its paths are paths in the root.
+type Placement struct {
+	Module string `json:"module"`
+	Kernel string `json:"kernel"`
+	State  State  `json:"state"`
+	// Path is the module's file for this kernel, if it has one.
+	Path string `json:"path,omitempty"`
+	// Source is the original: the one that is used, or else the newest that was tried.
+	Source string `json:"source"`
+	// Reason is one printable line on why it is shadowed or needs a rebuild.
+	Reason string `json:"reason,omitempty"`
+	// Problems are those of the verdict behind Reason, if there is one.
+	Problems []kmod.Problem `json:"problems,omitempty"`
+}
+
+// Action is what a change does.
+type Action string
+
+// The actions.
+const (
+	Link   Action = "link"
+	Relink Action = "relink"
+	Remove Action = "remove"
+	// Refresh leaves a link as it is. The file behind it is not the one that the last
+	// update saw, so depmod and the initramfs must see it again.
+	Refresh Action = "refresh"
+)
+
+// Change is one step in a weak-updates folder. Its paths are paths in the root.
+type Change struct {
+	Action       Action
+	Path, Source string
+
+	rest string // Path, below weak-updates
+	data []byte // of a relinked copy
+}
+
+// KernelPlan is what one kernel should have, and the way there.
+type KernelPlan struct {
+	Release string
+	// Modules are in the order of their names, and Changes in that of their paths.
+	Modules []Placement
+	Changes []Change
+	// Depmod is set if the kernel's indexes must be made again.
+	Depmod bool
+	// Err says why this kernel could not be planned or updated. The others are.
+	Err error
+
+	// Initramfs is the image that Update has replaced, if any, and InitramfsErr why
+	// it could not. The next update then tries again.
+	Initramfs    string
+	InitramfsErr error
+
+	folder *folder
+	kernel *kmod.Kernel
+	wanted map[string]entry // what the record will hold
+	built  []*source
+	// stale names the modules that an initramfs may hold in an old form.
+	stale []string
+}
+
+// Plan is what every kernel should have.
+type Plan struct {
+	// Kernels has the oldest first.
+	Kernels []*KernelPlan
+	// Unreadable has an error for each source that was left out for that reason.
+	Unreadable []error
+}
+
+// Err joins the errors of the kernels.
+func (p *Plan) Err() error {
+	var errs []error
+	for _, k := range p.Kernels {
+		errs = append(errs, k.Err)
+	}
+	return errors.Join(errs...)
+}
+
+// NewPlan works out what Update would do. It writes nothing under the root.
+func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
+	folders, err := readFolders(root)
+	if err != nil {
+		return nil, err
+	}
+	plan := new(Plan)
+	for _, f := range folders {
+		if len(options.Kernels) > 0 && !slices.Contains(options.Kernels, f.release) {
+			continue
+		}
+		if k := root.Installed(f.release); k != nil {
+			plan.Kernels = append(plan.Kernels, &KernelPlan{Release: f.release, folder: f, kernel: k, Err: f.err})
+		}
+	}
+	for _, release := range options.Kernels {
+		if root.Installed(release) == nil {
+			return nil, errorf("no kernel %s is installed under %s", release, root.Dir())
+		}
+	}
+	sources := readSources(root, folders, &options)
+	plan.Unreadable = sources.unreadable
+	inParallel(plan.Kernels, func(k *KernelPlan) {
+		if k.Err == nil {
+			k.Err = k.plan(sources, &options)
+		}
+		if k.Err != nil {
+			k.Modules, k.Changes, k.Depmod, k.Err = nil, nil, false, errorf("%s: %w", k.Release, k.Err)
+		}
+	})
+	return plan, nil
+}
+
+// inParallel calls work for each item, on all processors.
+func inParallel[T any](items []T, work func(T)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	// The spare workers fill the time that the others wait for a disk or for depmod.
+	for range min(len(items), 2*runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
+				work(items[i])
+			}
+		})
+	}
+	workers.Wait()
+}

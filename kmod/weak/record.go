@@ -1,0 +1,81 @@
+package weak
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+const (
+	// stateFolder, in a kernel's folder, holds all that tenon keeps for itself.
+	stateFolder = ".tenon"
+	recordFile  = stateFolder + "/weak-updates.json"
+	// recordVersion changes whenever an older tenon would misread a record.
+	recordVersion = 1
+)
+
+// A record says what the last finished update left in one weak-updates folder, and
+// what remains to be done. Its maps go by paths below that folder.
+type record struct {
+	Version int              `json:"version"`
+	Entries map[string]entry `json:"entries,omitempty"`
+	// Unfinished is set before an update changes anything, and cleared after.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Copies holds the digests of the copies that such an update may have left.
+	Copies map[string][]string `json:"copies,omitempty"`
+	// Stale names the modules that changed since the initramfs was looked at.
+	Stale []string `json:"stale,omitempty"`
+}
+
+// An entry is a link or a copy.
+type entry struct {
+	Source string `json:"source"`
+	stamp
+	// Copy is the SHA-256 of a relinked copy.
+	Copy string `json:"copy,omitempty"`
+	// Upgraded is set from when the source is replaced by another file of the same
+	// path, until that path is next named as removed.
+	Upgraded bool `json:"upgraded,omitempty"`
+}
+
+// A stamp tells one version of a source from the next.
+type stamp struct {
+	Checksum uint32 `json:"crc32"`
+	Modified int64  `json:"mtime_ns"`
+}
+
+// readRecord takes a missing or damaged record for an empty one. That loses nothing:
+// links need no record, and the copies are then left alone.
+func readRecord(host string) (record, error) {
+	info, err := os.Lstat(host)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+		return record{}, nil
+	}
+	data, err := os.ReadFile(host)
+	if err != nil {
+		return record{}, err
+	}
+	var r record
+	if err = json.Unmarshal(data, &r); r.Version > recordVersion {
+		return record{}, fmt.Errorf("%s has version %d, and this tenon reads up to %d; upgrade tenon", host, r.Version, recordVersion)
+	}
+	if err != nil {
+		return record{Unfinished: true}, nil
+	}
+	return r, nil
+}
+
+func (r record) encode() []byte {
+	r.Version = recordVersion
+	data, _ := json.MarshalIndent(r, "", "\t") // nothing in a record can fail
+	return append(data, '\n')
+}
+
+func (r *record) mayOwn(rest string) bool { return r.Entries[rest].Copy != "" || r.Copies[rest] != nil }
+
+func (r *record) owns(rest, digest string) bool {
+	return r.Entries[rest].Copy == digest || slices.Contains(r.Copies[rest], digest)
+}

@@ -1,0 +1,180 @@
+package weak
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"tenon/kmod"
+)
+
+// stageFolder is on the file system of the kernel's modules, and has a name that depmod
+// never descends into.
+const stageFolder = stateFolder + "/build"
+
+// A stage holds new links and copies, and a view of the kernel's folder as it will be,
+// made of links. depmod runs on the view: on the real folder it would put a truncated
+// index in place when the disk is full, and follow absolute links out of the root.
+type stage struct {
+	*folder
+	dir, view string   // host paths
+	indexes   []string // those that have changed
+}
+
+func newStage(f *folder) (*stage, error) {
+	// A killed update's depmod may live on, and must not find this one's view.
+	s := &stage{folder: f, dir: f.join(stageFolder, rand.Text())}
+	s.view = filepath.Join(s.dir, "usr/lib/modules", f.release)
+	return s, steps(
+		func() error { return makeFolder(s.view) },
+		func() error { return symlink("usr/lib", filepath.Join(s.dir, "lib")) },
+	)
+}
+
+// file is where the link or copy for a change waits.
+func (s *stage) file(change int) string { return filepath.Join(s.dir, strconv.Itoa(change)) }
+
+func (s *stage) fill(changes []Change, wanted map[string]entry) (err error) {
+	shown := map[string]string{} // host paths, by paths in the view
+	for i, change := range changes {
+		switch change.Action {
+		case Link:
+			err = symlink(change.Source, s.file(i))
+		case Relink:
+			err, shown[path.Join(weakFolder, change.rest)] = create(s.file(i), change.data), s.file(i)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	show := func(relative, inRoot string) {
+		if host, err := s.root.Resolve(inRoot); err == nil && shown[relative] == "" {
+			shown[relative] = host
+		}
+	}
+	for rest, e := range wanted {
+		if e.Copy == "" {
+			show(path.Join(weakFolder, rest), e.Source)
+		} else {
+			show(path.Join(weakFolder, rest), s.weakPath(rest))
+		}
+	}
+	for _, rest := range s.foreign {
+		show(path.Join(weakFolder, rest), s.weakPath(rest))
+	}
+	entries, err := os.ReadDir(s.host)
+	for _, entry := range entries {
+		// Of the files named so, depmod reads only these and writes all others.
+		name := entry.Name()
+		isInput := name == "modules.order" || name == "modules.builtin" || name == "modules.builtin.modinfo"
+		if name != weakFolder && name != stateFolder && name != "build" && name != "source" && (isInput || !strings.HasPrefix(name, "modules.")) {
+			show(name, s.inRoot+"/"+name)
+		}
+	}
+	made := map[string]bool{s.view: true}
+	for relative, target := range shown {
+		link := filepath.Join(s.view, filepath.FromSlash(relative))
+		if _, missing := os.Stat(target); missing != nil || err != nil {
+			continue
+		}
+		if dir := filepath.Dir(link); !made[dir] {
+			made[dir], err = true, makeFolder(dir)
+		}
+		if err == nil {
+			err = symlink(target, link)
+		}
+	}
+	return err
+}
+
+// depmod indexes the view, and finds the indexes that differ from the kernel's.
+func (s *stage) depmod(program string) error {
+	args := []string{"-a", "-b", s.dir}
+	if !isThisSystem(s.root) {
+		for _, dir := range kmod.DepmodConfigDirs() {
+			host, err := s.root.Resolve(dir)
+			if err != nil {
+				return err
+			}
+			args = append(args, "-C", host)
+		}
+	}
+	if err := run(cmp.Or(program, findTool("depmod"), "depmod"), append(args, s.release)...); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.view)
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() || err != nil {
+			continue
+		}
+		index := filepath.Join(s.view, entry.Name())
+		if !sameContent(index, s.join(entry.Name())) {
+			s.indexes, err = append(s.indexes, entry.Name()), flush(index)
+		}
+	}
+	return err
+}
+
+func sameContent(a, b string) bool {
+	first, errA := os.Lstat(a)
+	second, errB := os.Lstat(b)
+	if errA != nil || errB != nil || first.Size() != second.Size() || !second.Mode().IsRegular() {
+		return false
+	}
+	x, errA := os.ReadFile(a)
+	y, errB := os.ReadFile(b)
+	return errA == nil && errB == nil && bytes.Equal(x, y)
+}
+
+func (s *stage) install(changes []Change) error {
+	for i, change := range changes {
+		if change.Action == Link || change.Action == Relink {
+			host := s.join(weakFolder, change.rest)
+			err := steps(func() error { return makeFolder(filepath.Dir(host)) }, func() error { return rename(s.file(i), host) })
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *stage) installIndexes() error {
+	for _, name := range s.indexes {
+		if err := rename(filepath.Join(s.view, name), s.join(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isThisSystem(root *kmod.Root) bool { return root.Dir() == filepath.Dir(root.Dir()) }
+
+// findTool looks on the PATH, then where an ordinary user's PATH does not. It returns ""
+// if there is no such program.
+func findTool(name string) string {
+	for _, dir := range []string{"", "/usr/sbin/", "/sbin/"} {
+		if found, err := exec.LookPath(dir + name); err == nil {
+			return found
+		}
+	}
+	return ""
+}
+
+// run runs a program that writes under the root. Its output shows only if it fails.
+func run(program string, args ...string) error {
+	return write(func() error {
+		output, err := exec.Command(program, args...).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%s: %w%s", program, err, strings.TrimRight("\n"+string(output), "\n"))
+		}
+		return nil
+	})
+}
