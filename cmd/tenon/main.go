@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,11 @@ var version = ""
 var commands []func() *cobra.Command
 
 func main() {
-	if err := newRoot().Execute(); err != nil {
+	newCommand := newRoot
+	if filepath.Base(os.Args[0]) == weakModulesName {
+		newCommand = newWeakModulesCommand
+	}
+	if err := newCommand().Execute(); err != nil {
 		os.Exit(report(err))
 	}
 }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"tenon/internal/text"
+	"tenon/kmod"
+	"tenon/kmod/weak"
+)
+
+func init() { kmodCommands = append(kmodCommands, newKmodUpdateCommand) }
+
+func newKmodUpdateCommand() *cobra.Command {
+	var options weak.Options
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "update [--root DIR] [--kernel K]... [--dry-run]",
+		Short: "Carry modules over to the kernels that they fit",
+		Long: `Carry modules over to the kernels that they fit.
+
+Each kernel's weak-updates folder gets a link to every module in another release's
+extra or updates folder that fits as it is, or a relinked copy if the module was
+prepared for that. A module that does not fit is left out, which is no error.`,
+		Example: `  tenon kmod update --dry-run
+  tenon kmod update --sign-key mok.key --sign-cert mok.der`,
+		Args:                  cobra.NoArgs,
+		DisableFlagsInUseLine: true,
+	}
+	openRoot, applyFlags := rootFlag(cmd), weakFlags(cmd, &options)
+	installedKernelsFlag(cmd, &options)
+	updateFlags(cmd, &options, &dryRun)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		root, err := openRoot()
+		if err = cmp.Or(err, applyFlags()); err != nil {
+			return err
+		}
+		plan, err := updateOrPlan(root, options, dryRun)
+		if err != nil {
+			return err
+		}
+		if len(plan.Kernels) == 0 {
+			return errNothingInstalled(root)
+		}
+		printed := printResults(func(w io.Writer) { writePlan(w, plan, dryRun) })
+		return cmp.Or(printEach(append(lesserErrors(plan), plan.Err())), printed)
+	}
+	return cmd
+}
+
+// weakFlags adds the flags that bear on a plan, and returns a function that reads the
+// files that they name.
+func weakFlags(cmd *cobra.Command, options *weak.Options) func() error {
+	applyPolicy, readRelinkFlags := policyFlags(cmd), relinkFlags(cmd)
+	return func() (err error) {
+		options.Relink, err = readRelinkFlags()
+		return cmp.Or(err, applyPolicy(&options.Check))
+	}
+}
+
+func installedKernelsFlag(cmd *cobra.Command, options *weak.Options) {
+	cmd.Flags().StringArrayVarP(&options.Kernels, "kernel", "k", nil, "only the installed release `K` (repeatable)")
+}
+
+// updateFlags adds the flags that bear on applying a plan.
+func updateFlags(cmd *cobra.Command, options *weak.Options, dryRun *bool) {
+	flags := cmd.Flags()
+	flags.BoolVar(dryRun, "dry-run", false, "change nothing")
+	flags.BoolVar(&options.Initramfs.Skip, "no-initramfs", false, "leave every initramfs alone")
+	flags.StringVar(&options.Initramfs.Dracut, "dracut", "", "build an initramfs with `PROGRAM` -f IMAGE RELEASE")
+	flags.StringVar(&options.Depmod, "depmod", "", "run `PROGRAM` as depmod")
+}
+
+func updateOrPlan(root *kmod.Root, options weak.Options, dryRun bool) (*weak.Plan, error) {
+	defer startProgress("Updating modules").stop()
+	if dryRun {
+		return weak.NewPlan(root, options)
+	}
+	plan, err := weak.Update(root, options)
+	if errors.Is(err, os.ErrPermission) {
+		err = fmt.Errorf("%w\nRun it as the owner of %s, or add --dry-run", err, root.Dir())
+	}
+	return plan, err
+}
+
+func errNothingInstalled(root *kmod.Root) error {
+	return fmt.Errorf("no kernel is installed under %s", root.Dir())
+}
+
+// lesserErrors are those that kept no kernel from its modules.
+func lesserErrors(plan *weak.Plan) []error {
+	errs := plan.Unreadable
+	for _, k := range plan.Kernels {
+		errs = append(errs, k.InitramfsErr)
+	}
+	return errs
+}
+
+// printEach prints the errors that are not nil, and returns errReported if there is one.
+func printEach(errs []error) (outcome error) {
+	for _, err := range errs {
+		if err != nil {
+			printError(err)
+			outcome = errReported
+		}
+	}
+	return outcome
+}
+
+// writePlan says for each kernel what was done, or would be, and what was left out.
+func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
+	for _, k := range plan.Kernels {
+		if k.Err != nil {
+			continue
+		}
+		lines := changeTable(k.Changes, dryRun)
+		for _, p := range k.Modules {
+			switch {
+			case p.State == weak.NeedsRebuild:
+				lines.addCells(cell{"left out", red}, cell{text: p.Source}, cell{text: p.Reason})
+			case p.State == weak.Shadowed:
+				lines.addCells(cell{"shadowed", verdictNote}, cell{text: p.Source}, cell{text: p.Reason})
+			case p.Reason != "":
+				lines.addCells(cell{"warning", verdictNote}, cell{text: p.Source}, cell{text: p.Reason})
+			}
+		}
+		if k.Initramfs != "" {
+			lines.add("rebuilt", k.Initramfs)
+		}
+		summary := "up to date"
+		if k.Depmod && dryRun {
+			summary = text.Count(len(k.Changes), "change") + " to make"
+		} else if k.Depmod {
+			summary = text.Count(len(k.Changes), "change") + ", ran depmod"
+		}
+		fmt.Fprintf(w, "%s: %s\n", text.Printable(k.Release), summary)
+		lines.write(w)
+	}
+}
+
+func changeTable(changes []weak.Change, dryRun bool) *table {
+	lines := &table{indent: "  "}
+	for _, change := range changes {
+		verb := string(change.Action) + "ed"
+		if dryRun {
+			verb = "would " + string(change.Action)
+		} else if change.Action == weak.Remove {
+			verb = "removed"
+		}
+		if change.Action == weak.Remove {
+			lines.add(verb, change.Path)
+		} else {
+			lines.addCells(cell{verb, verdictGood}, cell{text: change.Path}, cell{text: "from " + change.Source})
+		}
+	}
+	return lines
+}
