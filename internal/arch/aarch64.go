@@ -140,7 +140,7 @@ func relocNameAArch64(kind uint32) string {
 	case aarch64OffsetLow:
 		return "R_AARCH64_TLSLD_ADD_DTPREL_LO12_NC"
 	}
-	return elf.R_AARCH64(kind).String()
+	return relocName[elf.R_AARCH64](kind)
 }
 
 // veneer leaves the slot's address in x16.

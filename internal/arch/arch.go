@@ -119,6 +119,18 @@ func (a *Arch) Reloc(kind uint32) *Reloc {
 	return &unknown
 }
 
+// relocName does without debug/elf's way of naming an unknown type after a known
+// one, as in R_MIPS_JALR+1.
+func relocName[R interface {
+	~int
+	fmt.Stringer
+}](kind uint32) string {
+	if name := R(kind).String(); strings.HasPrefix(name, "R_") && !strings.Contains(name, "+") {
+		return name
+	}
+	return fmt.Sprint("#", kind)
+}
+
 // WhyUnsupported returns the end of a message about a type that has no row.
 func (a *Arch) WhyUnsupported(kind uint32) string {
 	if a.Hint == nil || a.Hint(kind) == "" {

@@ -36,7 +36,7 @@ var I386 = &Arch{
 		elf.R_386_TLS_GOTDESC:   data(TLSDescriptor, GOT, 4, unchecked),
 		elf.R_386_TLS_DESC_CALL: marker,
 	},
-	RelocName: func(kind uint32) string { return elf.R_386(kind).String() },
+	RelocName: relocName[elf.R_386],
 	Word:      uint32(elf.R_386_32),
 	Dynamic: DynamicRelocs{
 		Relative: uint32(elf.R_386_RELATIVE), IRelative: uint32(elf.R_386_IRELATIVE),

@@ -24,8 +24,13 @@ var (
 )
 
 // mipsABI returns the bits of e_flags that name the ABI. Old o32 tools set none.
+// Release 6 matches no ABI here, since it encodes jumps differently.
 func mipsABI(flags uint32) uint32 {
 	const abi, o32 = 0xf020, 0x1000 // EF_MIPS_ABI|EF_MIPS_ABI2, E_MIPS_ABI_O32
+	const release6 = 0x90000000     // E_MIPS_ARCH_32R6, and 64R6 after it
+	if flags >= release6 {
+		return release6
+	}
 	return cmp.Or(flags&abi, o32)
 }
 
@@ -38,7 +43,7 @@ func mips(name string, flags uint32) *Arch {
 		PageSize: 4096,
 
 		Relocs:        mipsRelocs,
-		RelocName:     relocNameMIPS,
+		RelocName:     relocName[elf.R_MIPS],
 		Hint:          hintMIPS,
 		Word:          uint32(elf.R_MIPS_32),
 		CommonSection: object.SectionReserved + 0xff03,                       // SHN_MIPS_SCOMMON
@@ -104,8 +109,6 @@ var (
 	// lw $ra, 28($sp); addiu $sp, $sp, 32; jr $ra; nop
 	mipsEpilogue = []byte{0x1c, 0x00, 0xbf, 0x8f, 0x20, 0x00, 0xbd, 0x27, 0x08, 0x00, 0xe0, 0x03, 0, 0, 0, 0}
 )
-
-func relocNameMIPS(kind uint32) string { return elf.R_MIPS(kind).String() }
 
 func hintMIPS(kind uint32) string {
 	switch r := elf.R_MIPS(kind); {

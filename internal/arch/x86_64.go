@@ -53,7 +53,7 @@ var X86_64 = &Arch{
 		elf.R_X86_64_GOTPC32_TLSDESC: data(TLSDescriptor, Place, 4, signed(32)),
 		elf.R_X86_64_TLSDESC_CALL:    marker,
 	},
-	RelocName: func(kind uint32) string { return elf.R_X86_64(kind).String() },
+	RelocName: relocName[elf.R_X86_64],
 	Word:      uint32(elf.R_X86_64_64),
 	Dynamic: DynamicRelocs{
 		Relative: uint32(elf.R_X86_64_RELATIVE), IRelative: uint32(elf.R_X86_64_IRELATIVE),

@@ -267,3 +267,9 @@ func TestMIPSABIsAreNeverMixed(t *testing.T) {
 		}
 	}
 }
+
+func TestMIPSRelease6IsRefused(t *testing.T) {
+	input := testenv.Read(t, testenv.Compile(t, mipsGCC+"-march=mips32r6"+plain, "a.c", "int f(void) { return 1; }"))
+	_, err := o32.tenon(base, link.Config{}, input)
+	requireError(t, err, "the ABI of flags 0x9", "expected mipsel (o32)")
+}

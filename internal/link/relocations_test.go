@@ -286,3 +286,11 @@ func (c comparison) compareMarker() {
 	ours, _ := c.mustLink(link.Config{}, input)
 	ours.sameAs(c.T, c.mustGNU(c.T, flags, layout(nil), input), ".text")
 }
+
+func TestUnknownTypeIsNotNamedAfterAnother(t *testing.T) {
+	for _, m := range []machine{x86_64, i386, aarch64, o32} {
+		input := m.handmade(".text", make([]byte, 8), []symbol{{name: "f", section: codeSection}}, []object.Reloc{{Type: 199, Symbol: 1}})
+		_, err := m.tenon(base, link.Config{}, input)
+		requireError(t, err, "relocation #199 against f", "is not supported")
+	}
+}
