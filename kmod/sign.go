@@ -14,11 +14,11 @@ import (
 )
 
 // Sign returns a module's ELF file with a signature appended, in the form of the
-// kernel's sign-file: detached, without certificates and without attributes. It uses
-// the kernel's own hash if that is SHA-384 or SHA-512, and otherwise SHA-256.
-func (k *Kernel) Sign(elf []byte, key crypto.Signer, certificate *x509.Certificate) ([]byte, error) {
+// kernel's sign-file: detached, without certificates and without attributes. The hash
+// is named as in CONFIG_MODULE_SIG_HASH; any but sha384 and sha512 means sha256.
+func Sign(elf []byte, hashName string, key crypto.Signer, certificate *x509.Certificate) ([]byte, error) {
 	hash, number := crypto.SHA256, 1 // NIST's number for it
-	switch name, _ := k.Config("CONFIG_MODULE_SIG_HASH"); name {
+	switch hashName {
 	case "sha384":
 		hash, number = crypto.SHA384, 2
 	case "sha512":

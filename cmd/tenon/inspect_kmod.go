@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/relink"
 )
 
 // moduleInfo is what inspect says of a kernel module.
@@ -15,6 +16,8 @@ type moduleInfo struct {
 	Kind    string `json:"kind"`
 	Machine string `json:"machine"`
 	Signer  string `json:"signer,omitempty"`
+	// Binding is nil unless the module is prepared.
+	Binding *relink.Info `json:"binding,omitempty"`
 }
 
 func inspectModule(path string) (*moduleInfo, error) {
@@ -22,7 +25,8 @@ func inspectModule(path string) (*moduleInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &moduleInfo{m, "kernel module", m.Machine(), m.Signer()}, nil
+	binding, err := relink.Describe(m)
+	return &moduleInfo{m, "kernel module", m.Machine(), m.Signer(), binding}, err
 }
 
 func (m *moduleInfo) write(w io.Writer) {
@@ -38,6 +42,9 @@ func (m *moduleInfo) write(w io.Writer) {
 		}
 	}
 	fields.write(w)
+	if m.Binding != nil {
+		writeBinding(w, "  ", m.Binding)
+	}
 
 	fmt.Fprintf(w, "  needs %s\n", text.Count(len(m.Imports), "symbol"))
 	needs := table{indent: "    "}

@@ -2,6 +2,7 @@ package relink
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"tenon/internal/text"
@@ -83,18 +84,29 @@ type MisfitError struct {
 	// Module is the module's Path, and Kernel the kernel's Name.
 	Module, Kernel string
 	Problems       []kmod.Problem
+
+	cause error // the running kernel's errno
 }
 
 func (e *MisfitError) Error() string {
 	lines := []string{text.Printable(e.Module + " does not fit " + e.Kernel)}
-	for _, p := range e.Problems {
+	var advice []string
+	shown := e.Problems[:min(len(e.Problems), 12)]
+	for _, p := range shown {
 		if p.Symbol != "" {
 			p.Message = text.Printable(p.Symbol) + ": " + p.Message
 		}
-		lines = append(lines, "  "+p.Message)
+		if lines = append(lines, "  "+p.Message); p.Advice != "" && !slices.Contains(advice, p.Advice) {
+			advice = append(advice, p.Advice)
+		}
 	}
-	return strings.Join(lines, "\n")
+	if folded := len(e.Problems) - len(shown); folded > 0 {
+		lines = append(lines, "  ... and "+text.Count(folded, "more problem"))
+	}
+	return strings.Join(append(lines, advice...), "\n")
 }
 
 // Is matches ErrMisfit.
 func (e *MisfitError) Is(target error) bool { return target == ErrMisfit }
+
+func (e *MisfitError) Unwrap() error { return e.cause }

@@ -14,3 +14,5 @@
 //
 // All but Load work on any system. Binding by address is for x86-64 modules.
 package relink
+
+//go:generate sh guard/build.sh

@@ -1,0 +1,158 @@
+package relink
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+	"tenon/kmod"
+)
+
+// Load binds a module for the running kernel and loads it, with parameters such as
+// "debug=1". Like insmod, it loads no dependencies, and takes a module that is not
+// prepared as it is. It uses the kernel's installed files if they are of the running
+// build, and otherwise /proc/kallsyms and /sys/kernel/btf.
+//
+// The error matches ErrMisfit if the module cannot be bound, or the kernel finds fault
+// with it. An error from the kernel also matches its syscall.Errno.
+func Load(m *kmod.Module, parameters []string, options Options) error {
+	r, err := readRecord(m)
+	if err != nil {
+		return err
+	}
+	var uts unix.Utsname
+	if err := unix.Uname(&uts); err != nil {
+		return err
+	}
+	build := kmod.Build{Release: unix.ByteSliceToString(uts.Release[:]), Version: unix.ByteSliceToString(uts.Version[:])}
+	b := &binder{module: m, record: r, options: options}
+	if k := installed(build); k != nil {
+		b.target = newTarget(m, k, options)
+		b.waived = append(b.waived, "missing-symbol") // a module that is loaded need not be installed
+	} else {
+		b.target = liveTarget(build, r)
+	}
+	if r != nil && (m.Bound != build || !b.live) {
+		if m, err = b.bind(); err != nil {
+			return err
+		}
+	}
+	file, err := b.signed(m)
+	if err != nil {
+		return err
+	}
+	if err := unix.InitModule(file, joinParameters(parameters)); err != nil {
+		return b.explain(file, err)
+	}
+	return nil
+}
+
+// joinParameters quotes the values that the kernel would otherwise split.
+func joinParameters(parameters []string) string {
+	words := slices.Clone(parameters)
+	for i, word := range words {
+		if name, value, ok := strings.Cut(word, "="); ok && strings.ContainsAny(value, " \t\n") && !strings.Contains(value, `"`) {
+			words[i] = name + `="` + value + `"`
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (b *binder) explain(file []byte, cause error) error {
+	path := text.Printable(b.module.Path)
+	if errors.Is(cause, unix.EEXIST) {
+		return fmt.Errorf("%s: %s is loaded already: %w", path, text.Printable(b.module.Name), cause)
+	}
+	if !slices.Contains([]error{unix.ENOEXEC, unix.ENOENT, unix.EINVAL, unix.EKEYREJECTED, unix.EBADMSG}, cause) {
+		return fmt.Errorf("%s: cannot load it: %w", path, cause)
+	}
+	var verdict kmod.Verdict
+	if m, err := kmod.ParseModule(b.module.Path, file); err == nil {
+		verdict, _ = b.judge(m, false) // it only adds to the message
+	}
+	if len(verdict.Problems) == 0 {
+		verdict.Problems = []kmod.Problem{{Kind: "refused", Message: "the kernel refused it: " + cause.Error(), Advice: "See dmesg for the reason."}}
+	}
+	return &MisfitError{Module: b.module.Path, Kernel: b.target.name, Problems: verdict.Problems, cause: cause}
+}
+
+// installed returns the files of a build, or nil if they are not at hand.
+func installed(build kmod.Build) *kmod.Kernel {
+	root, err := kmod.OpenRoot("/")
+	if err != nil {
+		return nil
+	}
+	k, err := root.Kernel(build.Release)
+	if err != nil {
+		return nil
+	}
+	if found, _ := k.Build(); found != build {
+		return nil
+	}
+	if _, err := k.Symbols(); err != nil {
+		return nil
+	}
+	return k
+}
+
+// liveTarget is the running kernel by itself. It shows no CRCs, licences or namespaces,
+// so every export is left to its loader.
+func liveTarget(build kmod.Build, r *record) *target {
+	const path = "/proc/kallsyms"
+	lacking := func(what string) error {
+		return fmt.Errorf("the image of the running kernel is not installed, and %s %s", path, what)
+	}
+	kallsyms := sync.OnceValues(func() (string, error) {
+		data, err := os.ReadFile(path)
+		if err == nil && !strings.Contains(object.View(data), " __ksymtab_") {
+			err = lacking("does not tell exports from other symbols")
+		}
+		return object.View(data), err
+	})
+	symbols := sync.OnceValues(func() (*kmod.SymbolMap, error) {
+		content, err := kallsyms()
+		if err != nil {
+			return nil, err
+		}
+		symbols, err := kmod.ParseSymbolMap(path, content)
+		if err == nil && !slices.ContainsFunc(symbols.Symbols, func(s kmod.Symbol) bool { return s.Address != 0 }) {
+			err = lacking("hides addresses from this user")
+		}
+		return symbols, err
+	})
+	return &target{
+		name: build.Release, live: true, symbolMap: symbols,
+		build: func() (kmod.Build, error) { return build, nil },
+		export: func(name string) (*kmod.Export, error) {
+			content, err := kallsyms()
+			if strings.Contains(content, " __ksymtab_"+name+"\n") {
+				return &kmod.Export{Name: name, Owner: kmod.Vmlinux}, nil
+			}
+			if strings.Contains(content, " __ksymtab_"+name+"\t") {
+				return &kmod.Export{Name: name}, nil
+			}
+			return nil, err
+		},
+		types: sync.OnceValues(func() (typeIndex, error) {
+			btf, err := os.ReadFile("/sys/kernel/btf/vmlinux")
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+			return indexTypes(btf)
+		}),
+		callable: func(e *entry, _ uint64) (bool, error) {
+			m, err := symbols()
+			return err == nil && (!usesIBT(m) || e.Callable && r.Prepared == build), err
+		},
+		judge:         func(*kmod.Module, bool) (kmod.Verdict, error) { return kmod.Verdict{}, nil },
+		signatureHash: func() string { return "" },
+	}
+}

@@ -1,0 +1,175 @@
+package relink
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tenon/internal/text"
+	"tenon/kmod"
+)
+
+// A refusal says why a symbol cannot be had. Any other error is a failure to read.
+type refusal struct{ kmod.Problem }
+
+func (r *refusal) Error() string { return r.Message }
+
+func refuse(kind, advice, format string, args ...any) *refusal {
+	return &refusal{kmod.Problem{Kind: kind, Advice: advice, Message: text.Printable(fmt.Sprintf(format, args...))}}
+}
+
+const (
+	kindAbsent = "absent-symbol"
+	doWithout  = "Do without the symbol."
+)
+
+// locate finds the address of a symbol, if it is safe to bind.
+func (b *binder) locate(e *entry) (uint64, error) {
+	symbols, err := b.symbolMap()
+	if err != nil {
+		return 0, err
+	}
+	found := symbols.Lookup(e.Name)
+	if e.InModule {
+		found = slices.DeleteFunc(found, func(s kmod.Symbol) bool { return s.Type >= 'a' })
+	}
+	switch {
+	case len(found) == 0:
+		return 0, absence(e.Name, symbols)
+	case !b.module.GPLCompatible():
+		return 0, refuse("licence", "Do without the symbol, or use a GPL-compatible licence.",
+			"is not exported, and the module's licence is '%s'", b.module.License)
+	case b.Machine != elf.EM_X86_64 || !b.Is64:
+		return 0, refuse("machine", doWithout, "is not exported, and tenon binds by address for x86-64 only, not for %s", b.module.Machine())
+	case slices.ContainsFunc(found, func(s kmod.Symbol) bool { return s.Address != found[0].Address }):
+		return 0, refuse("ambiguous", doWithout, "is ambiguous: the kernel has %d symbols of that name", len(found))
+	case isClone(e.Name):
+		return 0, refuse("clone", doWithout, "is a compiler's clone, whose calling convention may be its own")
+	}
+	s := found[0]
+	if err := checkMemory(s, symbols); err != nil {
+		return 0, err
+	}
+	if err := b.checkPrototype(e); err != nil {
+		return 0, err
+	}
+	if table := b.early()[b.globals[e.Name]]; table != "" {
+		return 0, refuse("early-reference", "Use the symbol only from the module's init function on.",
+			"is reached from %s, which the kernel follows before the module can check that it is the right build", table)
+	}
+	return s.Address, b.checkLanding(e, s)
+}
+
+func isClone(name string) bool {
+	return slices.ContainsFunc([]string{".isra", ".constprop", ".part", ".cold", ".llvm", ".lto_priv", ".specialized"},
+		func(mark string) bool { return strings.Contains(name, mark) })
+}
+
+func absence(name string, symbols *kmod.SymbolMap) *refusal {
+	prefix := name + "."
+	for _, s := range symbols.Symbols {
+		if strings.HasPrefix(s.Name, prefix) && isClone(s.Name) {
+			return refuse("clone", doWithout, "is there only as the compiler's clone %s, whose calling convention may be its own", s.Name)
+		}
+	}
+	return refuse(kindAbsent, "Declare it weak, or name the module that exports it.", "is not in the kernel")
+}
+
+// isOffset tells a per-CPU variable's offset, which KASLR does not move, from an address.
+func isOffset(address uint64) bool { return int64(address) >= 0 }
+
+func checkMemory(s kmod.Symbol, symbols *kmod.SymbolMap) error {
+	between := func(first, last string) bool {
+		start, end := symbols.Lookup(first), symbols.Lookup(last)
+		return start != nil && end != nil && start[0].Address <= s.Address && s.Address < end[0].Address
+	}
+	section := symbols.SectionAt(s.Address)
+	switch {
+	case isOffset(s.Address) || between("__per_cpu_start", "__per_cpu_end") || section == ".data..percpu":
+	case between("__init_begin", "__init_end") || between("_sinittext", "_einittext") ||
+		strings.HasPrefix(section, ".init") || strings.HasPrefix(section, ".exit"):
+		return refuse("init-memory", doWithout, "is in __init memory, which the kernel frees after it has booted")
+	case s.Type|0x20 == 'a':
+		return refuse("absolute", doWithout, "is a constant of the kernel's link, which may or may not move with the kernel")
+	}
+	return nil
+}
+
+// checkPrototype treats a function whose type is no longer the same as absent. So it
+// does one that BTF has ceased to describe, as it does when the compiler has changed the
+// parameters.
+func (b *binder) checkPrototype(e *entry) error {
+	if e.Prototype == "" {
+		return nil
+	}
+	types, err := b.types()
+	if len(types) == 0 {
+		return err
+	}
+	const advice = "Port the module to this kernel, and rebuild it."
+	switch now := types.lookup(e.Name); now {
+	case e.Prototype:
+		return nil
+	case "":
+		return refuse("prototype", advice, "was %s, and the kernel's BTF now has no such function", e.Prototype)
+	default:
+		return refuse("prototype", advice, "has changed from %s to %s", e.Prototype, now)
+	}
+}
+
+// checkLanding refuses a pointer to a function that IBT will not let be called through
+// one. It lets a weak function's address be tested, since that is the only way to use it.
+func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
+	uses := b.uses[b.globals[e.Name]]
+	if !isFunction(s) || !slices.ContainsFunc(uses, reference.takesAddress) {
+		return nil
+	}
+	callable, err := b.callable(e, s.Address)
+	if b.preparing {
+		e.Callable = callable
+	}
+	if callable || err != nil {
+		return err
+	}
+	for _, r := range uses {
+		if r.takesAddress() && (!e.Weak || !r.testsAddress()) {
+			return refuse("sealed", "Call it directly, or point to a function of the module's that does.",
+				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.in.name, r.Offset)
+		}
+	}
+	e.tested = true
+	return nil
+}
+
+// isFunction leaves out the labels that mark where stretches of code start and end.
+func isFunction(s kmod.Symbol) bool {
+	label := s.Name == "_text" || s.Name == "_stext" || s.Name == "_etext" ||
+		strings.HasSuffix(s.Name, "_text_start") || strings.HasSuffix(s.Name, "_text_end")
+	return !label && (s.Type|0x20 == 't' || s.Type|0x20 == 'w')
+}
+
+// takesAddress is false for a direct call or jump.
+func (r reference) takesAddress() bool {
+	if !r.in.isCode() || !isRelative(r.Type) || r.Offset == 0 || r.Offset > uint64(len(r.in.data)) {
+		return true
+	}
+	opcode := r.in.data[r.Offset-1]
+	return opcode != 0xe8 && opcode != 0xe9 && opcode&0xf0 != 0x80
+}
+
+// testsAddress recognises "mov $symbol, %reg" that "test %reg, %reg" soon follows.
+func (r reference) testsAddress() bool {
+	const wide, move, test, direct, soon = 0x48, 0xc7, 0x85, 0xc0, 48
+	code := r.in.data
+	if !r.in.isCode() || r.Type != uint32(elf.R_X86_64_32S) || r.Offset < 3 || r.Offset > uint64(len(code)) {
+		return false
+	}
+	prefix, opcode, operand := code[r.Offset-3], code[r.Offset-2], code[r.Offset-1]
+	if prefix&^1 != wide || opcode != move || operand&^7 != direct {
+		return false
+	}
+	high, low := prefix&1, operand&7
+	return bytes.Contains(code[r.Offset:min(r.Offset+soon, uint64(len(code)))], []byte{wide | high<<2 | high, test, direct | low<<3 | low})
+}
