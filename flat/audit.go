@@ -1,0 +1,121 @@
+package flat
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"tenon/internal/link"
+)
+
+// auditBase has bits set all over, so that any trace of an address shows.
+const auditBase = 0x6b5a_4938_2716_f000
+
+// audit trusts nothing that the build worked out. It loads the finished bytes as a
+// host and the start code would, at an address far from the one they were made for.
+// The outcome has to be what a fresh link for that address gives.
+func audit(image *Image, reference *linked) error {
+	loaded := bytes.Clone(image.Bytes)
+	if err := image.checkRanges(); err != nil {
+		return err
+	}
+	if at, binds := reference.Symbols.Lookup(headerSymbol); binds {
+		if err := image.bind(loaded, reference.base, at.Addr-reference.base); err != nil {
+			return err
+		}
+		// The header is the one thing that the link leaves blank.
+		clear(loaded[at.Addr-reference.base:][:binary.Size(header{})])
+	}
+	want := reference.memory
+	for _, late := range reference.Late {
+		for _, site := range late.Sites {
+			// Any address will do for an import, as long as no other has it.
+			if err := site.Patch(reference.plan.Arch, want[site.Addr-reference.base:], uint64(HashOf(late.Name))); err != nil {
+				return err
+			}
+		}
+	}
+	if bytes.HasPrefix(loaded, want) {
+		return nil
+	}
+	offset := 0
+	for offset < min(len(loaded), len(want)) && loaded[offset] == want[offset] {
+		offset++
+	}
+	place := fmt.Sprintf("offset %#x", offset)
+	if s, ok := reference.Symbols.Covering(reference.base + uint64(offset)); ok {
+		place += fmt.Sprintf(" (%s+%#x)", link.Display(s.Name), reference.base+uint64(offset)-s.Addr)
+	}
+	return fmt.Errorf("a relocation is left at %s: it would be wrong once the image moves", place)
+}
+
+func (image *Image) checkRanges() error {
+	end := uint64(0)
+	for _, r := range image.Ranges {
+		if r.Offset < end || (r.Offset|r.Size)%image.PageSize != 0 {
+			return fmt.Errorf("the range at %#x does not have pages of its own", r.Offset)
+		}
+		end = r.Offset + r.Size
+	}
+	if end != uint64(len(image.Bytes)) || end != image.Size || !image.allows(Executable, 0, 1) {
+		return errors.New("the ranges do not cover the image, from its entry to its end")
+	}
+	return nil
+}
+
+func (image *Image) allows(access Access, offset, size uint64) bool {
+	for _, r := range image.Ranges {
+		if r.Access == access && offset >= r.Offset && offset-r.Offset <= r.Size && size <= r.Size-(offset-r.Offset) {
+			return true
+		}
+	}
+	return false
+}
+
+// bind does to memory what the start code will, with each import at its own hash.
+func (image *Image) bind(memory []byte, base, headerAt uint64) error {
+	headers, err := readRows[header](image, table{uint32(headerAt), 1})
+	if err != nil {
+		return err
+	}
+	imports, importsErr := readRows[importRow](image, headers[0].Imports)
+	fixups, fixupsErr := readRows[fixup](image, headers[0].Fixups)
+	constructors, constructorsErr := readRows[uint32](image, headers[0].Constructors)
+	if err := errors.Join(importsErr, fixupsErr, constructorsErr); err != nil {
+		return err
+	}
+	if len(imports) != len(image.Imports) {
+		return fmt.Errorf("the image has %d imports, but its description lists %d", len(imports), len(image.Imports))
+	}
+	for i, listed := range image.Imports {
+		if imports[i].Hash != uint64(listed.Hash) || (imports[i].Weak != 0) != listed.Weak {
+			return fmt.Errorf("the image does not import %s as its description says", link.Display(listed.Name))
+		}
+	}
+	for _, function := range constructors {
+		if !image.allows(Executable, uint64(function), 1) {
+			return fmt.Errorf("the constructor at %#x is not in the image's code", function)
+		}
+	}
+	for _, f := range fixups {
+		if !image.allows(Writable, uint64(f.Offset), 8) || f.Import != none && uint64(f.Import) >= uint64(len(imports)) {
+			return fmt.Errorf("the address at %#x cannot be filled in", f.Offset)
+		}
+		address := base
+		if f.Import != none {
+			address = imports[f.Import].Hash
+		}
+		le.PutUint64(memory[f.Offset:], le.Uint64(memory[f.Offset:])+address)
+	}
+	return nil
+}
+
+func readRows[Row any](image *Image, t table) ([]Row, error) {
+	if !image.allows(Writable, uint64(t.Offset), uint64(t.Count)*uint64(binary.Size(new(Row)))) {
+		return nil, fmt.Errorf("the start code's table at %#x is not in the image's data", t.Offset)
+	}
+	rows := make([]Row, t.Count)
+	_, err := binary.Decode(image.Bytes[t.Offset:], le, rows)
+	return rows, err
+}

@@ -1,0 +1,239 @@
+package flat
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"tenon/internal/arch"
+	"tenon/internal/link"
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// Options says what to build an image for, and how.
+type Options struct {
+	// Target is one of [Targets].
+	Target string
+	// Context is [User] if empty.
+	Context Context
+	// PageSize replaces the target's, for a host whose pages are known to be
+	// smaller or larger. It is a power of two, from 4 KiB to 2 MiB.
+	PageSize uint64
+
+	// Compiler is clang's name or path. If it is empty, the PATH is searched for
+	// clang, and then for the newest clang-NN.
+	Compiler string
+	// CompilerFlags follow tenon's own, as in "-DN=3" or "-Os". The default is -O2.
+	CompilerFlags []string
+	// Warnings gets the messages of a compiler that succeeds. It may be nil.
+	Warnings io.Writer
+
+	// Exports, unless nil, is all that the host offers. See [ReadNames].
+	Exports []string
+	// KernelFunctions adds to the names that user context refuses.
+	KernelFunctions []string
+}
+
+// maxImageSize bounds a file that holds all of its zero-filled data.
+const maxImageSize = 256 << 20
+
+// builder holds checked options.
+type builder struct {
+	Options
+	*target
+	// name stands for the plugin in messages.
+	name     string
+	inputs   []link.Input
+	mappings []object.Mapping
+}
+
+func newBuilder(options Options) (b *builder, err error) {
+	b = &builder{Options: options}
+	if b.target, err = findTarget(b.Target); err != nil {
+		return nil, err
+	}
+	if b.Context, err = ParseContext(string(cmp.Or(b.Context, User))); err != nil {
+		return nil, err
+	}
+	if b.PageSize = cmp.Or(b.PageSize, b.pageSize); b.PageSize&(b.PageSize-1) != 0 || b.PageSize < 4<<10 || b.PageSize > 2<<20 {
+		return nil, fmt.Errorf("the page size is %d, expected a power of two from 4096 to 2097152", b.PageSize)
+	}
+	return b, nil
+}
+
+// Build makes an image from C and assembly sources (.c, .S and .s), ELF objects
+// and archives. The same inputs and compiler give the same bytes.
+func Build(options Options, files ...string) (image *Image, err error) {
+	b, err := newBuilder(options)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 {
+		return nil, errors.New("no input files")
+	}
+	b.name = text.Printable(files[0])
+	defer b.closeInputs()
+	if err := b.readInputs(files); err != nil {
+		return nil, err
+	}
+	err = object.Guard(func() error {
+		image, err = b.build()
+		return err
+	})
+	return image, err
+}
+
+func (b *builder) build() (*Image, error) {
+	start := bindingStart
+	l, err := b.link(start, 0)
+	if err == nil && len(l.Late)+len(l.Rebase)+len(l.Init) == 0 {
+		start = jumpingStart
+		l, err = b.link(start, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := b.checkContents(l); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(l.Late, func(x, y link.LateImport) int { return strings.Compare(x.Name, y.Name) })
+	notes, err := b.checkImports(l)
+	if err != nil {
+		return nil, err
+	}
+	e, err := b.findEntry(l)
+	if err != nil {
+		return nil, err
+	}
+	if e.Assumed && e.Resolver == AddedResolver {
+		notes = append(notes, fmt.Sprintf("%s has no debug information, so it is taken to have no resolver of its own, and up to %d "+
+			"parameters that are pointers or 64-bit integers; compile it with -g to have that checked", entryName, assumedParameters))
+	}
+	memory := l.memory
+	if start == bindingStart {
+		memory = appendTables(memory, l.Image, e)
+	}
+	image := b.describe(l, pad(memory, b.PageSize))
+	image.Entry, image.Notes = e.Entry, notes
+
+	reference, err := b.link(start, auditBase&^(image.Align-1))
+	if err == nil {
+		err = audit(image, reference)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: the image failed its audit: %w", b.name, err)
+	}
+	return image, nil
+}
+
+// linked is the inputs, linked for one address.
+type linked struct {
+	*link.Image
+	plan   *link.Plan
+	memory []byte // up to the last byte in use
+	base   uint64
+}
+
+func (b *builder) link(start string, base uint64) (*linked, error) {
+	inputs, err := b.withRuntime(start)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := link.NewPlan(link.Config{Arch: b.arch, PageSize: b.PageSize, Movable: true, Lookup: b.lookUp}, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if plan.Size > maxImageSize {
+		return nil, fmt.Errorf("%s: the image would take %d MiB, zero-filled data included, and the limit is %d MiB", b.name, plan.Size>>20, maxImageSize>>20)
+	}
+	l := &linked{plan: plan, memory: make([]byte, plan.Used, plan.Size+b.PageSize), base: base}
+	if b.arch == arch.X86_64 {
+		// Zeros between functions would put a disassembler out of step.
+		const int3 = 0xcc
+		code := l.memory[:min(plan.Segments[0].Size, plan.Used)]
+		copy(code, bytes.Repeat([]byte{int3}, len(code)))
+	}
+	l.Image, err = plan.Apply(l.memory[:plan.Size], base, func(link.TLS) ([][2]uint64, error) { return nil, nil })
+	return l, err
+}
+
+// lookUp makes an import of whatever is undefined.
+func (b *builder) lookUp(r link.Request) (link.Import, error) {
+	switch {
+	case r.Name == entryName:
+		return link.Import{}, fmt.Errorf("%s: no entry function; define %s, and not as static", b.name, entryName)
+	case r.TLS:
+		// It has to exist for the linker to say that it is thread-local, and where.
+		return link.Import{Origin: link.Bound, Block: r}, nil
+	}
+	return link.Import{Origin: link.Late}, nil
+}
+
+// checkContents refuses what only a real loader could do.
+func (b *builder) checkContents(l *linked) error {
+	nameOf := func(function uint64) string {
+		if s, ok := l.Symbols.Covering(function); ok {
+			return link.Display(s.Name)
+		}
+		return fmt.Sprintf("the function at %#x", function)
+	}
+	switch {
+	case len(l.Fini) > 0:
+		return fmt.Errorf("%s: %s is a destructor, which nothing would run; call it from %s", b.name, nameOf(l.Fini[0]), entryName)
+	case len(l.IFuncs) > 0:
+		return fmt.Errorf("%s: %s chooses an indirect function (ifunc), which a flat image cannot have; use a function pointer", b.name, nameOf(l.IFuncs[0].Resolver))
+	}
+	for f := range l.plan.Files() {
+		if err := b.checkStamp(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) findEntry(l *linked) (*entry, error) {
+	var owner *object.File
+	for f := range l.plan.Files() {
+		if s, ok := entryIn(f); ok && (owner == nil || s.Bind() != elf.STB_WEAK) {
+			owner = f
+		}
+	}
+	if s, _ := l.Symbols.Lookup(entryName); owner == nil || s.Kind != link.Function {
+		return nil, fmt.Errorf("%s: %s is not a function", b.name, entryName)
+	}
+	return planEntry(b.convention, owner, len(l.Late) > 0)
+}
+
+// entryIn returns an object's definition of the entry, if it has one.
+func entryIn(f *object.File) (object.Symbol, bool) {
+	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the link reports damage
+	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
+		if s := symbols.At(i); s.Section != object.SectionUndefined && symbols.Name(s) == entryName {
+			return s, true
+		}
+	}
+	return object.Symbol{}, false
+}
+
+func (b *builder) describe(l *linked, memory []byte) *Image {
+	image := &Image{Bytes: memory, Description: Description{
+		Version: FormatVersion, Target: b.triple, Context: b.Context,
+		Size: uint64(len(memory)), PageSize: b.PageSize, Align: l.plan.Align, Imports: []Import{},
+	}}
+	for _, late := range l.Late {
+		image.Imports = append(image.Imports, Import{late.Name, HashOf(late.Name), late.Weak})
+	}
+	rights := [...]Access{link.Execute: Executable, link.Read: ReadOnly, link.Write: Writable}
+	for _, s := range l.plan.Segments {
+		image.Ranges = append(image.Ranges, Range{s.Offset, s.Size, rights[s.Access]})
+	}
+	last := &image.Ranges[len(image.Ranges)-1]
+	last.Size = image.Size - last.Offset // with the start code's tables
+	return image
+}

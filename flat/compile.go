@@ -1,0 +1,202 @@
+package flat
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+const (
+	// A freestanding compiler calls only what the source does: printf stays printf.
+	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
+	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
+	// The entry's type comes from its debug information.
+	debugFlag = "-gdwarf-4"
+	// stampPrefix starts the line in .comment that says what an object was compiled for.
+	stampPrefix = "tenon flat "
+)
+
+// Compile compiles one source as [Build] would, and returns an ELF object for it.
+func Compile(options Options, source string) ([]byte, error) {
+	b, err := newBuilder(options)
+	if err != nil {
+		return nil, err
+	}
+	if !isSource(source) {
+		return nil, fmt.Errorf("%s: not a source file, expected a name that ends in .c, .S or .s", text.Printable(source))
+	}
+	in := link.Input{Name: source}
+	err = b.compileAll([]*link.Input{&in})
+	return in.Data, err
+}
+
+func isSource(path string) bool {
+	return slices.Contains([]string{".c", ".S", ".s"}, filepath.Ext(path))
+}
+
+// compiler runs clang for one build.
+type compiler struct {
+	*builder
+	program string
+	// dir holds the headers and the objects.
+	dir    string
+	flags  []string
+	cFlags []string
+}
+
+// compileAll fills in each source's Data.
+func (b *builder) compileAll(sources []*link.Input) (err error) {
+	if len(sources) == 0 {
+		return nil
+	}
+	c := &compiler{builder: b, program: b.Compiler}
+	if c.program == "" {
+		if c.program, err = findClang(); err != nil {
+			return err
+		}
+	}
+	if c.dir, err = os.MkdirTemp("", "tenon-flat"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(c.dir)
+	if err := c.prepare(); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	messages, failures := make([]bytes.Buffer, len(sources)), make([]error, len(sources))
+	for i, source := range sources {
+		group.Go(func() error {
+			source.Data, failures[i] = c.compile(source.Name, filepath.Join(c.dir, strconv.Itoa(i)+".o"), &messages[i])
+			return nil
+		})
+	}
+	_ = group.Wait() // failures has them all, in the order of the files
+	for i, source := range sources {
+		said := strings.ReplaceAll(messages[i].String(), c.dir+string(filepath.Separator), "")
+		if failures[i] != nil {
+			failures[i] = errors.New(strings.TrimSpace(fmt.Sprintf("%s: %v\n%s", text.Printable(source.Name), failures[i], said)))
+		} else if b.Warnings != nil {
+			_, _ = io.WriteString(b.Warnings, said)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func findClang() (string, error) {
+	if path, err := exec.LookPath("clang"); err == nil {
+		return path, nil
+	}
+	// Asking for each name is quicker than listing the folders on the PATH.
+	const newest, oldest = 30, 14
+	for version := newest; version >= oldest; version-- {
+		if path, err := exec.LookPath("clang-" + strconv.Itoa(version)); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("sources need clang, and the PATH has neither clang nor clang-NN; install it, or name it with --cc")
+}
+
+// prepare writes the headers and settles the flags that all sources share.
+func (c *compiler) prepare() error {
+	refused, own, err := rulesFor(c.Context).write(c.dir)
+	if err != nil {
+		return err
+	}
+	c.flags = append(strings.Fields(commonFlags+" "+c.target.flags), "-I", refused, "-idirafter", own)
+	if c.Context == Kernel {
+		c.flags = slices.Concat(c.flags, strings.Fields(c.kernelFlags), []string{"-D__NEVERC_DYNCODE_KERNEL__=1"})
+	}
+	if c.Context == Kernel || !c.systemHeaders {
+		c.flags = append(c.flags, "-nostdlibinc")
+	}
+	c.flags = append(c.flags, c.CompilerFlags...)
+	stamp := filepath.Join(c.dir, "stamp.h")
+	c.cFlags = []string{"-include", stamp}
+	return os.WriteFile(stamp, fmt.Appendf(nil, "__asm__(\".ident \\\"%s%s\\\"\");\n", stampPrefix, c.stamp()), 0o600)
+}
+
+func (b *builder) stamp() string { return "--target " + b.triple + " --context " + string(b.Context) }
+
+// checkStamp refuses an object that tenon compiled for another host. Nothing else
+// in an ELF file tells the calling conventions apart.
+func (b *builder) checkStamp(f *object.File) error {
+	for line := range bytes.SplitSeq(f.Bytes(f.Section(".comment")), []byte{0}) {
+		if stamp, ok := strings.CutPrefix(string(line), stampPrefix); ok && stamp != b.stamp() {
+			return f.Errorf("compiled with %s, expected %s", text.Printable(stamp), b.stamp())
+		}
+	}
+	return nil
+}
+
+// compile asks for debug information, which takes time, only where the entry is.
+func (c *compiler) compile(source, output string, messages *bytes.Buffer) ([]byte, error) {
+	content, err := os.ReadFile(source)
+	if pathError, ok := errors.AsType[*os.PathError](err); ok {
+		return nil, pathError.Err
+	}
+	debug := bytes.Contains(content, []byte(entryName))
+	for {
+		if err := c.run(source, output, debug, messages); err != nil {
+			return nil, err
+		}
+		data, err := os.ReadFile(output)
+		if err != nil || debug {
+			return data, err
+		}
+		f, err := object.Parse(source, data)
+		if err != nil {
+			return nil, err
+		}
+		if _, debug = entryIn(f); !debug {
+			return data, nil
+		}
+		messages.Reset() // a macro or an #include hid the entry
+	}
+}
+
+func (c *compiler) run(source, output string, debug bool, messages *bytes.Buffer) error {
+	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
+		source = "./" + source
+	}
+	flags := c.flags
+	if filepath.Ext(source) == ".c" {
+		if flags = slices.Concat(flags, c.cFlags); debug {
+			flags = append(flags, debugFlag)
+		}
+		if c.retarget != nil {
+			return c.runThroughIR(flags, source, output, messages)
+		}
+	}
+	return c.explain(c.command(messages, c.elf, strings.Fields(elfFlags), flags, []string{"-o", output, source}).Run())
+}
+
+func (c *compiler) command(messages io.Writer, triple string, flags ...[]string) *exec.Cmd {
+	cmd := exec.Command(c.program, append([]string{"--target=" + triple}, slices.Concat(flags...)...)...)
+	// __DATE__ and __TIME__ must not change the image.
+	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+cmp.Or(os.Getenv("SOURCE_DATE_EPOCH"), "0"))
+	cmd.Stderr = messages
+	return cmd
+}
+
+func (c *compiler) explain(err error) error {
+	if _, ran := errors.AsType[*exec.ExitError](err); ran {
+		return fmt.Errorf("%s failed (%w)", text.Printable(filepath.Base(c.program)), err)
+	}
+	return err
+}

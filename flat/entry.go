@@ -1,0 +1,133 @@
+package flat
+
+import (
+	"debug/dwarf"
+	"fmt"
+	"math"
+	"slices"
+
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+const (
+	entryName = "dyncode_entry"
+	// maxStackArguments keeps the start code's frame within a page, so that it
+	// cannot step over a stack's guard.
+	maxStackArguments = 2048
+	// assumedParameters is how many an entry without debug information can have.
+	assumedParameters = 16
+
+	prefix = "void *(*resolver)(uint64_t hash, void *cookie), void *cookie"
+)
+
+// entry is how the start code gets from the host's call to the entry function.
+type entry struct {
+	Entry
+	header header
+	moves  []move
+}
+
+// planEntry decides the image's signature. The file is the one that defines the entry.
+func planEntry(c *convention, file *object.File, hasImports bool) (*entry, error) {
+	s, err := readSignature(file)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{
+		Entry:  Entry{Resolver: NoResolver, Assumed: s == nil},
+		header: header{Action: forward, Resolver: none, Cookie: none, Result: none},
+	}
+	switch {
+	case s != nil && s.takesResolver:
+		e.Resolver = OwnResolver
+	case hasImports:
+		e.Resolver = AddedResolver
+	}
+	e.Signature = spell(s, e.Resolver)
+	if !hasImports {
+		return e, nil
+	}
+	if s == nil {
+		e.assume(c)
+	} else if err := e.follow(c, s); err != nil {
+		return nil, file.Errorf("%w", err)
+	}
+	return e, nil
+}
+
+func spell(s *signature, resolver Resolver) string {
+	var leading []string
+	if resolver == AddedResolver {
+		leading = []string{prefix}
+	}
+	switch {
+	case s != nil:
+		return s.function.declareFunction(entryName, leading...)
+	case resolver == AddedResolver:
+		return "intptr_t " + entryName + "(" + prefix + ", ...)"
+	}
+	return "intptr_t " + entryName + "(...)"
+}
+
+// assume serves any entry whose parameters are words, or fit in the registers.
+func (e *entry) assume(c *convention) {
+	e.findResolver(c, value{}, true)
+	floats, _ := c.shift(value{}, slices.Repeat([]value{scalarValue(8, true)}, int(c.vectors)))
+	words, stackSize := c.shift(value{}, slices.Repeat([]value{scalarValue(8, false)}, assumedParameters))
+	e.moves, e.header.StackSize, e.header.Action = append(floats, words...), uint32(stackSize), callEntry
+}
+
+func (e *entry) follow(c *convention, s *signature) error {
+	f := s.function
+	if f.number(dwarf.AttrCalling) > 1 {
+		return fmt.Errorf("%s has a calling convention of its own, expected the target's", entryName)
+	}
+	result, err := f.of.value()
+	if err != nil || result.align > 8 {
+		return fmt.Errorf("%s returns %s, in which tenon cannot report a missing import; return it through a pointer",
+			entryName, text.Printable(f.of.declare("")))
+	}
+	e.findResolver(c, result, s.takesCookie || !s.takesResolver)
+	if s.takesResolver {
+		return nil
+	}
+	const advice = "or give " + entryName + " a resolver and a cookie as its first parameters"
+	parameters := make([]value, len(f.children))
+	for i, p := range f.children {
+		if p.is(dwarf.TagUnspecifiedParameters) {
+			return fmt.Errorf("%s is variadic, so tenon cannot put a resolver ahead of its arguments; take a va_list, %s", entryName, advice)
+		}
+		if parameters[i], err = p.value(); err != nil || parameters[i].size == 0 {
+			return fmt.Errorf("tenon cannot put a resolver ahead of %s's parameter %s; pass a pointer to it, %s",
+				entryName, text.Printable(p.declare("")), advice)
+		}
+	}
+	moves, stackSize := c.shift(result, parameters)
+	if stackSize > maxStackArguments {
+		return fmt.Errorf("%s takes %d bytes on the stack, and the limit is %d; pass pointers, %s", entryName, stackSize, maxStackArguments, advice)
+	}
+	e.moves, e.header.StackSize, e.header.Action = moves, uint32(stackSize), callEntry
+	return nil
+}
+
+// findResolver tells the start code where the host puts what it needs, and how to
+// return -2.
+func (e *entry) findResolver(c *convention, result value, hasCookie bool) {
+	h, host := &e.header, &call{convention: c}
+	if address := host.passResult(result); address != nil {
+		h.Result, h.ResultSize = uint32(address[0].at), min(result.size, 8)
+	}
+	h.Resolver = uint32(host.passPointer()[0].at)
+	if hasCookie {
+		h.Cookie = uint32(host.passPointer()[0].at)
+	}
+	switch {
+	case result.isFloat() && result.size == 4:
+		h.FailureVector = uint64(math.Float32bits(-2))
+	case result.isFloat() || result.size == 0:
+		h.FailureVector = math.Float64bits(-2)
+	default:
+		h.FailureVector = math.MaxUint64 - 1
+	}
+}

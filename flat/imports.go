@@ -1,0 +1,139 @@
+package flat
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"tenon/internal/link"
+	"tenon/internal/object"
+	"tenon/internal/text"
+)
+
+// ErrNotOffered matches the error for an import that the host will not have: one
+// that [Options.Exports] lacks, or a kernel's function in user context.
+var ErrNotOffered = errors.New("the host does not offer an import")
+
+type notOfferedError struct{ error }
+
+func (notOfferedError) Is(target error) bool { return target == ErrNotOffered }
+
+//go:embed kernel_functions.txt
+var kernelFunctions string
+
+// helperName matches the arithmetic routines of libgcc and compiler-rt.
+var helperName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^__(u?(div|mod)|add|sub|mulo?|neg|eq|ne|[lg][te]|unord|cmp|extend|trunc|fix(uns)?|float(un)?|powi)([bhsdxt][fic]){1,2}[234]?$`)
+})
+
+// checkImports refuses the imports that cannot work, and returns its doubts about others.
+func (b *builder) checkImports(l *linked) (notes []string, err error) {
+	offered := map[Hash][]string{}
+	for _, name := range b.Exports {
+		if hash := HashOf(name); !slices.Contains(offered[hash], name) {
+			offered[hash] = append(offered[hash], name)
+		}
+	}
+	kernelOnly := b.kernelOnly()
+	byHash := make(map[Hash]string, len(l.Late))
+	var emulatedTLS, helpers, misplaced, missing []string
+	for _, late := range l.Late {
+		name, hash := late.Name, HashOf(late.Name)
+		if other, taken := byHash[hash]; taken {
+			return nil, b.refuse(l, []string{other, name}, "have the same hash, "+hash.String(),
+				"The resolver could not tell them apart, as leading underscores do not count. Rename one.")
+		}
+		byHash[hash] = name
+		switch exports := offered[hash]; {
+		case name == "__emutls_get_address":
+			emulatedTLS = append(emulatedTLS, name)
+		case len(exports) > 1:
+			notes = append(notes, fmt.Sprintf("the host's %s have one hash; its resolver has to answer with %s",
+				text.Printable(strings.Join(exports, " and ")), link.Display(name)))
+		case len(exports) > 0 || late.Weak:
+		case strings.HasPrefix(name, "__") && helperName().MatchString(name):
+			helpers = append(helpers, name)
+		case kernelOnly[hash]:
+			misplaced = append(misplaced, name)
+		case b.Exports != nil:
+			missing = append(missing, name)
+		}
+	}
+	switch {
+	case len(emulatedTLS) > 0:
+		err = b.refuse(l, emulatedTLS, "would emulate thread-local storage", "A flat image cannot have thread-local variables.")
+	case len(helpers) > 0:
+		advice := "Name the compiler's own library among the inputs: libgcc.a, or compiler-rt's builtins."
+		if b.Context == Kernel {
+			advice = "Kernel context has no floating point."
+		}
+		err = b.refuse(l, helpers, "would do arithmetic that tenon does not supply", advice)
+	case len(misplaced) > 0:
+		err = notOfferedError{b.refuse(l, misplaced, "can only come from a kernel",
+			"Build with --context kernel, or name what the host does offer with --exports.")}
+	case len(missing) > 0:
+		err = notOfferedError{b.refuse(l, missing, "cannot be found among the host's exports",
+			"Define what is missing, or declare it weak and test it before use.")}
+	}
+	return notes, err
+}
+
+func (b *builder) refuse(l *linked, names []string, fault, advice string) error {
+	return fmt.Errorf("%s: %s %s%s%s", b.name, text.Count(len(names), "import"), fault, l.plan.ListUses(names), advice)
+}
+
+func (b *builder) kernelOnly() map[Hash]bool {
+	if b.Context == Kernel {
+		return nil
+	}
+	names, _ := appendNames(nil, kernelFunctions) // a test reads it too
+	hashes := make(map[Hash]bool, len(names))
+	for _, name := range append(names, b.KernelFunctions...) {
+		hashes[HashOf(name)] = true
+	}
+	return hashes
+}
+
+// ReadNames reads symbol names for [Options]. Each file is a Module.symvers, or a
+// list with a name on each line, in which # starts a comment. The result is nil only
+// without files, so an empty file stands for a host that offers nothing.
+func ReadNames(paths ...string) (names []string, err error) {
+	for _, path := range paths {
+		m, err := object.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		err = object.Guard(func() error {
+			names, err = appendNames(names, string(m.Data))
+			return err
+		})
+		if m.Close(); err != nil {
+			return nil, fmt.Errorf("%s: %w", text.Printable(path), err)
+		}
+	}
+	return names, nil
+}
+
+func appendNames(names []string, content string) ([]string, error) {
+	names = slices.Grow(names, 1) // not nil
+	for number, line := range text.Lines(content) {
+		line, _, _ = strings.Cut(line, "#")
+		fields := strings.Fields(line)
+		if len(fields) >= 3 && strings.HasPrefix(strings.ToLower(fields[0]), "0x") {
+			fields = fields[1:2]
+		}
+		if len(fields) > 1 || len(fields) == 1 && !isSymbolName(fields[0]) {
+			return nil, fmt.Errorf("line %d is %.60q, expected a symbol's name or a line of a Module.symvers", number, line)
+		}
+		names = append(names, fields...)
+	}
+	return names, nil
+}
+
+func isSymbolName(s string) bool {
+	return (s[0] < '0' || s[0] > '9') && text.Printable(s) == s && !strings.ContainsAny(s, `,;"'()`)
+}

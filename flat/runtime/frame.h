@@ -1,0 +1,13 @@
+/* The argument registers as the start code stores them. The stack arguments
+   follow at STACK, after a saved frame pointer and a return address.
+   convention.go has the same numbers. */
+#define INTEGERS 0 /* eight words */
+#define EXTRA 64   /* rax, which counts variadic vector arguments, or x8 */
+#define VECTORS 80 /* eight of 16 bytes */
+#define REGISTERS 208
+#define STACK 224
+
+/* What __tenon_prepare asks the start code to do. */
+#define FAIL 0    /* return the result that is now in the incoming frame */
+#define FORWARD 1 /* jump to the entry with the incoming frame */
+#define CALL 2    /* call the entry with the outgoing frame */

@@ -1,0 +1,2 @@
+#define MIXED
+#include "explicit.c"
