@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"tenon/internal/object"
@@ -17,6 +18,7 @@ func FuzzLists(f *testing.F) {
 	f.Add("[list]\n  a # b\n")
 	f.Add("search a \\\n b\noverride a 6.* b\n")
 	f.Add("CONFIG_A=y\n")
+	f.Add("070701" + strings.Repeat("00000002", 13) + "a\x00bc\x00\x00")
 	f.Fuzz(func(t *testing.T, content string) {
 		if rows, err := parseSymvers("f", content); err == nil {
 			if again, err := parseSymvers("f", string(appendSymvers(nil, rows))); err == nil && len(again) != len(rows) {
@@ -28,7 +30,7 @@ func FuzzLists(f *testing.F) {
 		_, _ = NewKernel("", "", content).Config("CONFIG_A")
 		new(SearchOrder).parse(content, "6.1")
 		skip := func(string, io.Reader) error { return nil }
-		_, _ = walkRPM([]byte(content), skip), walkDeb("f", []byte(content), skip)
+		_, _, _ = walkRPM([]byte(content), skip), walkDeb("f", []byte(content), skip), walkCpio(strings.NewReader(content), skip)
 	})
 }
 

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sassoftware/go-rpmutils/cpio"
-
 	"tenon/internal/object"
 )
 
@@ -152,13 +150,18 @@ func walkDeb(name string, data []byte, visit visitor) error {
 func walkTar(data []byte, visit visitor) error {
 	return stream(data, func(r io.Reader) error {
 		archive := tar.NewReader(io.LimitReader(r, maxPackageSize))
-		return walkEntries(archive, visit, func() (string, bool, error) {
+		for {
 			h, err := archive.Next()
-			if err != nil {
-				return "", false, err
+			if errors.Is(err, io.EOF) {
+				return nil
 			}
-			return h.Name, h.Typeflag == tar.TypeReg && h.Size > 0, nil
-		})
+			if err == nil && h.Typeflag == tar.TypeReg && h.Size > 0 {
+				err = visit(h.Name, archive)
+			}
+			if err != nil {
+				return err
+			}
+		}
 	})
 }
 
@@ -173,27 +176,47 @@ func walkRPM(data []byte, visit visitor) error {
 		offset = object.AlignUp(offset+16+16*uint64(entries)+uint64(size), align)
 	}
 	return stream(data[min(offset, uint64(len(data))):], func(r io.Reader) error {
-		archive := cpio.NewReader(io.LimitReader(r, maxPackageSize))
-		return walkEntries(archive, visit, func() (string, bool, error) {
-			h, err := archive.Next()
-			if err != nil {
-				return "", false, err
-			}
-			return h.Filename(), h.Mode()&^0o7777 == cpio.S_ISREG && h.Filesize() > 0, nil
-		})
+		err := walkCpio(io.LimitReader(r, maxPackageSize), visit)
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		}
+		return err
 	})
 }
 
-func walkEntries(content io.Reader, visit visitor, next func() (name string, regular bool, err error)) error {
+// walkCpio reads the "newc" format. A header is a magic number and thirteen fields
+// of eight hexadecimal digits; the name and the content each end on a multiple of four.
+func walkCpio(r io.Reader, visit visitor) error {
+	const headerSize, modeField, sizeField, nameField = 110, 1, 6, 11
 	for {
-		name, regular, err := next()
-		if errors.Is(err, io.EOF) {
+		var header [headerSize]byte
+		if _, err := io.ReadFull(r, header[:]); err != nil {
+			return err
+		}
+		ok := string(header[:5]) == "07070"
+		field := func(i int) uint64 {
+			n, valid := parseHex(string(header[6+8*i:][:8]))
+			ok = ok && valid
+			return n
+		}
+		mode, size, nameSize := field(modeField), field(sizeField), field(nameField)
+		if !ok || nameSize > maxNameLength {
+			return errors.New("its payload is no cpio archive, plain or in gzip, xz or zstd")
+		}
+		padded := make([]byte, object.AlignUp(headerSize+nameSize, 4)-headerSize)
+		if _, err := io.ReadFull(r, padded); err != nil {
+			return err
+		}
+		name, content := object.Strings(padded).At(0), &io.LimitedReader{R: r, N: int64(size)}
+		if name == "TRAILER!!!" {
 			return nil
 		}
-		if err == nil && regular {
-			err = visit(name, content)
+		if mode&^0o7777 == 0o100000 && size > 0 {
+			if err := visit(name, content); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+		if _, err := io.CopyN(io.Discard, r, content.N+int64(-size&3)); err != nil {
 			return err
 		}
 	}
