@@ -15,7 +15,7 @@ type contents struct {
 	object.File
 	whole   []byte          // with the signature
 	partial *object.Partial // set if sections are read only as they are asked for
-	symbols object.Symbols
+	symbols object.Symbols  // if partial, only the names of imports have been loaded
 	known
 }
 
@@ -61,9 +61,7 @@ func (r *reader) describe(m *Module) error {
 		return err
 	}
 	c.readInfo(m)
-	symtab := c.SectionOfType(elf.SHT_SYMTAB)
-	c.load(symtab)
-	c.load(c.sectionAt(symtab.Link))
+	c.load(c.SectionOfType(elf.SHT_SYMTAB))
 	var err error
 	if c.symbols, err = c.Symbols(elf.SHT_SYMTAB); err != nil {
 		return err

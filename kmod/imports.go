@@ -64,13 +64,8 @@ const (
 func (r *reader) readImports(m *Module) error {
 	c := &r.contents
 	r.imports = r.imports[:0]
-	var s object.Symbol
 	size := 0
-	for i := 1; i < c.symbols.Len(); i++ {
-		c.symbols.Read(i, &s)
-		if c.sectionAt(s.Section) != nil || s.Section == object.SectionAbsolute || s.Section == sectionLivepatch {
-			continue
-		}
+	for _, s := range r.unboundSymbols() {
 		name := c.symbols.Name(s)
 		if size += len(name); len(name) > maxNameLength || size > maxNamesSize {
 			return c.Errorf("the names of its symbols pass the limit of %d bytes each or %d MiB in all", maxNameLength, maxNamesSize>>20)
@@ -93,6 +88,25 @@ func (r *reader) readImports(m *Module) error {
 		m.Imports[i].Name = names.String()[start:]
 	}
 	return r.readVersions(m)
+}
+
+// unboundSymbols returns the symbols that the module does not define, and loads
+// their names, which come after the far more numerous local ones.
+func (r *reader) unboundSymbols() []object.Symbol {
+	c := &r.contents
+	r.unbound = r.unbound[:0]
+	names := *c.sectionAt(c.SectionOfType(elf.SHT_SYMTAB).Link)
+	first := names.Size
+	var s object.Symbol
+	for i := 1; i < c.symbols.Len(); i++ {
+		c.symbols.Read(i, &s)
+		if c.sectionAt(s.Section) == nil && s.Section != object.SectionAbsolute && s.Section != sectionLivepatch {
+			r.unbound, first = append(r.unbound, s), min(first, uint64(s.NameOffset))
+		}
+	}
+	names.Offset, names.Size = names.Offset+first, names.Size-first
+	c.load(&names)
+	return r.unbound
 }
 
 // isImport leaves out the undefined symbols that a machine's loader supplies.

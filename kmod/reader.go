@@ -17,6 +17,7 @@ type reader struct {
 	unpacked bytes.Buffer
 	records  []record
 	imports  []Import
+	unbound  []object.Symbol
 }
 
 // inParallel calls work for each i below n, on all processors.

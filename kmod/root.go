@@ -211,6 +211,13 @@ func (r *Root) walk(files []ModuleFile, given, host string) []ModuleFile {
 		return append(files, ModuleFile{Path: given, Err: err})
 	}
 	given, host = withSeparator(given), withSeparator(host)
+	// Most of a kernel's folders lie below its one wide folder, drivers.
+	const wide = 64
+	if len(entries) > wide && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() }) {
+		parts := make([][]ModuleFile, len(entries))
+		inParallel(len(entries), func(_ *reader, i int) { parts[i] = r.visit(nil, given, host, entries[i]) })
+		return append(files, slices.Concat(parts...)...)
+	}
 	for _, entry := range entries {
 		files = r.visit(files, given, host, entry)
 	}

@@ -58,7 +58,7 @@ is 0 if all will load, 1 if any will not, and 2 if any cannot be read.`,
 	return cmd
 }
 
-const ballastSize = 48 << 20
+const ballastSize = 80 << 20
 
 func checkModules(root *kmod.Root, names, paths []string, options kmod.Options) ([][]kmod.Verdict, error) {
 	// Nearly all that a check allocates stays in use. This block, which is never
