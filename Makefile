@@ -1,7 +1,9 @@
 LINT_VERSION = v2.15.0
 LINT = .tools/$(LINT_VERSION)/golangci-lint
+NFPM_VERSION = v2.46.3
+NFPM = .tools/nfpm-$(NFPM_VERSION)/nfpm
 
-.PHONY: build test torture lint bench generate packages
+.PHONY: build test torture lint bench fuzz dist generate packages
 
 build:
 	CGO_ENABLED=0 go build -o tenon ./cmd/tenon
@@ -29,6 +31,18 @@ $(LINT):
 # make bench SUITES="load call" runs only those.
 bench: packages
 	CGO_ENABLED=0 go run ./bench $(SUITES)
+
+# Every fuzzer in turn, each for FUZZTIME.
+FUZZTIME = 2m
+fuzz: packages
+	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; done
+
+dist: $(NFPM)
+	NFPM=$(abspath $(NFPM)) packaging/build.sh
+
+$(NFPM):
+	GOBIN=$(abspath $(dir $@)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 generate: packages
 	go generate ./...

@@ -83,14 +83,12 @@ func (l *Loader) Define(name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("define %s: %w", link.Display(name), err)
 	}
-	bindings, err := l.prepare(name, func(string, *Module) (definition, bool) { return d, true })
+	bindings, err := l.claim(nil, name, func(string, *Module) (definition, bool) { return d, true })
 	if err != nil {
 		return err
 	}
-	if l.scope.define(name, d); len(bindings) == 0 {
-		return nil
-	}
-	return l.bind(bindings)
+	l.scope.define(name, d)
+	return bind(bindings)
 }
 
 func (l *Loader) definitionOf(value any) (definition, error) {

@@ -66,79 +66,81 @@ func (l *Loader) stopWaiting(w waiter) {
 }
 
 // supplyPending patches every reference that waits for one of the added modules.
-func (t *load) supplyPending() error {
+func (t *load) supplyPending() (err error) {
+	var bindings []binding
 	for _, m := range t.added {
+		if len(t.pending) == 0 && len(m.image.Late) > 0 {
+			t.pending = make(map[string][]waiter, len(m.image.Late))
+		}
 		for i := range m.image.Late {
 			t.wait(waiter{m, &m.image.Late[i]})
 		}
 	}
-	if len(t.pending) == 0 {
-		return nil
-	}
-	var bindings []binding
-	seen := map[string]bool{}
 	for _, m := range t.added {
+		if len(t.pending) == 0 {
+			break
+		}
 		for export := range m.exports {
-			if name := bareName(export.Name); t.pending[name] != nil && !seen[name] {
-				seen[name] = true
-				more, err := t.prepare(name, t.scope.find)
-				if err != nil {
-					return err
-				}
-				bindings = append(bindings, more...)
+			if bindings, err = t.claim(bindings, bareName(export.Name), t.scope.find); err != nil {
+				return err
 			}
 		}
 	}
-	t.bound = slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool { return b.module.age >= t.began })
-	return t.bind(bindings)
+	err = bind(bindings)
+	t.bound = slices.DeleteFunc(bindings, func(b binding) bool { return b.module.age >= t.began })
+	return err
 }
 
-// prepare works out the edits that would supply a name, and makes none.
-func (l *Loader) prepare(name string, find func(string, *Module) (definition, bool)) (bindings []binding, err error) {
-	machine := l.target.machine()
-	for _, w := range l.pending[name] {
+// claim moves the waiters for a name that can be supplied to bindings, and works out
+// their edits. If one cannot be patched, all of bindings are pending again.
+func (l *Loader) claim(bindings []binding, name string, find func(string, *Module) (definition, bool)) ([]binding, error) {
+	waiters := l.pending[name]
+	if waiters == nil {
+		return bindings, nil
+	}
+	delete(l.pending, name)
+	var failure error
+	for _, w := range waiters {
 		d, ok := find(w.Name, nil)
 		if !ok || d.tls {
+			l.wait(w)
 			continue
 		}
-		b := binding{w, d, make([]link.Edit, len(w.Sites))}
-		for i, site := range w.Sites {
-			size := site.Size(machine)
-			both := make([]byte, 2*size)
-			e := link.Edit{Addr: site.Addr, Old: both[:size], New: both[size:]}
-			if site.Type == machine.Word {
-				machine.PutWord(e.Old, site.Initial)
-			} else {
-				copy(e.Old, w.module.region.Bytes()[site.Addr-w.module.addr:])
-			}
-			copy(e.New, e.Old)
-			if err := site.Patch(machine, e.New, d.addr); err != nil {
-				return nil, w.module.errorf("cannot supply %s at %#x: %w; recompile with -fPIC", link.Display(name), d.addr, err)
-			}
-			b.edits[i] = e
-		}
-		bindings = append(bindings, b)
+		edits, err := w.edits(d.addr)
+		bindings, failure = append(bindings, binding{w, d, edits}), cmp.Or(failure, err)
 	}
-	return bindings, nil
+	if failure != nil {
+		for _, b := range bindings {
+			l.wait(b.waiter)
+		}
+	}
+	return bindings, failure
 }
 
-func (l *Loader) bind(bindings []binding) error {
-	done := make(map[waiter]bool, len(bindings))
-	for _, b := range bindings {
-		done[b.waiter] = true
-		b.module.bindTo(b.Name, b.to)
-	}
-	// By name, so that many modules waiting for one cost no more than many names.
-	for _, b := range bindings {
-		if name := bareName(b.Name); done[b.waiter] {
-			l.pending[name] = slices.DeleteFunc(l.pending[name], func(w waiter) bool {
-				defer delete(done, w)
-				return done[w]
-			})
-			if len(l.pending[name]) == 0 {
-				delete(l.pending, name)
-			}
+// edits returns the changes that would give the symbol an address.
+func (w waiter) edits(addr uint64) ([]link.Edit, error) {
+	machine, edits := w.module.loader.target.machine(), make([]link.Edit, len(w.Sites))
+	for i, site := range w.Sites {
+		size := site.Size(machine)
+		both := make([]byte, 2*size)
+		e := link.Edit{Addr: site.Addr, Old: both[:size], New: both[size:]}
+		if site.Type == machine.Word {
+			machine.PutWord(e.Old, site.Initial)
+		} else {
+			copy(e.Old, w.module.region.Bytes()[site.Addr-w.module.addr:])
 		}
+		copy(e.New, e.Old)
+		if err := site.Patch(machine, e.New, addr); err != nil {
+			return nil, w.module.errorf("cannot supply %s at %#x: %w; recompile with -fPIC", link.Display(w.Name), addr, err)
+		}
+		edits[i] = e
+	}
+	return edits, nil
+}
+
+func bind(bindings []binding) error {
+	for _, b := range bindings {
+		b.module.bindTo(b.Name, b.to)
 	}
 	return patch(bindings)
 }
@@ -159,12 +161,11 @@ func patch(bindings []binding) error {
 
 // unbind makes the references that a failed load supplied pending again.
 func (t *load) unbind() {
-	still := slices.DeleteFunc(slices.Clone(t.bound), func(b binding) bool { return b.module.region == nil })
+	still := slices.DeleteFunc(slices.Clone(t.bound), func(b binding) bool { return b.module.unloaded.Load() })
 	for _, b := range still {
 		for i := range b.edits {
 			b.edits[i].Old, b.edits[i].New = b.edits[i].New, b.edits[i].Old
 		}
-		t.stopWaiting(b.waiter)
 		t.wait(b.waiter)
 		delete(b.module.uses, b.to.owner)
 		delete(b.to.owner.users, b.module)

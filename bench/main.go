@@ -1,5 +1,6 @@
 // Command bench measures tenon beside its peers. Run it with make bench, on a
-// quiet machine. Arguments name the suites to run; the default is all of them.
+// quiet machine. Arguments name the suites to run; the default is all of them,
+// which also redraws docs/performance.svg.
 package main
 
 import (
@@ -47,6 +48,9 @@ func main() {
 		suites[name](b)
 	}
 	fmt.Printf("\n%d targets missed\n", b.missed)
+	if len(os.Args) == 1 {
+		check(os.WriteFile(inRepository("docs/performance.svg"), chart(b.results), 0o644))
+	}
 }
 
 // compare reports tenon's time beside a peer's.

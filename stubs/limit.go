@@ -127,7 +127,7 @@ func linkerSymbols(f *object.File) (object.Symbols, error) {
 func ReadNames(path string) (names []string, err error) {
 	err = withFile(path, func(data []byte) error {
 		var spent budget
-		for number, line := range text.Lines(text.Newlines(object.View(data))) {
+		for number, line := range text.Lines(object.View(data)) {
 			name, _, _ := strings.Cut(line, "#")
 			if err := spent.spend(position{path, int32(number), 1}, name, ""); err != nil {
 				return err

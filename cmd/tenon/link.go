@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"tenon"
@@ -127,8 +127,10 @@ func (f *linkFlags) write(image *tenon.Image) error {
 		}
 		mode = 0o777
 	}
-	if err := maybe.WriteFile(f.output+".json", append(described, '\n'), 0o666); err != nil {
-		return err
+	if !isStream(f.output) {
+		if err := streamFile(f.output+".json", bytes.NewReader(append(described, '\n'))); err != nil {
+			return err
+		}
 	}
-	return maybe.WriteFile(f.output, data, mode)
+	return streamFileAs(f.output, mode, bytes.NewReader(data))
 }

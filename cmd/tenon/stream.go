@@ -13,20 +13,22 @@ import (
 // streamFile writes a build product that appears whole or not at all; "-" is standard
 // output. Like a linker, and unlike renameio, it does not wait for the disk, which
 // would take longer than making the file.
-func streamFile(path string, content io.WriterTo) error {
+func streamFile(path string, content io.WriterTo) error { return streamFileAs(path, 0o666, content) }
+
+func streamFileAs(path string, mode fs.FileMode, content io.WriterTo) error {
 	if path == "-" {
 		_, err := content.WriteTo(os.Stdout)
 		return err
 	}
 	fill := func(name string, flags int) error {
-		f, err := os.OpenFile(name, os.O_WRONLY|flags, 0o666)
+		f, err := os.OpenFile(name, os.O_WRONLY|flags, mode)
 		if err != nil {
 			return err
 		}
 		_, err = content.WriteTo(f)
 		return errors.Join(err, f.Close())
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if isStream(path) {
 		return fill(path, 0) // such as /dev/null, which must not be replaced
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -41,4 +43,10 @@ func streamFile(path string, content io.WriterTo) error {
 		return err
 	}
 	return os.Rename(pending, path)
+}
+
+// isStream reports whether an output is not a file, so that nothing belongs beside it.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.Mode().IsRegular()
 }

@@ -26,6 +26,9 @@ func (p *Plan) layOut() error {
 	end := uint64(0)
 	for _, id := range order {
 		g := &p.groups[id]
+		if g.access == Read && p.config.ConstantsWithCode {
+			g.access = Execute
+		}
 		if g.size == 0 || id == tbssGroup {
 			g.offset = end
 			continue

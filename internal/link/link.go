@@ -28,6 +28,8 @@ type Config struct {
 	Arch *arch.Arch
 	// PageSize separates memory with different rights. Zero takes the machine's.
 	PageSize uint64
+	// ConstantsWithCode puts constants on the code's pages, which saves setting up their own.
+	ConstantsWithCode bool
 	// Roots are symbols to pull from archives even if nothing refers to them.
 	Roots []string
 	// Lookup finds a symbol that the inputs do not define. It may be nil.

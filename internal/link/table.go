@@ -144,6 +144,12 @@ func (t *Table) read() {
 	}
 }
 
+// Globals returns about how many global symbols there are.
+func (t *Table) Globals() int {
+	t.read()
+	return t.globals
+}
+
 // All yields every symbol.
 func (t *Table) All() iter.Seq[Symbol] { return t.upTo(Local) }
 

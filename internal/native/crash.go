@@ -2,7 +2,6 @@ package native
 
 import (
 	"sync"
-	"unsafe"
 
 	"tenon/internal/link"
 	"tenon/internal/text"
@@ -18,10 +17,11 @@ type crashRecord struct {
 
 // crashes is what the signal handler in support/crash.c reads.
 var crashes struct {
-	// The first three fields are its struct watch.
+	// The first four fields are its struct watch.
 	list     crashRecord // only the links are used
 	fatal    uintptr     // set when there is no Go runtime to pass the signal on to
 	demangle uintptr
+	_        [12]uintptr // the handlers that it passes signals on to
 
 	sync.Mutex
 	watching bool
@@ -39,7 +39,7 @@ func (r *Region) watchCrashes(name string) error {
 		if err != nil {
 			return err
 		}
-		Call(supportFunc(table, entry), uintptr(unsafe.Pointer(&crashes)))
+		Call(supportFunc(table, entry))
 		crashes.watching = true
 	}
 	c := &r.crash

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -26,7 +27,30 @@ func (l library) lookup(name string) uintptr {
 	return Call(dlsym(), uintptr(l), uintptr(unsafe.Pointer(cString(name))))
 }
 
-func libc(name string) uintptr { return library(0).lookup(name) }
+// libcNames caches the few names that tenon itself uses.
+var libcNames struct {
+	sync.Mutex
+	known []libcName
+}
+
+type libcName struct {
+	name string
+	addr uintptr
+}
+
+func libc(name string) uintptr {
+	libcNames.Lock()
+	known := libcNames.known
+	libcNames.Unlock()
+	if i := slices.IndexFunc(known, func(n libcName) bool { return n.name == name }); i >= 0 {
+		return known[i].addr
+	}
+	addr := library(0).lookup(name)
+	libcNames.Lock()
+	defer libcNames.Unlock()
+	libcNames.known = append(libcNames.known, libcName{name, addr})
+	return addr
+}
 
 // dlopen opens a library without adding its symbols to the process's.
 func dlopen(path string) (library, error) {

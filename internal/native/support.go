@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"tenon/internal/link"
 	"tenon/internal/object"
@@ -83,7 +84,13 @@ func loadSupport(symbol string) (*link.Table, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s is not available on %s", symbol, Arch.Name)
 	}
-	config := link.Config{Arch: Arch, PageSize: PageSize, Lookup: (&Libraries{Permanent: true}).Lookup}
+	system := &Libraries{Permanent: true}
+	config := link.Config{Arch: Arch, PageSize: PageSize, ConstantsWithCode: true, Lookup: func(r link.Request) (link.Import, error) {
+		if r.Name == "tenon_watch" {
+			return link.Import{Origin: link.Bound, Addr: uint64(uintptr(unsafe.Pointer(&crashes)))}, nil
+		}
+		return system.Lookup(r)
+	}}
 	plan, err := link.NewPlan(config, []link.Input{*member.Supply})
 	if err != nil {
 		return nil, err

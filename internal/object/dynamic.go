@@ -1,6 +1,9 @@
 package object
 
-import "debug/elf"
+import (
+	"cmp"
+	"debug/elf"
+)
 
 // Tags that debug/elf leaves unnamed.
 const (
@@ -57,13 +60,18 @@ func (f *File) Dynamic() (*Dynamic, error) {
 	if err != nil {
 		return nil, err
 	}
+	if offset, ok := d.Value(elf.DT_SONAME); ok {
+		d.Soname = Strings(names).At(uint32(offset))
+	}
 	for tag, value := range d.all {
-		switch tag {
-		case elf.DT_SONAME:
-			d.Soname = Strings(names).At(uint32(value))
-		case elf.DT_NEEDED:
-			d.Needed = append(d.Needed, Strings(names).At(uint32(value)))
+		if tag != elf.DT_NEEDED {
+			continue
 		}
+		name := Strings(names).At(uint32(value))
+		if len(d.Needed) == maxNeeded || len(name) > maxPath {
+			return nil, f.Errorf("needs more than %d libraries, or one whose name has more than %d bytes", maxNeeded, maxPath)
+		}
+		d.Needed = append(d.Needed, name)
 	}
 	if err := d.readRelocs(); err != nil {
 		return nil, err
@@ -73,7 +81,7 @@ func (f *File) Dynamic() (*Dynamic, error) {
 		return nil, d.damaged(elf.DT_SYMTAB)
 	}
 	d.Symbols = f.newSymbols(symbols[:int(count)*f.SymbolSize()], names)
-	return d, d.readVersions()
+	return d, cmp.Or(f.checkSymbolNames(&d.Symbols), d.readVersions())
 }
 
 func (d *Dynamic) all(yield func(elf.DynTag, uint64) bool) {

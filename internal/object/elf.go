@@ -139,19 +139,26 @@ func (f *File) parseSections(offset uint64, size, shortCount, shortNames uint16)
 		f.Sections = make([]Section, count)
 	}
 	f.Sections = f.Sections[:count]
+	total := uint64(0)
 	for i := range f.Sections {
 		s := &f.Sections[i]
 		f.decodeSection(s, table[i*int(size):])
 		if _, ok := span(f.Data, s.Offset, s.Size); !ok && s.hasBytes() {
 			return f.truncated(fmt.Sprintf("section %d", i), s.Offset, s.Size)
 		}
+		if s.hasBytes() {
+			total += s.Size
+		}
+	}
+	if total > maxSectionReuse*uint64(len(f.Data)) {
+		return f.Errorf("damaged: its sections overlap, and add up to %d bytes in a file of %d", total, len(f.Data))
 	}
 	if names >= count {
 		return f.Errorf("damaged ELF header: section names are in section %d of %d", names, count)
 	}
 	f.SectionNames, f.sectionsAt = int(names), offset
 	f.names = f.Bytes(&f.Sections[names])
-	return nil
+	return f.checkNames(f.names, len(f.Sections), func(i int) uint32 { return f.Sections[i].NameOffset })
 }
 
 func (f *File) decodeSection(s *Section, b []byte) {

@@ -68,6 +68,9 @@ func (f *File) Symbols(kind elf.SectionType) (Symbols, error) {
 	if kind == elf.SHT_SYMTAB {
 		t.extended = f.Bytes(f.SectionOfType(elf.SHT_SYMTAB_SHNDX))
 	}
+	if err := f.checkSymbolNames(&t); err != nil {
+		return Symbols{}, err
+	}
 	return t, nil
 }
 

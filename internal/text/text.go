@@ -42,11 +42,17 @@ func Count(n int, noun string) string {
 func Lines(s string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
-		for line := range strings.Lines(strings.TrimPrefix(s, "\ufeff")) {
+		for line := range strings.Lines(Newlines(strings.TrimPrefix(s, "\ufeff"))) {
 			number++
 			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
 				return
 			}
 		}
 	}
+}
+
+// Newlines ends each line with a line feed alone. A C compiler takes a carriage
+// return, with or without one, for a line's end too.
+func Newlines(s string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
 }

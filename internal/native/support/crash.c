@@ -29,10 +29,12 @@ struct watch {
 	struct module list;
 	uintptr_t fatal;
 	char *(*demangle)(const char *, char *, size_t *, int *);
+	void (*previous[SIGSEGV + 1])(int, siginfo_t *, void *);
 };
 
-static const struct watch *watch;
-static struct sigaction previous[SIGSEGV + 1];
+/* Go's memory. Without variables of its own, this code needs only one page. */
+extern struct watch tenon_watch __attribute__((visibility("default")));
+static struct watch *const watch = &tenon_watch;
 
 struct line {
 	char text[1024];
@@ -187,8 +189,8 @@ static void handle(int signal, siginfo_t *info, void *context)
 	if (signal == SIGSEGV && run_trampoline(info, context))
 		return;
 	report(signal, info, context);
-	if (!watch->fatal && previous[signal].sa_flags & SA_SIGINFO) {
-		previous[signal].sa_sigaction(signal, info, context);
+	if (!watch->fatal && watch->previous[signal]) {
+		watch->previous[signal](signal, info, context);
 		return;
 	}
 	static const struct sigaction die = {.sa_handler = SIG_DFL};
@@ -196,12 +198,15 @@ static void handle(int signal, siginfo_t *info, void *context)
 	raise(signal); /* arrives as this returns, so a core dump shows the fault */
 }
 
-void tenon_watch_crashes(const struct watch *w)
+void tenon_watch_crashes(void)
 {
-	watch = w;
-	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+	static const unsigned char faults[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV};
+	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART}, old;
 	sigfillset(&action.sa_mask);
-	for (int signal = SIGILL; signal <= SIGSEGV; signal++)
-		if (signal == SIGILL || signal == SIGTRAP || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV)
-			sigaction(signal, &action, previous + signal);
+	for (size_t i = 0; i < sizeof faults; i++) {
+		/* In this order, since another thread may fault in between. */
+		if (sigaction(faults[i], 0, &old) == 0 && old.sa_flags & SA_SIGINFO)
+			watch->previous[faults[i]] = old.sa_sigaction;
+		sigaction(faults[i], &action, 0);
+	}
 }
