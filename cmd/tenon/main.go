@@ -44,7 +44,6 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("tenon {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
 	for _, command := range commands {
 		root.AddCommand(command())
