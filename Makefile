@@ -36,7 +36,7 @@ bench: packages
 FUZZTIME = 2m
 fuzz: packages
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
-		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; done
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x "$$(dirname "$$file")"; done
 
 dist: $(NFPM)
 	NFPM=$(abspath $(NFPM)) packaging/build.sh

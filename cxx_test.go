@@ -19,7 +19,7 @@ func loadCxx(t *testing.T, l *tenon.Loader, source string) *tenon.Module {
 }
 
 func TestThreadLocalModels(t *testing.T) {
-	dialect := map[string]string{"amd64": "gnu2", "arm64": "trad"}[runtime.GOARCH]
+	dialect := map[string]string{"amd64": "gnu2", "386": "gnu2", "arm64": "trad"}[runtime.GOARCH]
 	for _, flags := range []string{
 		"", "-fPIC", "-fPIC -ftls-model=local-dynamic", "-fPIC -ftls-model=initial-exec", "-fPIC -mtls-dialect=" + dialect,
 	} {

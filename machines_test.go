@@ -35,7 +35,7 @@ func TestOtherMachines(t *testing.T) {
 	}{
 		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, []string{"TestTypedCallsDoNotAllocate"})},
 		{"arm64-cgo", testenv.ARM64, true, withLibc},
-		{"386", testenv.I386, false, append(withLibc, "TestBundle")},
+		{"386", testenv.I386, false, append(withLibc, "TestBundle", "TestThreadLocalModels")},
 		{"386-cgo", testenv.I386, true, withLibc},
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {
