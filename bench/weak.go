@@ -1,0 +1,113 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"tenon/internal/testkernel"
+	"tenon/kmod"
+)
+
+func init() { suites["weak"] = benchWeak }
+
+func benchWeak(b *bench) {
+	releases := must(testkernel.PairReleases("6.1", testkernel.Cloud))
+	newer, older := must(testkernel.Fetch(releases[0])), must(testkernel.Fetch(releases[1]))
+	modules := portableModules(older, newer)
+	small, large := newWeakRoot(b, newer, modules, 20, 3), newWeakRoot(b, newer, modules, 200, 10)
+	depmod := wall(testkernel.Depmod, "-b", small.dir, small.releases[0])
+	inTurn := timed(func() {
+		for _, release := range small.releases {
+			run(testkernel.Depmod, "-b", small.dir, release)
+		}
+	})
+	times := medians(9, small.update("--depmod", small.replay), depmod, small.update(), small.tenon("update"), small.tenon("status"), inTurn)
+	b.compare("20 modules, 3 kernels, all but depmod", times[0], "one depmod run", times[1], 2)
+	b.compare("20 modules, 3 kernels, with depmod", times[2], "3 depmod runs in turn", times[5], 0)
+	b.note("20 modules, 3 kernels, nothing to do", times[3])
+	b.note("20 modules, 3 kernels, status", times[4])
+
+	times = medians(5, small.update("--depmod", small.replay), large.update("--depmod", large.replay), large.tenon("update"))
+	b.compare("200 modules, 10 kernels, all but depmod", times[1], "20 and 3, scaled by pairs", times[0]*200*10/(20*3), 1)
+	b.note("200 modules, 10 kernels, nothing to do", times[2])
+}
+
+// portableModules returns those of one kernel's modules that fit another and export
+// nothing, so that they can stand for a vendor's.
+func portableModules(from, to *testkernel.Kernel) (modules []*kmod.Module) {
+	root := must(kmod.OpenRoot(to.Root))
+	for _, v := range must(root.CheckFiles(must(root.Kernels()), []string{from.Modules()}, kmod.Options{Each: true, Quick: true}))[0] {
+		if v.Loads {
+			if m := must(kmod.OpenModule(v.Module)); len(m.Exports) == 0 && len(m.Name) >= 4 {
+				modules = append(modules, m)
+			}
+		}
+	}
+	if len(modules) == 0 {
+		log.Panicf("no module of %s fits %s", from.Release, to.Release)
+	}
+	return modules
+}
+
+// A weakRoot has copies of one kernel, without headers, and modules that all of them lack.
+type weakRoot struct {
+	*bench
+	dir      string
+	releases []string
+	modules  int
+	// replay stands in for depmod, and copies the indexes that depmod has made before.
+	replay string
+}
+
+func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, kernels int) weakRoot {
+	r := weakRoot{bench: b, dir: b.path(fmt.Sprint("weak-", count)), modules: count}
+	for i := range kernels {
+		release := fmt.Sprintf("%s.%d", k.Release, i)
+		check(k.Install(r.dir, false))
+		for _, prefix := range []string{"/boot/vmlinuz-", "/boot/config-", "/boot/System.map-", "/lib/modules/"} {
+			check(os.Rename(r.dir+prefix+k.Release, r.dir+prefix+release))
+		}
+		r.releases = append(r.releases, release)
+		run("sh", "-c", `mkdir -p $0/before && cp $1/modules.* $0/before`, r.dir, k.Modules())
+	}
+	extra := filepath.Join(r.dir, "lib/modules", modules[0].Release(), "extra")
+	check(os.MkdirAll(extra, 0o755))
+	for i := range count {
+		m := modules[i*len(modules)/count]
+		name := fmt.Sprintf("v%03d", i) + m.Name[4:]
+		check(os.WriteFile(filepath.Join(extra, name+".ko"), bytes.Replace(m.ELF(), []byte("name="+m.Name+"\x00"), []byte("name="+name+"\x00"), 1), 0o644))
+	}
+	r.update()()
+	run("sh", "-c", `mkdir $0/after && cd $0/lib/modules/$1 && cp modules.[ads]* modules.builtin.*bin $0/after`, r.dir, r.releases[0])
+	r.replay = r.dir + "/replay"
+	check(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec cp "+r.dir+"/after/* $3/lib/modules/$release\n"), 0o755))
+	return r
+}
+
+func (r weakRoot) tenon(command string, args ...string) trial {
+	return wall("env", append([]string{"XDG_CACHE_HOME=" + r.path("weak-cache"), r.goProgram("./cmd/tenon"), "kmod", command, "--root", r.dir}, args...)...)
+}
+
+// update starts from kernels that have no weak updates, and must link every module.
+func (r weakRoot) update(args ...string) trial {
+	return func() time.Duration {
+		for _, release := range r.releases {
+			run("sh", "-c", `cd $0/lib/modules/$1 && rm -rf weak-updates .tenon modules.* && ln $0/before/* . && sync .`, r.dir, release)
+		}
+		took := r.tenon("update", args...)()
+		for _, release := range r.releases {
+			index := "\n" + string(must(os.ReadFile(filepath.Join(r.dir, "lib/modules", release, "modules.dep"))))
+			if linked := strings.Count(index, "\nweak-updates/"); linked != r.modules {
+				log.Panicf("%s has %d of %d modules", release, linked, r.modules)
+			}
+		}
+		return took
+	}
+}
