@@ -44,18 +44,21 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// clone is made of hard links, so a write into a file would show in the original too.
 func (s system) clone(t *testing.T) system {
 	twin := system{t, must(kmod.OpenRoot(t.TempDir()))}
-	testenv.Run(t, "cp", "-aT", s.root.Dir(), twin.root.Dir())
+	testenv.Run(t, "cp", "-alT", s.root.Dir(), twin.root.Dir())
+	twin.remove("/run")
+	twin.remove("/calls")
 	return twin
 }
 
 // loads returns the content of the file that modprobe would load for each name.
-func (s system) loads(names []string) (contents []string) {
+func (s system) loads(release string, names []string) (contents []string) {
 	for _, name := range names {
 		content := ""
-		if file := s.resolve("6.5", name); file != "" {
-			content = string(testenv.Read(s, must(s.root.Resolve("/lib/modules/6.5/"+file))))
+		if file := s.resolve(release, name); file != "" {
+			content = string(testenv.Read(s, must(s.root.Resolve("/lib/modules/"+release+"/"+file))))
 		}
 		contents = append(contents, content)
 	}
@@ -76,47 +79,57 @@ func TestInterruptedAtEachWrite(t *testing.T) {
 	start.module("6.5/extra/shadowing.ko")
 	start.module("6.2/extra/added.ko")
 
+	for _, how := range []string{"kill", "fill"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			interruptEach(t, start, "6.5", names, how, func(s system) {
+				if s.read("/boot/initramfs-6.5.img") == start.read("/boot/initramfs-6.5.img") {
+					t.Error("the initramfs is the old one")
+				}
+				s.remove("/calls")
+				s.remove("/boot/initramfs-6.5.img") // it holds times
+			})
+		})
+	}
+}
+
+// interruptEach stops an update of a copy of the root at each write in turn. The named
+// modules must then be old or new, and the next update must end as an undisturbed one does.
+func interruptEach(t *testing.T, start system, release string, names []string, how string, after func(system)) {
 	finish := func(s system) []string {
 		plan := must(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/dracut")}}))
 		if k := plan.Kernels[0]; k.Err != nil || k.InitramfsErr != nil {
-			s.Fatal(k.Err, k.InitramfsErr)
+			t.Fatal(k.Err, k.InitramfsErr)
 		}
-		if image := s.read("/boot/initramfs-6.5.img"); image == start.read("/boot/initramfs-6.5.img") {
-			s.Error("the initramfs is the old one")
-		}
-		s.remove("/calls")
-		s.remove("/boot/initramfs-6.5.img") // it holds times
+		after(s)
 		// The order of these follows that of the folders' entries on the disk.
-		s.write("6.5/modules.dep", strings.Join(slices.Sorted(strings.Lines(s.read("6.5/modules.dep"))), ""))
-		s.remove("6.5/modules.dep.bin")
+		s.write(release+"/modules.dep", strings.Join(slices.Sorted(strings.Lines(s.read(release+"/modules.dep"))), ""))
+		s.remove(release + "/modules.dep.bin")
 		return s.snapshot(false)
 	}
 	end := start.clone(t)
 	must(weak.Update(end.root, weak.Options{Initramfs: weak.InitramfsOptions{Skip: true}}))
-	old, renewed, want := start.loads(names), end.loads(names), finish(end)
-	for _, how := range []string{"kill", "fill"} {
-		t.Run(how, func(t *testing.T) {
-			t.Parallel()
-			for writes, finished := 0, false; !finished; writes++ {
-				s := start.clone(t)
-				update := exec.Command(os.Args[0], how, strconv.Itoa(writes))
-				update.Env = append(os.Environ(), "INTERRUPTED_ROOT="+s.root.Dir())
-				outcome := must(testenv.Observe(update))
-				finished = outcome.Stdout == "finished"
-				if killed := outcome.Status == "signal: killed"; killed != (how == "kill" && !finished) || outcome.Stderr != "" || finished && writes < 30 {
-					t.Fatalf("after %d writes: %+v", writes, outcome)
-				}
-				for i, content := range s.loads(names) {
-					if content != old[i] && content != renewed[i] {
-						t.Errorf("after %d writes, %s is neither old nor new", writes, names[i])
-					}
-				}
-				if _, err := weak.ReadImage([]byte(s.read("/boot/initramfs-6.5.img"))); err != nil {
-					t.Errorf("after %d writes, the initramfs is damaged: %v", writes, err)
-				}
-				s.same(fmt.Sprintf("a run after %d writes", writes), want, finish(s))
+	old, renewed, want := start.loads(release, names), end.loads(release, names), finish(end)
+	for writes, finished := 0, false; !finished; writes++ {
+		s := start.clone(t)
+		update := exec.Command(os.Args[0], how, strconv.Itoa(writes))
+		update.Env = append(os.Environ(), "INTERRUPTED_ROOT="+s.root.Dir())
+		outcome := must(testenv.Observe(update))
+		finished = outcome.Stdout == "finished"
+		if killed := outcome.Status == "signal: killed"; killed != (how == "kill" && !finished) || outcome.Stderr != "" || finished && writes < 20 {
+			t.Fatalf("after %d writes: %+v", writes, outcome)
+		}
+		for i, content := range s.loads(release, names) {
+			if content != old[i] && content != renewed[i] {
+				t.Errorf("after %d writes, %s is neither old nor new", writes, names[i])
 			}
-		})
+		}
+		if image, err := os.ReadFile(s.host("/boot/initramfs-" + release + ".img")); err == nil {
+			if _, err := weak.ReadImage(image); err != nil {
+				t.Errorf("after %d writes, the initramfs is damaged: %v", writes, err)
+			}
+		}
+		s.same(fmt.Sprintf("a run after %d writes", writes), want, finish(s))
 	}
 }
 

@@ -43,6 +43,8 @@ func (c *chooser) shape(m *candidate, siblings []*kmod.Module) {
 		relinked = form{result.Module, result.Data}
 	}
 	switch {
+	case m.prepared.Strategy == kmod.StrategyLoadTime: // it is judged as it will be bound, and linked as it is
+		m.forms = []form{{Module: relinked.Module}}
 	case m.prepared.Version == 0: // it may hold addresses, and has no guard
 		m.forms = []form{relinked}
 	case result != nil && !result.Changed:

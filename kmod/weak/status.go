@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tenon/kmod"
+	"tenon/kmod/relink"
 )
 
 // Status returns a plan whose placements say what each kernel has now. A module is
@@ -16,13 +17,13 @@ func Status(root *kmod.Root, options Options) (*Plan, error) {
 	}
 	inParallel(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
-			k.Err = k.describe(options.Check)
+			k.Err = k.describe(options.Check, options.Relink)
 		}
 	})
 	return plan, nil
 }
 
-func (k *KernelPlan) describe(options kmod.Options) error {
+func (k *KernelPlan) describe(options kmod.Options, binding relink.Options) error {
 	placement := func(name string) *Placement {
 		return &k.Modules[slices.IndexFunc(k.Modules, func(p Placement) bool { return p.Module == name })]
 	}
@@ -37,7 +38,11 @@ func (k *KernelPlan) describe(options kmod.Options) error {
 	}
 	modules := make([]*kmod.Module, len(k.built))
 	for i, s := range k.built {
-		modules[i] = s.Module
+		if modules[i] = s.Module; s.prepared != nil && s.prepared.Strategy == kmod.StrategyLoadTime {
+			if bound, err := relink.Relink(s.Module, k.kernel, binding); err == nil {
+				modules[i] = bound.Module
+			}
+		}
 	}
 	options.Each, options.Quick, options.IgnoreFolders = false, false, nil
 	verdicts, err := k.kernel.Check(modules, options)
