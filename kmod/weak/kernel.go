@@ -182,8 +182,8 @@ func (k *KernelPlan) place(m *candidate, all *sources) Placement {
 		action = Refresh
 	}
 	// A link that is not on record is another tool's, so to add it again is to upgrade it.
-	replaced := before.Source == e.Source && before.stamp != e.stamp || before.Source == "" && linked && m.added && !k.folder.record.Unfinished
-	e.Upgraded = !m.removed && (m.upgraded || replaced)
+	replaced := before.Source == e.Source && before.stamp != e.stamp || before.Source == "" && linked && !k.folder.record.Unfinished
+	e.Upgraded = !m.removed && (m.upgraded || m.added && replaced)
 	if k.wanted[m.rest] = e; action != "" {
 		k.Changes = append(k.Changes, Change{action, p.Path, p.Source, m.rest, data})
 	}

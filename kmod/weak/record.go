@@ -36,8 +36,8 @@ type entry struct {
 	stamp
 	// Copy is the SHA-256 of a relinked copy.
 	Copy string `json:"copy,omitempty"`
-	// Upgraded is set from when the source is replaced by another file of the same
-	// path, until that path is next named as removed.
+	// Upgraded is set when a source is added again as another file of the same path,
+	// until that path is next named as removed.
 	Upgraded bool `json:"upgraded,omitempty"`
 }
 
