@@ -25,8 +25,8 @@ const (
 	// A freestanding compiler calls only what the source does: printf stays printf.
 	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
 	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
-	// The entry's type comes from its debug information.
-	debugFlag = "-gdwarf-4"
+	// The entry's type comes from its debug information. Tracking variables is the slow part.
+	debugFlags = "-gdwarf-4 -gno-column-info -mllvm -live-debug-variables=false -mllvm -experimental-debug-variable-locations=false"
 	// stampPrefix starts the line in .comment that says what an object was compiled for.
 	stampPrefix = "tenon flat "
 )
@@ -150,7 +150,7 @@ func (c *compiler) compile(source, output string, messages *bytes.Buffer) ([]byt
 	if pathError, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, pathError.Err
 	}
-	debug := bytes.Contains(content, []byte(entryName))
+	debug := len(c.inputs) == 1 || bytes.Contains(content, []byte(entryName))
 	for {
 		if err := c.run(source, output, debug, messages); err != nil {
 			return nil, err
@@ -177,7 +177,7 @@ func (c *compiler) run(source, output string, debug bool, messages *bytes.Buffer
 	flags := c.flags
 	if filepath.Ext(source) == ".c" {
 		if flags = slices.Concat(flags, c.cFlags); debug {
-			flags = append(flags, debugFlag)
+			flags = append(flags, strings.Fields(debugFlags)...)
 		}
 		if c.retarget != nil {
 			return c.runThroughIR(flags, source, output, messages)
