@@ -43,6 +43,7 @@ type writer struct {
 	late          lateSet
 	lateNamesUsed uint64
 	staticTLS     []reach
+	plainRows     []arch.Reloc
 }
 
 // slowPath is no symbol's address, or if it is, merely costs that symbol time.
@@ -52,7 +53,7 @@ const slowPath = ^uint64(0)
 // will be at address base. It can be called once.
 func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 	w := &writer{Plan: p, memory: memory, base: base, word: uint64(p.Arch.WordSize())}
-	w.got = w.addrOf(gotGroup)
+	w.got, w.plainRows = w.addrOf(gotGroup), p.plainRelocs()
 	w.Symbols = newTable(p.tableSize.entries, p.tableSize.names)
 	if err := w.placeSymbols(); err != nil {
 		return nil, err
@@ -139,13 +140,13 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 	}
 	origin := w.base + at.section.Addr
 	addresses := w.addresses[:len(at.ids)]
-	quick := at.relocs.HasAddends && w.Arch.Is64 && !w.config.Movable
+	quick := at.relocs.HasAddends && w.Arch.Is64
 	var paired []int64
 	for start := 0; start < at.relocs.Len(); start += batchSize {
 		batch := at.relocs.Read(start, batch)
 		for i := 0; i < len(batch); i++ {
 			if quick {
-				if i += applyPlain(batch[i:], w.Arch.Relocs, addresses, memory, origin, w.got); i == len(batch) {
+				if i += applyPlain(batch[i:], w.plainRows, addresses, memory, origin, w.got); i == len(batch) {
 					break
 				}
 			}
@@ -170,6 +171,23 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 	}
 	return nil
 }
+
+// plainRelocs returns the rows for applyPlain. In an image that moves, an absolute
+// reference has to be listed or refused, so those rows are blank.
+func (p *Plan) plainRelocs() []arch.Reloc {
+	if !p.config.Movable {
+		return p.Arch.Relocs
+	}
+	rows := make([]arch.Reloc, len(p.Arch.Relocs))
+	for i, how := range p.Arch.Relocs {
+		if !isAbsolute(&how) {
+			rows[i] = how
+		}
+	}
+	return rows
+}
+
+func isAbsolute(how *arch.Reloc) bool { return how.Base == arch.Zero || how.Base == arch.Region }
 
 // applyPlain applies relocations that need only an address, up to the first that
 // needs more or does not fit, and returns how many.
@@ -265,7 +283,7 @@ func (w *writer) put(s *site, target uint64) error {
 // checkMovable lists a reference that must change when the image moves, and
 // refuses one that would have to but cannot.
 func (w *writer) checkMovable(s *site, target *symbol) error {
-	absolute := s.how.Base == arch.Zero || s.how.Base == arch.Region
+	absolute := isAbsolute(s.how)
 	switch {
 	case !w.config.Movable || s.how.Base == arch.PageBits || absolute != target.inImage():
 		return nil
