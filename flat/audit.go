@@ -16,16 +16,8 @@ const auditBase = 0x6b5a_4938_2716_f000
 // host and the start code would, at an address far from the one they were made for.
 // The outcome has to be what a fresh link for that address gives.
 func audit(image *Image, reference *linked) error {
-	loaded := bytes.Clone(image.Bytes)
 	if err := image.checkRanges(); err != nil {
 		return err
-	}
-	if at, binds := reference.Symbols.Lookup(headerSymbol); binds {
-		if err := image.bind(loaded, reference.base, at.Addr-reference.base); err != nil {
-			return err
-		}
-		// The header is the one thing that the link leaves blank.
-		clear(loaded[at.Addr-reference.base:][:binary.Size(header{})])
 	}
 	want := reference.memory
 	for _, late := range reference.Late {
@@ -36,23 +28,53 @@ func audit(image *Image, reference *linked) error {
 			}
 		}
 	}
-	if bytes.HasPrefix(loaded, want) {
+	// Only the last range can be writable, so only that is copied.
+	last := image.Ranges[len(image.Ranges)-1].Offset
+	data := loadedRange{bytes.Clone(image.Bytes[last:]), last}
+	if at, binds := reference.Symbols.Lookup(headerSymbol); binds {
+		if err := image.bind(data, reference.base, at.Addr-reference.base); err != nil {
+			return err
+		}
+		// The header is the one thing that the link leaves blank.
+		clear(data.from(at.Addr - reference.base)[:binary.Size(header{})])
+	}
+	if err := reference.compare(loadedRange{image.Bytes[:last], 0}); err != nil {
+		return err
+	}
+	return reference.compare(data)
+}
+
+// loadedRange is a part of an image, in a host's memory.
+type loadedRange struct {
+	memory []byte
+	offset uint64
+}
+
+func (r loadedRange) from(offset uint64) []byte { return r.memory[offset-r.offset:] }
+
+// compare reports the first byte of a range that is not the one in the link.
+func (reference *linked) compare(got loadedRange) error {
+	want := reference.memory[min(got.offset, uint64(len(reference.memory))):]
+	if want = want[:min(len(want), len(got.memory))]; bytes.HasPrefix(got.memory, want) {
 		return nil
 	}
-	offset := 0
-	for offset < min(len(loaded), len(want)) && loaded[offset] == want[offset] {
+	offset := got.offset
+	for got.from(offset)[0] == reference.memory[offset] {
 		offset++
 	}
 	place := fmt.Sprintf("offset %#x", offset)
-	if s, ok := reference.Symbols.Covering(reference.base + uint64(offset)); ok {
-		place += fmt.Sprintf(" (%s+%#x)", link.Display(s.Name), reference.base+uint64(offset)-s.Addr)
+	if s, ok := reference.Symbols.Covering(reference.base + offset); ok {
+		place += fmt.Sprintf(" (%s+%#x)", link.Display(s.Name), reference.base+offset-s.Addr)
 	}
 	return fmt.Errorf("a relocation is left at %s: it would be wrong once the image moves", place)
 }
 
 func (image *Image) checkRanges() error {
 	end := uint64(0)
-	for _, r := range image.Ranges {
+	for i, r := range image.Ranges {
+		if r.Access == Writable && i < len(image.Ranges)-1 {
+			return fmt.Errorf("the writable range at %#x is not the last", r.Offset)
+		}
 		if r.Offset < end || (r.Offset|r.Size)%image.PageSize != 0 {
 			return fmt.Errorf("the range at %#x does not have pages of its own", r.Offset)
 		}
@@ -74,7 +96,7 @@ func (image *Image) allows(access Access, offset, size uint64) bool {
 }
 
 // bind does to memory what the start code will, with each import at its own hash.
-func (image *Image) bind(memory []byte, base, headerAt uint64) error {
+func (image *Image) bind(data loadedRange, base, headerAt uint64) error {
 	headers, err := readRows[header](image, table{uint32(headerAt), 1})
 	if err != nil {
 		return err
@@ -106,7 +128,8 @@ func (image *Image) bind(memory []byte, base, headerAt uint64) error {
 		if f.Import != none {
 			address = imports[f.Import].Hash
 		}
-		le.PutUint64(memory[f.Offset:], le.Uint64(memory[f.Offset:])+address)
+		word := data.from(uint64(f.Offset))
+		le.PutUint64(word, le.Uint64(word)+address)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package flat
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
 	"errors"
@@ -9,6 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
@@ -48,8 +50,10 @@ type builder struct {
 	Options
 	*target
 	// name stands for the plugin in messages.
-	name     string
-	inputs   []link.Input
+	name   string
+	inputs []link.Input
+	// Two links at once open the members of thin archives.
+	opening  sync.Mutex
 	mappings []object.Mapping
 }
 
@@ -91,10 +95,10 @@ func Build(options Options, files ...string) (image *Image, err error) {
 
 func (b *builder) build() (*Image, error) {
 	start := bindingStart
-	l, err := b.link(start, 0)
+	l, reference, err := b.linkTwice(start)
 	if err == nil && len(l.Late)+len(l.Rebase)+len(l.Init) == 0 {
 		start = jumpingStart
-		l, err = b.link(start, 0)
+		l, reference, err = b.linkTwice(start)
 	}
 	if err != nil {
 		return nil, err
@@ -122,11 +126,7 @@ func (b *builder) build() (*Image, error) {
 	image := b.describe(l, pad(memory, b.PageSize))
 	image.Entry, image.Notes = e.Entry, notes
 
-	reference, err := b.link(start, auditBase&^(image.Align-1))
-	if err == nil {
-		err = audit(image, reference)
-	}
-	if err != nil {
+	if err := audit(image, reference); err != nil {
 		return nil, fmt.Errorf("%s: the image failed its audit: %w", b.name, err)
 	}
 	return image, nil
@@ -138,6 +138,23 @@ type linked struct {
 	plan   *link.Plan
 	memory []byte // up to the last byte in use
 	base   uint64
+}
+
+// linkTwice links at address 0 for the image, and meanwhile far away for its audit.
+func (b *builder) linkTwice(start string) (l, reference *linked, err error) {
+	var group errgroup.Group
+	group.Go(func() error {
+		return object.Guard(func() (err error) {
+			reference, err = b.link(start, auditBase)
+			return err
+		})
+	})
+	err = object.Guard(func() (err error) {
+		l, err = b.link(start, 0)
+		return err
+	})
+	err = cmp.Or(err, group.Wait())
+	return l, reference, err
 }
 
 func (b *builder) link(start string, base uint64) (*linked, error) {
@@ -152,14 +169,17 @@ func (b *builder) link(start string, base uint64) (*linked, error) {
 	if plan.Size > maxImageSize {
 		return nil, fmt.Errorf("%s: the image would take %d MiB, zero-filled data included, and the limit is %d MiB", b.name, plan.Size>>20, maxImageSize>>20)
 	}
-	l := &linked{plan: plan, memory: make([]byte, plan.Used, plan.Size+b.PageSize), base: base}
+	room := plan.Size + plan.Size/8 + b.PageSize // for the start code's tables, most times
+	l := &linked{plan: plan, memory: make([]byte, plan.Used, room), base: base &^ (plan.Align - 1)}
 	if b.arch == arch.X86_64 {
 		// Zeros between functions would put a disassembler out of step.
 		const int3 = 0xcc
 		code := l.memory[:min(plan.Segments[0].Size, plan.Used)]
-		copy(code, bytes.Repeat([]byte{int3}, len(code)))
+		for filled := copy(code, []byte{int3}); filled < len(code); filled *= 2 {
+			copy(code[filled:], code[:filled])
+		}
 	}
-	l.Image, err = plan.Apply(l.memory[:plan.Size], base, func(link.TLS) ([][2]uint64, error) { return nil, nil })
+	l.Image, err = plan.Apply(l.memory[:plan.Size], l.base, func(link.TLS) ([][2]uint64, error) { return nil, nil })
 	return l, err
 }
 

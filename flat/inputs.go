@@ -32,6 +32,8 @@ func (b *builder) readInputs(files []string) (err error) {
 
 func (b *builder) open(path string) ([]byte, error) {
 	m, err := object.Open(path)
+	b.opening.Lock()
+	defer b.opening.Unlock()
 	b.mappings = append(b.mappings, m)
 	return m.Data, err
 }
