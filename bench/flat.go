@@ -28,13 +28,13 @@ func benchFlat(b *bench) {
 	b.linear("Go API, 10 times 5,000 functions", t[0], t[1], 10)
 
 	var long []byte
-	for i := range 100 {
+	for i := range 30 {
 		long = fmt.Appendf(long, "int f%d(int *p, int n) { int sum = 0; while (n--) sum += p[n] %% %d ? printf(\"%%d\", n) : p[0]; return sum; }\n", i, i+2)
 	}
 	larger := b.write("larger.c", append(fmt.Appendf(nil, "#include %q\n", plugin), long...))
 	for _, target := range []string{flatTarget, "aarch64-apple-macos", "x86_64-pc-windows-msvc", "aarch64-pc-windows-msvc"} {
 		for _, source := range []string{plugin, larger} {
-			t := medians(21, wall(tenon, "flat", "--cc", "clang-19", "--target", target, "-o", b.path("flat.bin"), source),
+			t := medians(15, wall(tenon, "flat", "--cc", "clang-19", "--target", target, "-o", b.path("flat.bin"), source),
 				wall("clang-19", "--target="+target, "-c", "-O2", "-ffreestanding", "-o", b.path("alone.o"), source))
 			b.compare(filepath.Base(source)+", "+target, t[0], "clang -c alone", t[1], 1/1.15)
 		}

@@ -52,9 +52,14 @@ type builder struct {
 	// name stands for the plugin in messages.
 	name   string
 	inputs []link.Input
+	notes  []string
 	// Two links at once open the members of thin archives.
 	opening  sync.Mutex
 	mappings []object.Mapping
+}
+
+func (b *builder) notef(format string, args ...any) {
+	b.notes = append(b.notes, fmt.Sprintf(format, args...))
 }
 
 func newBuilder(options Options) (b *builder, err error) {
@@ -107,8 +112,7 @@ func (b *builder) build() (*Image, error) {
 		return nil, err
 	}
 	slices.SortFunc(l.Late, func(x, y link.LateImport) int { return strings.Compare(x.Name, y.Name) })
-	notes, err := b.checkImports(l)
-	if err != nil {
+	if err := b.checkImports(l); err != nil {
 		return nil, err
 	}
 	e, err := b.findEntry(l)
@@ -116,15 +120,15 @@ func (b *builder) build() (*Image, error) {
 		return nil, err
 	}
 	if e.Assumed && e.Resolver == AddedResolver {
-		notes = append(notes, fmt.Sprintf("%s has no debug information, so it is taken to have no resolver of its own, and up to %d "+
-			"parameters that are pointers or 64-bit integers; compile it with -g to have that checked", entryName, assumedParameters))
+		b.notef("%s has no debug information, so it is taken to have no resolver of its own, and up to %d "+
+			"parameters that are pointers or 64-bit integers; compile it with -g to have that checked", entryName, assumedParameters)
 	}
 	memory := l.memory
 	if start == bindingStart {
 		memory = appendTables(memory, l.Image, e)
 	}
 	image := b.describe(l, pad(memory, b.PageSize))
-	image.Entry, image.Notes = e.Entry, notes
+	image.Entry, image.Notes = e.Entry, b.notes
 
 	if err := audit(image, reference); err != nil {
 		return nil, fmt.Errorf("%s: the image failed its audit: %w", b.name, err)
@@ -188,6 +192,8 @@ func (b *builder) lookUp(r link.Request) (link.Import, error) {
 	switch {
 	case r.Name == entryName:
 		return link.Import{}, fmt.Errorf("%s: no entry function; define %s, and not as static", b.name, entryName)
+	case r.Optional && strings.HasPrefix(r.Name, "_"):
+		return link.Import{}, nil // such as _end, which the linker defines
 	case r.TLS:
 		// It has to exist for the linker to say that it is thread-local, and where.
 		return link.Import{Origin: link.Bound, Block: r}, nil
@@ -209,12 +215,7 @@ func (b *builder) checkContents(l *linked) error {
 	case len(l.IFuncs) > 0:
 		return fmt.Errorf("%s: %s chooses an indirect function (ifunc), which a flat image cannot have; use a function pointer", b.name, nameOf(l.IFuncs[0].Resolver))
 	}
-	for f := range l.plan.Files() {
-		if err := b.checkStamp(f); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.checkStamps(l.plan.Files())
 }
 
 func (b *builder) findEntry(l *linked) (*entry, error) {

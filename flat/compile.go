@@ -27,8 +27,6 @@ const (
 	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
 	// The entry's type comes from its debug information. Tracking variables is the slow part.
 	debugFlags = "-gdwarf-4 -gno-column-info -mllvm -live-debug-variables=false -mllvm -experimental-debug-variable-locations=false"
-	// stampPrefix starts the line in .comment that says what an object was compiled for.
-	stampPrefix = "tenon flat "
 )
 
 // Compile compiles one source as [Build] would, and returns an ELF object for it.
@@ -129,19 +127,6 @@ func (c *compiler) prepare() error {
 	stamp := filepath.Join(c.dir, "stamp.h")
 	c.cFlags = []string{"-include", stamp}
 	return os.WriteFile(stamp, fmt.Appendf(nil, "__asm__(\".ident \\\"%s%s\\\"\");\n", stampPrefix, c.stamp()), 0o600)
-}
-
-func (b *builder) stamp() string { return "--target " + b.triple + " --context " + string(b.Context) }
-
-// checkStamp refuses an object that tenon compiled for another host. Nothing else
-// in an ELF file tells the calling conventions apart.
-func (b *builder) checkStamp(f *object.File) error {
-	for line := range bytes.SplitSeq(f.Bytes(f.Section(".comment")), []byte{0}) {
-		if stamp, ok := strings.CutPrefix(string(line), stampPrefix); ok && stamp != b.stamp() {
-			return f.Errorf("compiled with %s, expected %s", text.Printable(stamp), b.stamp())
-		}
-	}
-	return nil
 }
 
 // compile asks for debug information, which takes time, only where the entry is.

@@ -30,8 +30,8 @@ var helperName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^__(u?(div|mod)|add|sub|mulo?|neg|eq|ne|[lg][te]|unord|cmp|extend|trunc|fix(uns)?|float(un)?|powi)([bhsdxt][fic]){1,2}[234]?$`)
 })
 
-// checkImports refuses the imports that cannot work, and returns its doubts about others.
-func (b *builder) checkImports(l *linked) (notes []string, err error) {
+// checkImports refuses the imports that cannot work, and notes its doubts about others.
+func (b *builder) checkImports(l *linked) (err error) {
 	offered := map[Hash][]string{}
 	for _, name := range b.Exports {
 		if hash := HashOf(name); !slices.Contains(offered[hash], name) {
@@ -44,7 +44,7 @@ func (b *builder) checkImports(l *linked) (notes []string, err error) {
 	for _, late := range l.Late {
 		name, hash := late.Name, HashOf(late.Name)
 		if other, taken := byHash[hash]; taken {
-			return nil, b.refuse(l, []string{other, name}, "have the same hash, "+hash.String(),
+			return b.refuse(l, []string{other, name}, "have the same hash, "+hash.String(),
 				"The resolver could not tell them apart, as leading underscores do not count. Rename one.")
 		}
 		byHash[hash] = name
@@ -52,8 +52,8 @@ func (b *builder) checkImports(l *linked) (notes []string, err error) {
 		case name == "__emutls_get_address":
 			emulatedTLS = append(emulatedTLS, name)
 		case len(exports) > 1:
-			notes = append(notes, fmt.Sprintf("the host's %s have one hash; its resolver has to answer with %s",
-				text.Printable(strings.Join(exports, " and ")), link.Display(name)))
+			b.notef("the host's %s have one hash; its resolver has to answer with %s",
+				text.Printable(strings.Join(exports, " and ")), link.Display(name))
 		case len(exports) > 0 || late.Weak:
 		case strings.HasPrefix(name, "__") && helperName().MatchString(name):
 			helpers = append(helpers, name)
@@ -79,7 +79,7 @@ func (b *builder) checkImports(l *linked) (notes []string, err error) {
 		err = notOfferedError{b.refuse(l, missing, "cannot be found among the host's exports",
 			"Define what is missing, or declare it weak and test it before use.")}
 	}
-	return notes, err
+	return err
 }
 
 func (b *builder) refuse(l *linked, names []string, fault, advice string) error {

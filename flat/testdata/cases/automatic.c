@@ -5,8 +5,12 @@
 int64_t weigh(const char *kinds, ...);
 int64_t weigh_list(const char *kinds, va_list);
 int _negate(int);
-int is_negate(int (*)(int));
+#ifndef _WIN64
+#define __declspec(x)
+#endif
+__declspec(dllimport) int is_negate(int (*)(int));
 extern int counters[4];
+extern char _end[]; /* the linker's, so no import */
 __attribute__((weak)) int absent(void), present(void);
 __attribute__((weak)) extern int absent_data;
 
@@ -42,6 +46,7 @@ int dyncode_entry(int call, int b, char c, short d, int64_t e, int f, char g, ch
 	CHECK(operations[0](5) == 25 && operations[1](5) == -5 && _negate(3) == -3);
 	CHECK(is_negate(_negate) && operations[1] == _negate);
 	CHECK(words[call][1] == (call == 1 ? 'n' : 'w'));
+	CHECK((uintptr_t)_end - (uintptr_t)zeros - sizeof zeros < 100);
 	CHECK(third == counters + 2 && *third == 42);
 	CHECK(!absent && !&absent_data && present && present() == 11);
 	return 0;
