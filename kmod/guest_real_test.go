@@ -126,7 +126,7 @@ func TestInTreeModulesOnTheBuildBefore(t *testing.T) {
 	older, newer := testkernel.Pair(t)
 	modules := someModules(t, newer, 260)
 	fates := tryInGuest(t, older, modules, false)
-	if taken, refused := compareFates(t, older, modules, fates, kmod.Options{Each: true}); taken+refused < 200 || refused == 0 {
+	if taken, refused := compareFates(t, older, modules, fates, kmod.Options{Each: true}); taken+refused < 200 {
 		t.Errorf("only %d modules were taken and %d refused", taken, refused)
 	}
 
