@@ -34,7 +34,7 @@ func Prepare(m *kmod.Module, k *kmod.Kernel, strategy kmod.Strategy, options Opt
 
 // survey makes the record of a module, and refuses what the strategy forbids.
 func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error) {
-	r := &record{Strategy: strategy, Entries: []entry{}}
+	r := &record{Version: formatVersion, Strategy: strategy, Entries: []entry{}}
 	r.Prepared, _ = b.build() // a bare Module.symvers does not say
 	var forbidden []kmod.Problem
 	for _, wanted := range b.module.Imports {
@@ -52,10 +52,11 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 		if e.Exported = wanted.HasCRC || info.Export != nil; e.Exported && !e.Weak {
 			continue
 		}
-		if e.InModule = e.Exported && (info.Export == nil || info.Export.Owner != kmod.Vmlinux); wanted.HasCRC {
+		e.InModule = e.Exported && (info.Export == nil || info.Export.Owner != kmod.Vmlinux)
+		if wanted.HasCRC {
 			e.CRC = new(uint32(wanted.CRC))
 		}
-		if len(info.Definitions) == 1 && strategy.Allows(kmod.Address, e.Weak) {
+		if len(info.Definitions) == 1 && strategy.Allows(kmod.Address, e.Weak) && b.isX86() {
 			types, err := b.types()
 			if err != nil {
 				return nil, err
@@ -67,7 +68,7 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 		r.Entries = append(r.Entries, e)
 	}
 	slices.SortFunc(r.Entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
-	if err := (&record{Version: formatVersion, Strategy: strategy, Entries: r.Entries}).validate(); err != nil {
+	if r.validate() != nil {
 		return nil, fmt.Errorf("%s: damaged symbol table: an import has no name, or occurs twice", text.Printable(b.module.Path))
 	}
 	return r, b.misfit(forbidden)

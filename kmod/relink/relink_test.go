@@ -45,6 +45,7 @@ func TestUpdateTable(t *testing.T) {
 		{"strong address, moved", edit{"max_threads", "", elsewhere + " B"}, "bound"},
 		{"strong address, absent", edit{"max_threads", "", "-"}, "absent-symbol"},
 		{"strong address, now ambiguous", edit{"max_threads", "", elsewhere + " b,ffffffff83000000 b"}, "ambiguous"},
+		{"strong address, now per-CPU", edit{"max_threads", "", "1000 A"}, "prototype"},
 		{"strong address, now exported", edit{"max_threads", otherCRC, ""}, "bound"},
 		{"strong address, now in a namespace", edit{"max_threads", otherCRC + "PRIVATE", ""}, "namespace"},
 		{"weak address, appears", edit{"tenon_nowhere", "", elsewhere + " B"}, "bound"},
@@ -172,6 +173,12 @@ func TestRefusals(t *testing.T) {
 		if got := outcome(t, c.symbol, result, err); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.symbol, got, c.want)
 		}
+	}
+
+	older, _ := testkernel.Pair(t)
+	stale := must(open(older.Root, older.Release).Symbols()).Lookup("__stop_orc_unwind")[0]
+	if _, err := relink.Relink(prepared, l.variant(t, edit{stale.Name, "", fmt.Sprintf("%x R", stale.Address)}), relink.Options{}); !strings.Contains(fmt.Sprint(err), "not of the same build") {
+		t.Errorf("with another build's System.map: %v", err)
 	}
 
 	// An export stays out of reach when its CRC is taken from the module.

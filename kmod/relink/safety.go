@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/arch"
+	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod"
 )
@@ -21,15 +23,22 @@ func refuse(kind, advice, format string, args ...any) *refusal {
 }
 
 const (
-	kindAbsent = "absent-symbol"
-	doWithout  = "Do without the symbol."
+	kindAbsent   = "absent-symbol"
+	doWithout    = "Do without the symbol."
+	portIt       = "Port the module to this kernel, and rebuild it."
+	otherMachine = "is not exported, and tenon binds by address for x86-64 only, not for %s"
 )
 
 // locate finds the address of a symbol, if it is safe to bind.
 func (b *binder) locate(e *entry) (uint64, error) {
 	symbols, err := b.symbolMap()
-	if err != nil {
+	if err != nil && !b.isX86() {
+		return 0, refuse(kindAbsent, doWithout, otherMachine, b.module.Machine())
+	} else if err != nil {
 		return 0, err
+	}
+	if err := checkMap(symbols); err != nil {
+		return 0, fmt.Errorf("%s: %w", text.Printable(b.target.name), err)
 	}
 	found := symbols.Lookup(e.Name)
 	if e.InModule {
@@ -41,12 +50,14 @@ func (b *binder) locate(e *entry) (uint64, error) {
 	case !b.module.GPLCompatible():
 		return 0, refuse("licence", "Do without the symbol, or use a GPL-compatible licence.",
 			"is not exported, and the module's licence is '%s'", b.module.License)
-	case b.Machine != elf.EM_X86_64 || !b.Is64:
-		return 0, refuse("machine", doWithout, "is not exported, and tenon binds by address for x86-64 only, not for %s", b.module.Machine())
+	case !b.isX86():
+		return 0, refuse("machine", doWithout, otherMachine, b.module.Machine())
 	case slices.ContainsFunc(found, func(s kmod.Symbol) bool { return s.Address != found[0].Address }):
 		return 0, refuse("ambiguous", doWithout, "is ambiguous: the kernel has %d symbols of that name", len(found))
 	case isClone(e.Name):
 		return 0, refuse("clone", doWithout, "is a compiler's clone, whose calling convention may be its own")
+	case e.At != 0 && isOffset(e.At) != isOffset(found[0].Address):
+		return 0, refuse("prototype", portIt, "is per-CPU in only one of this kernel and the one that the module was prepared for")
 	}
 	s := found[0]
 	if err := checkMemory(s, symbols); err != nil {
@@ -60,6 +71,25 @@ func (b *binder) locate(e *entry) (uint64, error) {
 			"is reached from %s, which the kernel follows before the module can check that it is the right build", table)
 	}
 	return s.Address, b.checkLanding(e, s)
+}
+
+func (b *binder) isX86() bool {
+	return b.module.Machine() == arch.Describe(&object.Header{Format: object.Format{Is64: true}, Machine: elf.EM_X86_64})
+}
+
+// checkMap notices a System.map that another build has left beside the image, by tables
+// whose size almost any change to the kernel alters.
+func checkMap(symbols *kmod.SymbolMap) error {
+	for _, s := range symbols.Sections {
+		if s.Name != ".orc_unwind" && s.Name != ".BTF" && s.Name != "__bug_table" {
+			continue
+		}
+		if end := symbols.Lookup("__stop_" + strings.TrimPrefix(s.Name, ".")); end != nil && end[0].Address != s.Address+s.Size {
+			return fmt.Errorf("its System.map is not of the same build as its image: they end %s at %#x and %#x; replace or remove the map",
+				s.Name, end[0].Address, s.Address+s.Size)
+		}
+	}
+	return nil
 }
 
 func isClone(name string) bool {
@@ -108,14 +138,13 @@ func (b *binder) checkPrototype(e *entry) error {
 	if len(types) == 0 {
 		return err
 	}
-	const advice = "Port the module to this kernel, and rebuild it."
 	switch now := types.lookup(e.Name); now {
 	case e.Prototype:
 		return nil
 	case "":
-		return refuse("prototype", advice, "was %s, and the kernel's BTF now has no such function", e.Prototype)
+		return refuse("prototype", portIt, "was %s, and the kernel's BTF now has no such function", e.Prototype)
 	default:
-		return refuse("prototype", advice, "has changed from %s to %s", e.Prototype, now)
+		return refuse("prototype", portIt, "has changed from %s to %s", e.Prototype, now)
 	}
 }
 
