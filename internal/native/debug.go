@@ -3,6 +3,7 @@ package native
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"sync"
 	_ "unsafe" // for go:linkname
 
@@ -25,9 +26,14 @@ var jitDescriptor = struct {
 	relevant, first *jitEntry
 }{version: 1}
 
-//go:linkname notifyDebugger __jit_debug_register_code
-//go:noinline
-func notifyDebugger() {}
+//go:linkname jitBreakpoint __jit_debug_register_code
+//go:nosplit
+//go:norace
+func jitBreakpoint() {}
+
+// notifyDebugger calls the empty function as C code. As Go code it would be sent
+// preemption signals faster than gdb can step past its breakpoint.
+func notifyDebugger() { Call(reflect.ValueOf(jitBreakpoint).Pointer()) }
 
 var jitLock sync.Mutex
 
@@ -44,6 +50,12 @@ func (r *Region) ShowToDebugger(files [][]byte) {
 		jitDescriptor.first, jitDescriptor.relevant, jitDescriptor.action = e, e, jitRegister
 		notifyDebugger()
 	}
+}
+
+func debuggerSeesModules() bool {
+	jitLock.Lock()
+	defer jitLock.Unlock()
+	return jitDescriptor.first != nil
 }
 
 func (r *Region) hideFromDebugger() {

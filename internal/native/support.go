@@ -107,6 +107,9 @@ func loadSupport(symbol string) (*link.Table, error) {
 		region.Release(false)
 		return nil, err
 	}
+	if debuggerSeesModules() {
+		region.ShowToDebugger(plan.DebugFiles(region.Addr()))
+	}
 	return image.Symbols, nil
 }
 

@@ -197,6 +197,7 @@ void tenon_start_program(const struct program *p)
 	environ = p->envp;
 	program_invocation_name = p->argv[0];
 	program_invocation_short_name = basename(p->argv[0]);
+	__asm__ volatile(".cfi_undefined " RETURN_COLUMN); /* backtraces end here */
 	/* Only this gives the main thread somewhere for pthread_exit to unwind to. */
 	__libc_start_main(take_steps, p->argc, p->argv, no_constructors, 0, p->bare ? finalise_libraries : 0, &p);
 }
