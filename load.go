@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
@@ -55,6 +56,10 @@ func (t *load) link(sources []Source) error {
 	}
 	if len(sources) == 0 {
 		return errors.New("no files to load")
+	}
+	// An archive takes long enough for another core to be of help.
+	if t.memory == nil && strings.HasSuffix(sources[len(sources)-1].name, ".a") {
+		native.Prepare()
 	}
 	t.clock++
 	t.began = t.clock

@@ -17,6 +17,7 @@ func (p *Plan) branchOffset(s *site) int64 {
 	switch {
 	case s.how.Field != nil:
 		return addend + int64(s.how.Lead)
+	case addend == -int64(s.how.Size): // as nearly always; no need to touch the code
 	case s.how.Base == arch.Place && p.Arch.IsBranch != nil && p.Arch.IsBranch(s.at.code, s.Offset):
 		return addend + int64(s.how.Size)
 	}

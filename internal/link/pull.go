@@ -64,6 +64,11 @@ func (p *Plan) offerArchives() error {
 			return err
 		}
 	}
+	const usualSections, usualIndexes = 18, 128
+	likely := min(len(q.members), 128)
+	p.inputs.reserve(likely)
+	p.sections.reserve(likely * usualSections)
+	p.indexes.reserve(likely * usualIndexes)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package native
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"tenon/internal/link"
 	"tenon/internal/text"
@@ -24,24 +25,35 @@ var crashes struct {
 	_        [12]uintptr // the handlers that it passes signals on to
 
 	sync.Mutex
-	watching bool
+}
+
+var installCrashHandler = sync.OnceValue(func() error {
+	const entry = "tenon_watch_crashes"
+	if dlsym() == 0 {
+		return nil
+	}
+	table, err := loadSupport(entry)
+	if err == nil {
+		Call(supportFunc(table, entry))
+	}
+	return err
+})
+
+var prepared atomic.Bool
+
+// Prepare starts on what the first module will need, while its files are being read.
+func Prepare() {
+	if !prepared.Swap(true) {
+		go installCrashHandler() //nolint:errcheck // the first module asks again
+	}
 }
 
 func (r *Region) watchCrashes(name string) error {
-	if name == "" || dlsym() == 0 {
-		return nil
+	if err := installCrashHandler(); err != nil {
+		return err
 	}
 	crashes.Lock()
 	defer crashes.Unlock()
-	if !crashes.watching {
-		const entry = "tenon_watch_crashes"
-		table, err := loadSupport(entry)
-		if err != nil {
-			return err
-		}
-		Call(supportFunc(table, entry))
-		crashes.watching = true
-	}
 	c := &r.crash
 	*c = crashRecord{next: crashes.list.next, previous: &crashes.list, start: r.addr, size: uintptr(r.extent.Size), name: cString(text.Printable(name))}
 	c.symbols = r.image.Symbols.Raw()

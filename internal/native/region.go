@@ -81,12 +81,17 @@ func (r *Region) Mapped() bool { return r.mapped }
 
 // Commit gives the pages their final rights, and makes the module ready to run.
 func (r *Region) Commit(name string, image *link.Image) error {
+	r.image = image
+	if err := r.watchCrashes(name); err != nil {
+		return err
+	}
+	return r.seal(image)
+}
+
+func (r *Region) seal(image *link.Image) error {
 	unmap(r.addr+uintptr(r.extent.Size), r.reserved-r.extent.Size)
 	r.reserved, r.image = r.extent.Size, image
 	if err := r.protectAll(link.Execute); err != nil {
-		return err
-	}
-	if err := r.watchCrashes(name); err != nil {
 		return err
 	}
 	// A shared object has slots for these among its constants.

@@ -101,7 +101,7 @@ func loadSupport(symbol string) (*link.Table, error) {
 	}
 	image, err := plan.Apply(region.Bytes(), region.Addr(), nil)
 	if err == nil {
-		err = region.Commit("", image)
+		err = region.seal(image)
 	}
 	if err != nil {
 		region.Release(false)

@@ -13,7 +13,7 @@ const maxNeeded, maxPath = 4096, 4096
 // checkNames refuses count names that add up to much more than the file.
 func (f *File) checkNames(names Strings, count int, offsetOf func(int) uint32) error {
 	size := uint64(len(f.Data))
-	if uint64(count)*uint64(len(names)) <= maxNameReuse*maxNameReuse*size {
+	if uint64(count)*uint64(len(names)) <= 1024*size {
 		return nil // even the worst case is harmless
 	}
 	total := uint64(0)
