@@ -35,7 +35,7 @@ func benchWeak(b *bench) {
 	b.note("20 modules, 3 kernels, status", times[4])
 
 	times = medians(5, small.update("--depmod", small.replay), large.update("--depmod", large.replay), large.tenon("update"))
-	b.compare("200 modules, 10 kernels, all but depmod", times[1], "20 and 3, scaled by pairs", times[0]*200*10/(20*3), 1)
+	b.linear("200 modules, 10 kernels", times[0], times[1], 200*10/(20*3.0))
 	b.note("200 modules, 10 kernels, nothing to do", times[2])
 }
 
@@ -75,8 +75,8 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 			check(os.Rename(r.dir+prefix+k.Release, r.dir+prefix+release))
 		}
 		r.releases = append(r.releases, release)
-		run("sh", "-c", `mkdir -p $0/before && cp $1/modules.* $0/before`, r.dir, k.Modules())
 	}
+	run("sh", "-c", `mkdir $0/before && cp $1/modules.* $0/before`, r.dir, k.Modules())
 	extra := filepath.Join(r.dir, "lib/modules", modules[0].Release(), "extra")
 	check(os.MkdirAll(extra, 0o755))
 	for i := range count {

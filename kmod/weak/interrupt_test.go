@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -27,9 +28,10 @@ func TestMain(m *testing.M) {
 		m.Run()
 		return
 	}
-	left := must(strconv.Atoi(os.Args[2]))
+	var left atomic.Int64
+	left.Store(must(strconv.ParseInt(os.Args[2], 10, 64)))
 	weak.InterceptWrites(func(change func() error) error {
-		if left--; left >= 0 {
+		if left.Add(-1) >= 0 {
 			return change()
 		}
 		if os.Args[1] == "kill" {
@@ -39,7 +41,7 @@ func TestMain(m *testing.M) {
 		return syscall.ENOSPC
 	})
 	must(weak.Update(must(kmod.OpenRoot(root)), weak.Options{Initramfs: weak.InitramfsOptions{Dracut: root + "/dracut"}}))
-	if left >= 0 {
+	if left.Load() >= 0 {
 		fmt.Print("finished")
 	}
 }

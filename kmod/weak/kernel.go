@@ -178,7 +178,7 @@ func (k *KernelPlan) place(m *candidate, all *sources) Placement {
 		}
 	case !linked:
 		action = Link
-	case before.Source != e.Source || before.stamp.Checksum != e.Checksum:
+	case before.Source != e.Source || before.Checksum != e.Checksum:
 		action = Refresh
 	}
 	// A link that is not on record is another tool's, so to add it again is to upgrade it.
@@ -187,9 +187,10 @@ func (k *KernelPlan) place(m *candidate, all *sources) Placement {
 	if k.wanted[m.rest] = e; action != "" {
 		k.Changes = append(k.Changes, Change{action, p.Path, p.Source, m.rest, data})
 	}
-	if m.standing == loses {
+	switch m.standing {
+	case loses:
 		p.State, p.Reason = Shadowed, printable("depmod picks %s", m.rival)
-	} else if m.standing == ties {
+	case ties:
 		p.Reason = printable("depmod may pick %s instead; rank %s in depmod.d", m.rival, weakFolder)
 	}
 	return p

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"tenon/kmod"
 	"tenon/kmod/relink"
@@ -164,15 +164,14 @@ func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
 
 // inParallel calls work for each item, on all processors.
 func inParallel[T any](items []T, work func(T)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
+	var workers errgroup.Group
 	// The spare workers fill the time that the others wait for a disk or for depmod.
-	for range min(len(items), 2*runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
-				work(items[i])
-			}
+	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for _, item := range items {
+		workers.Go(func() error {
+			work(item)
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait()
 }

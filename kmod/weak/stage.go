@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"tenon/kmod"
 )
 
@@ -110,16 +112,17 @@ func (s *stage) depmod(program string) error {
 		return err
 	}
 	entries, err := os.ReadDir(s.view)
+	if err != nil {
+		return err
+	}
+	var flushes errgroup.Group // together, they wait for the disk only once
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() || err != nil {
-			continue
-		}
-		index := filepath.Join(s.view, entry.Name())
-		if !sameContent(index, s.join(entry.Name())) {
-			s.indexes, err = append(s.indexes, entry.Name()), flush(index)
+		if index := filepath.Join(s.view, entry.Name()); entry.Type().IsRegular() && !sameContent(index, s.join(entry.Name())) {
+			s.indexes = append(s.indexes, entry.Name())
+			flushes.Go(func() error { return flush(index) })
 		}
 	}
-	return err
+	return flushes.Wait()
 }
 
 func sameContent(a, b string) bool {
