@@ -77,12 +77,29 @@ func (k *Kernel) imageHash() (hash string, err error) {
 	u.Lock()
 	defer u.Unlock()
 	if u.hash == "" {
-		err = k.withImage(func(packed []byte) error {
-			u.hash = hashOf(packed)
-			return nil
-		})
+		var sum []byte
+		sum, err = k.readImageHash()
+		u.hash = string(sum)
 	}
 	return u.hash, err
+}
+
+// readImageHash spares an unchanged file the hashing, which would take longer than all
+// else in a check.
+func (k *Kernel) readImageHash() ([]byte, error) {
+	derive := func() (sum []byte, err error) {
+		err = k.withImage(func(packed []byte) error {
+			sum = []byte(hashOf(packed))
+			return nil
+		})
+		return sum, err
+	}
+	if k.image != nil && k.image.data == nil {
+		if identity := fileIdentity(k.image.name); identity != "" {
+			return cached("status-"+hashOf([]byte(identity)), derive)
+		}
+	}
+	return derive()
 }
 
 func (k *Kernel) elf() (*object.File, error) {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package kmod
+
+func fileIdentity(string) string { return "" }
