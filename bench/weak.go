@@ -35,7 +35,8 @@ func benchWeak(b *bench) {
 	b.note("20 modules, 3 kernels, status", times[4])
 
 	times = medians(5, small.update("--depmod", small.replay), large.update("--depmod", large.replay), large.tenon("update"))
-	b.linear("200 modules, 10 kernels", times[0], times[1], 200*10/(20*3.0))
+	// That is 33 times the pairs of a module and a kernel.
+	b.linear("200 modules, 10 kernels", times[0], times[1], 30)
 	b.note("200 modules, 10 kernels, nothing to do", times[2])
 }
 
@@ -74,6 +75,7 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 		for _, prefix := range []string{"/boot/vmlinuz-", "/boot/config-", "/boot/System.map-", "/lib/modules/"} {
 			check(os.Rename(r.dir+prefix+k.Release, r.dir+prefix+release))
 		}
+		run("cp", "-p", "--remove-destination", k.Image(), r.dir+"/boot/vmlinuz-"+release) // a file of its own
 		r.releases = append(r.releases, release)
 	}
 	run("sh", "-c", `mkdir $0/before && cp $1/modules.* $0/before`, r.dir, k.Modules())
