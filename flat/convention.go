@@ -24,9 +24,9 @@ const (
 
 // value is what a calling convention needs to know about a type.
 type value struct {
-	size, align uint64
-	aggregate   bool
-	signed      bool
+	size, align     uint64
+	aggregate       bool
+	signed, boolean bool
 	// scalars is filled only in a value that is small enough for registers.
 	scalars []scalar
 }

@@ -122,6 +122,12 @@ func (e *entry) findResolver(c *convention, result value, hasCookie bool) {
 	if hasCookie {
 		h.Cookie = uint32(host.passPointer()[0].at)
 	}
+	// On Apple's targets, the caller does not widen a narrow result again.
+	if h.Failure = math.MaxUint64 - 1; result.boolean {
+		h.Failure = 1
+	} else if result.size > 0 && result.size < 4 && !result.signed {
+		h.Failure &= 1<<(8*result.size) - 1
+	}
 	switch {
 	case result.isFloat() && result.size == 4:
 		h.FailureVector = uint64(math.Float32bits(-2))

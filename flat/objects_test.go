@@ -67,7 +67,7 @@ func TestSignatureIsSpelledAsC(t *testing.T) {
 	for _, want := range []string{
 		"void dyncode_entry(void)",
 		"const char *const *dyncode_entry(struct s *restrict p, int (*rows)[3], void (*log)(const char *, ...), ...)",
-		"int (*dyncode_entry(unsigned int n))(int)",
+		"int (*dyncode_entry(unsigned int n, _Complex double z))(int)",
 	} {
 		source := testenv.Write(t, "p.c", []byte("struct s;"+want+"{ __builtin_trap(); }"))
 		if got := build(t, flat.Options{Target: linux}, source).Entry.Signature; got != want {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tenon/flat"
+	"tenon/internal/testenv"
 )
 
 func importNames(image *flat.Image) string {
@@ -51,5 +52,22 @@ func TestEveryTargetRuns(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// Apple's callers trust a narrow result to fill its register.
+func TestMissingImportInNarrowResults(t *testing.T) {
+	t.Parallel()
+	const target = "aarch64-apple-macos"
+	for _, result := range []string{"_Bool", "unsigned char", "signed char", "unsigned short"} {
+		source := testenv.Write(t, "p.c", []byte("typedef "+result+` R;
+			#include "host.h"
+			#ifndef HOST
+			R f(void);
+			R dyncode_entry(void) { return f(); }
+			#else
+			int run(void *image) { return ((R (*)(resolver *, void *))image)(0, 0) - (R)-2; }
+			#endif`))
+		buildHost(t, target, source).check(t, build(t, flat.Options{Target: target, CompilerFlags: []string{"-Itestdata/cases"}}, source))
 	}
 }

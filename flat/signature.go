@@ -209,6 +209,11 @@ func (c *ctype) declare(inner string) string {
 		return join("union "+cmp.Or(c.name(), "{...}"), inner)
 	case dwarf.TagEnumerationType:
 		return join("enum "+cmp.Or(c.name(), "{...}"), inner)
+	case dwarf.TagBaseType:
+		if c.number(dwarf.AttrEncoding) == encodingComplex { // which clang names just "complex"
+			part := map[uint64]string{8: "float", 16: "double"}[c.number(dwarf.AttrByteSize)]
+			return join("_Complex "+cmp.Or(part, "long double"), inner)
+		}
 	case dwarf.TagAtomicType:
 		return join("_Atomic("+c.of.declare("")+")", inner)
 	}

@@ -103,7 +103,7 @@ func randomCase(r *rand.Rand, context flat.Context) string {
 		checkResult += fmt.Sprintf("CHECK(result%s == (%s)%d);\n", leaf.path, leaf.scalar, 1+i%127)
 	}
 	failure := ", 1"
-	if result.leaves[0].path == "" && result.name != "_Bool" {
+	if result.leaves[0].path == "" {
 		failure = " == (" + result.name + ")-2"
 	}
 	return fmt.Sprintf(`#include "host.h"

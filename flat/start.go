@@ -49,7 +49,7 @@ type (
 		StackSize, State, Action uint32
 		Resolver, Cookie, Result uint32
 		ResultSize               uint64
-		FailureVector            uint64
+		Failure, FailureVector   uint64
 
 		Imports, Fixups, Constructors, Moves table
 	}

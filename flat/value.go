@@ -8,6 +8,7 @@ import (
 
 // Constants of DWARF that debug/dwarf does not export.
 const (
+	encodingBoolean    = 2
 	encodingComplex    = 3
 	encodingFloat      = 4
 	encodingSigned     = 5
@@ -51,6 +52,7 @@ func (c *ctype) value() (value, error) {
 		return value{}, errExotic
 	}
 	v := scalarValue(size, false)
+	v.boolean = encoding == encodingBoolean
 	v.signed = encoding == encodingSigned || encoding == encodingSignedChar
 	return v, nil
 }

@@ -28,7 +28,7 @@ struct {
 	/* Offsets in the incoming frame, or NONE. */
 	uint32_t resolver, cookie, result;
 	uint64_t result_size;
-	uint64_t failure_vector; /* -2 in the entry's floating-point type */
+	uint64_t failure, failure_vector; /* -2 in the entry's type, for each kind of register */
 	struct table imports, fixups, constructors, moves;
 } __tenon_tables __attribute__((section(".data")));
 
@@ -86,7 +86,7 @@ static void fail(char *frame)
 	for (uint64_t i = 0; i < T.result_size; i++)
 		result[i] = i ? 0xff : 0xfe;
 	int64_t *integers = (int64_t *)(frame + INTEGERS);
-	integers[0] = result ? (intptr_t)result : -2;
+	integers[0] = result ? (intptr_t)result : (int64_t)T.failure;
 	integers[1] = -1;
 	uint64_t *vector = (uint64_t *)(frame + VECTORS);
 	vector[0] = T.failure_vector;
