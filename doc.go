@@ -9,6 +9,9 @@
 //	var version func() string
 //	err = m.Bind("sqlite3_libversion", &version)
 //
+// It also loads shared objects and ERL modules, and with [WithMemory] it links for
+// another machine instead.
+//
 // Everything in the package is safe for concurrent use. Loading a module runs its
 // code with all the rights of the process: the loader is no sandbox.
 package tenon

@@ -34,3 +34,21 @@ func Example() {
 	// 2 words
 	// goodbye
 }
+
+// A loader for another machine's memory gives an image instead of running anything.
+func ExampleWithMemory() {
+	l, err := tenon.New(tenon.WithMemory(tenon.Memory{Base: 0x200000}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := l.Load("cmd/tenon/demo/mipsle/libhash.a"); err != nil {
+		log.Fatal(err)
+	}
+	image, err := l.Image(false)
+	if err != nil {
+		log.Fatal(err)
+	}
+	hash := image.Modules[0].Symbols[0]
+	fmt.Printf("%s: %s at %#x\n", image.Machine, hash.Name, hash.Address)
+	// Output: mipsel (o32): fnv1a at 0x201000
+}
