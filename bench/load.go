@@ -62,7 +62,7 @@ func (b *bench) linear(name string, small, large time.Duration) {
 // exports, since the peers take only the members that are needed.
 func (b *bench) wholeArchive(name string) []string {
 	archive := filepath.Join(testenv.LibDir, name)
-	source := []byte(".section .note.GNU-stack\n.text\n.globl main\nmain: lea all(%rip), %rax\nret\n.data\nall:\n")
+	source := []byte(".section .note.GNU-stack\n.text\n.globl main\nmain: lea all(%rip), %rax\nxor %eax, %eax\nret\n.data\nall:\n")
 	for _, offer := range must(tenon.Inspect(tenon.File(archive))).Offers {
 		source = fmt.Appendf(source, ".quad %s\n", offer.Name)
 	}
