@@ -26,8 +26,12 @@ func (i *Image) ELF() ([]byte, error) {
 	}
 	w.Segments = append(w.Segments, object.OutputSegment{Segment: object.Segment{Type: elf.PT_GNU_STACK, Flags: elf.PF_R | elf.PF_W}})
 
-	var names object.Strings
-	symbols := make([]object.Symbol, 1)
+	count := 1
+	for _, table := range i.tables {
+		count += table.Raw().Count
+	}
+	const usualName = 24
+	names, symbols := make(object.Strings, 0, count*usualName), make([]object.Symbol, 1, count)
 	for _, local := range []bool{true, false} {
 		for _, table := range i.tables {
 			for s := range table.All() {

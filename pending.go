@@ -80,6 +80,7 @@ func (t *load) supplyPending() (err error) {
 		if len(t.pending) == 0 {
 			break
 		}
+		bindings = slices.Grow(bindings, min(len(t.pending), m.symbols.Load().Globals()))
 		for export := range m.exports {
 			if bindings, err = t.claim(bindings, bareName(export.Name), t.scope.find); err != nil {
 				return err
@@ -147,9 +148,13 @@ func bind(bindings []binding) error {
 
 // patch makes the edits, with one call for each module.
 func patch(bindings []binding) error {
-	edits := map[*Module][]link.Edit{}
+	counts, edits := map[*Module]int{}, map[*Module][]link.Edit{}
 	for _, b := range bindings {
-		edits[b.module] = append(edits[b.module], b.edits...)
+		counts[b.module] += len(b.edits)
+	}
+	for _, b := range bindings {
+		list := edits[b.module]
+		edits[b.module] = append(slices.Grow(list, counts[b.module]-len(list)), b.edits...)
 	}
 	for m, list := range edits {
 		if err := m.region.Patch(list); err != nil {

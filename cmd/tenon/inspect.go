@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +34,7 @@ func newInspectCommand() *cobra.Command {
 }
 
 func inspect(paths []string, asJSON bool) error {
+	collectRarely()
 	var failure error
 	infos := []inspection{}
 	for _, path := range paths {
@@ -101,8 +104,24 @@ func (info objectInfo) write(w io.Writer) {
 
 	fmt.Fprintf(w, "  offers %s\n", text.Count(len(info.Offers), "symbol"))
 	offers := table{indent: "    "}
-	for _, o := range info.Offers {
-		offers.add(link.Display(o.Name), o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", weak[o.Weak])
+	names := displayNames(info.Offers)
+	for i, o := range info.Offers {
+		offers.add(names[i], o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", weak[o.Weak])
 	}
 	offers.write(w)
+}
+
+// displayNames uses every core, since demangling is most of the time for a C++ library.
+func displayNames(offers []tenon.Offer) []string {
+	names, share := make([]string, len(offers)), max(len(offers)/runtime.GOMAXPROCS(0)+1, 1000)
+	var workers sync.WaitGroup
+	for start := 0; start < len(offers); start += share {
+		workers.Go(func() {
+			for i := start; i < min(start+share, len(offers)); i++ {
+				names[i] = link.Display(offers[i].Name)
+			}
+		})
+	}
+	workers.Wait()
+	return names
 }

@@ -92,6 +92,7 @@ func (f *linkFlags) hostSymbols() (map[string]uint64, error) {
 }
 
 func (f *linkFlags) link(files []string) error {
+	collectRarely()
 	symbols, err := f.hostSymbols()
 	if err != nil {
 		return err

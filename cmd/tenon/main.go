@@ -81,3 +81,6 @@ func report(err error) int {
 	}
 	return exit.status
 }
+
+// collectRarely suits a command that keeps most of what it allocates, and then exits.
+func collectRarely() { debug.SetGCPercent(800) }

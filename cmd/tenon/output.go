@@ -98,13 +98,15 @@ func (t *table) write(w io.Writer) {
 			}
 		}
 	}
+	var line []byte
 	for _, row := range t.rows {
-		line := t.indent
+		line = append(line[:0], t.indent...)
 		for i, c := range row {
-			if line += paint(os.Stdout, c.colour, c.text); i < len(row)-1 {
-				line += strings.Repeat(" ", 2+max(0, widths[i]-utf8.RuneCountInString(c.text)))
+			if line = append(line, paint(os.Stdout, c.colour, c.text)...); i < len(row)-1 {
+				line = append(line, strings.Repeat(" ", 2+max(0, widths[i]-utf8.RuneCountInString(c.text)))...)
 			}
 		}
-		fmt.Fprintln(w, line)
+		line = append(line, '\n')
+		_, _ = w.Write(line) // printResults reports a failure
 	}
 }

@@ -54,6 +54,9 @@ const slowPath = ^uint64(0)
 func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 	w := &writer{Plan: p, memory: memory, base: base, word: uint64(p.Arch.WordSize())}
 	w.got, w.plainRows = w.addrOf(gotGroup), p.plainRelocs()
+	if p.groups[lateNamesGroup].size > 0 {
+		w.late = lateSet{make([]LateImport, 0, len(p.stubs)), make(map[uint32]int, len(p.stubs))}
+	}
 	w.Symbols = newTable(p.tableSize.entries, p.tableSize.names)
 	if err := w.placeSymbols(); err != nil {
 		return nil, err

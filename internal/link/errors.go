@@ -23,7 +23,11 @@ var (
 
 // Display returns a symbol's name as a message shows it: demangled and printable.
 func Display(name string) string {
-	return text.Printable(demangle.Filter(name, demangle.MaxLength(12)))
+	const longest = 12 // as a power of two; more would take long and help no reader
+	if len(name) <= 1<<longest && (strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")) {
+		name = demangle.Filter(name, demangle.MaxLength(longest))
+	}
+	return text.Printable(name)
 }
 
 func misfit(how *arch.Reloc, v int64) string {

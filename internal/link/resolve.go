@@ -167,6 +167,9 @@ func (o *input) loads(section uint32) bool {
 }
 
 func (p *Plan) addSymbols(o *input) error {
+	if len(p.archives) == 0 { // else their indexes have sized the table
+		p.symbols.reserve(o.table.Len() - o.table.FirstGlobal)
+	}
 	var entry object.Symbol
 	for i := max(o.table.FirstGlobal, 1); i < o.table.Len(); i++ {
 		o.table.Read(i, &entry)

@@ -34,7 +34,7 @@ type tlsSite struct {
 // Relocate binds the shared object, after Place. It can be called once. Alone says
 // that the host has nothing but system libraries, so Preempt need hardly be asked.
 func (s *Shared) Relocate(bindTLS BindTLS, alone bool) (*Image, error) {
-	r := &relocator{Shared: s, preempts: !alone && !s.symbolic, word: uint64(s.Arch.WordSize()), imports: map[uint32]Import{}, thunks: map[uint32]uint64{}}
+	r := &relocator{Shared: s, preempts: !alone && !s.symbolic, word: uint64(s.Arch.WordSize()), imports: make(map[uint32]Import, 32), thunks: map[uint32]uint64{}}
 	if err := r.applyRELR(); err != nil {
 		return nil, err
 	}

@@ -114,11 +114,16 @@ func (t *symbolTable) intern(name string) uint32 {
 }
 
 func (t *symbolTable) add(s symbol) uint32 {
-	if len(t.all) == cap(t.all) {
-		t.all = append(make([]symbol, 0, 2*len(t.all)), t.all...)
-	}
+	t.reserve(1)
 	t.all = append(t.all, s)
 	return uint32(len(t.all) - 1)
+}
+
+// reserve makes room for n more symbols.
+func (t *symbolTable) reserve(n int) {
+	if len(t.all)+n > cap(t.all) {
+		t.all = append(make([]symbol, 0, max(2*len(t.all), len(t.all)+n)), t.all...)
+	}
 }
 
 func (t *symbolTable) grow() {

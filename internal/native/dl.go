@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -27,28 +26,28 @@ func (l library) lookup(name string) uintptr {
 	return Call(dlsym(), uintptr(l), uintptr(unsafe.Pointer(cString(name))))
 }
 
-// libcNames caches the few names that tenon itself uses.
+// libcNames caches what tenon itself uses, and what shared objects do, which is much
+// the same for each. The C library never unloads what such a lookup has found.
 var libcNames struct {
 	sync.Mutex
-	known []libcName
-}
-
-type libcName struct {
-	name string
-	addr uintptr
+	known map[string]uintptr
 }
 
 func libc(name string) uintptr {
 	libcNames.Lock()
-	known := libcNames.known
+	addr := libcNames.known[name]
 	libcNames.Unlock()
-	if i := slices.IndexFunc(known, func(n libcName) bool { return n.name == name }); i >= 0 {
-		return known[i].addr
+	if addr != 0 {
+		return addr
 	}
-	addr := library(0).lookup(name)
-	libcNames.Lock()
-	defer libcNames.Unlock()
-	libcNames.known = append(libcNames.known, libcName{name, addr})
+	if addr = library(0).lookup(name); addr != 0 {
+		libcNames.Lock()
+		defer libcNames.Unlock()
+		if libcNames.known == nil {
+			libcNames.known = map[string]uintptr{}
+		}
+		libcNames.known[strings.Clone(name)] = addr
+	}
 	return addr
 }
 

@@ -144,14 +144,20 @@ func (s *Libraries) Opened(r link.Request) link.Import {
 		}
 		return link.Import{}
 	}
-	for _, libraries := range [][]openLibrary{{{}}, s.implied, s.named} {
-		for _, l := range libraries {
-			if addr := l.lookup(r.Name); addr != 0 {
-				return link.Import{Origin: link.Bound, Addr: uint64(addr)}
-			}
+	lookup := library(0).lookup
+	if r.Linked {
+		lookup = libc
+	}
+	addr := lookup(r.Name)
+	for _, libraries := range [][]openLibrary{s.implied, s.named} {
+		for i := 0; i < len(libraries) && addr == 0; i++ {
+			addr = libraries[i].lookup(r.Name)
 		}
 	}
-	return link.Import{}
+	if addr == 0 {
+		return link.Import{}
+	}
+	return link.Import{Origin: link.Bound, Addr: uint64(addr)}
 }
 
 // isCxx recognises the names that libstdc++ defines.

@@ -31,9 +31,12 @@ func mapPages(addr uintptr, size uint64, access link.Access) (uintptr, error) {
 	return uintptr(p), os.NewSyscallError("mmap", err)
 }
 
-// mapFile replaces pages of ours with a private mapping of a file.
-func mapFile(addr uintptr, r link.FileRange, fd int) error {
-	_, err := unix.MmapPtr(fd, int64(r.FileOffset), Pointer(addr), uintptr(r.Size), protections[r.Access], unix.MAP_PRIVATE|unix.MAP_FIXED)
+// mapFile replaces pages of an image with a read-only mapping of its file.
+func mapFile(base uintptr, r link.FileRange, fd int) error {
+	if r.Size == 0 {
+		return nil
+	}
+	_, err := unix.MmapPtr(fd, int64(r.FileOffset), Pointer(base+uintptr(r.Offset)), uintptr(r.Size), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_FIXED)
 	return err
 }
 

@@ -57,17 +57,39 @@ func Reserve(extent link.Extent, at uint64, file int) (*Region, error) {
 }
 
 func (r *Region) mapFrom(file int, at uint64) (*Region, error) {
-	for _, part := range r.extent.FileRanges {
-		if mapFile(r.addr+uintptr(part.Offset), part, file) != nil { // as on a noexec mount
-			r.Release(false)
-			return Reserve(r.extent, at, 0)
-		}
+	if r.mapRanges(file) != nil { // as on a noexec mount
+		r.Release(false)
+		return Reserve(r.extent, at, 0)
 	}
 	last := r.extent.FileRanges[len(r.extent.FileRanges)-1]
 	if data := last.Offset + last.Size; r.extent.Filled > data && r.extent.Filled-data <= 1<<30 {
 		populate(r.addr+uintptr(data), r.extent.Filled-data)
 	}
 	return r, nil
+}
+
+// mapRanges maps ranges that follow each other in the file too with one call.
+func (r *Region) mapRanges(file int) error {
+	var run link.FileRange
+	for _, part := range slices.Backward(r.extent.FileRanges) {
+		if part.Offset+part.Size == run.Offset && part.FileOffset+part.Size == run.FileOffset {
+			part.Size += run.Size
+		} else if err := mapFile(r.addr, run, file); err != nil {
+			return err
+		}
+		run = part
+	}
+	if err := mapFile(r.addr, run, file); err != nil {
+		return err
+	}
+	for _, part := range r.extent.FileRanges {
+		if part.Access == link.Execute {
+			if err := protect(r.addr+uintptr(part.Offset), part.Size, link.Execute); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Addr returns the region's address.

@@ -23,9 +23,14 @@ type Dynamic struct {
 	RELR []byte
 
 	file         *File
-	entries      []byte
+	entries      []dynamicEntry
 	versionOf    []byte // a 16-bit index for each symbol
 	versionNames []string
+}
+
+type dynamicEntry struct {
+	tag   elf.DynTag
+	value uint64
 }
 
 // SegmentOfType returns the first segment of that type, or nil.
@@ -55,7 +60,7 @@ func (f *File) Dynamic() (*Dynamic, error) {
 		return nil, f.Errorf("has no PT_DYNAMIC segment, so it is not a shared object; link it with -shared")
 	}
 	// By file offset: the segment need not lie within a loaded one.
-	d := &Dynamic{file: f, entries: f.SegmentBytes(segment)}
+	d := &Dynamic{file: f, entries: f.dynamicEntries(f.SegmentBytes(segment))}
 	names, err := d.table(elf.DT_STRTAB, elf.DT_STRSZ)
 	if err != nil {
 		return nil, err
@@ -63,11 +68,11 @@ func (f *File) Dynamic() (*Dynamic, error) {
 	if offset, ok := d.Value(elf.DT_SONAME); ok {
 		d.Soname = Strings(names).At(uint32(offset))
 	}
-	for tag, value := range d.all {
-		if tag != elf.DT_NEEDED {
+	for _, e := range d.entries {
+		if e.tag != elf.DT_NEEDED {
 			continue
 		}
-		name := Strings(names).At(uint32(value))
+		name := Strings(names).At(uint32(e.value))
 		if len(d.Needed) == maxNeeded || len(name) > maxPath {
 			return nil, f.Errorf("needs more than %d libraries, or one whose name has more than %d bytes", maxNeeded, maxPath)
 		}
@@ -84,20 +89,19 @@ func (f *File) Dynamic() (*Dynamic, error) {
 	return d, cmp.Or(f.checkSymbolNames(&d.Symbols), d.readVersions())
 }
 
-func (d *Dynamic) all(yield func(elf.DynTag, uint64) bool) {
-	f, word := d.file, d.file.WordSize()
-	for b := d.entries; len(b) >= 2*word; b = b[2*word:] {
-		if tag := elf.DynTag(f.Word(b)); tag == elf.DT_NULL || !yield(tag, f.Word(b[word:])) {
-			return
-		}
+func (f *File) dynamicEntries(b []byte) []dynamicEntry {
+	entries, word := make([]dynamicEntry, 0, 32), f.WordSize()
+	for ; len(b) >= 2*word && f.Word(b) != uint64(elf.DT_NULL) && len(entries) < 2*maxNeeded; b = b[2*word:] {
+		entries = append(entries, dynamicEntry{elf.DynTag(f.Word(b)), f.Word(b[word:])})
 	}
+	return entries
 }
 
 // Value returns the value of the first entry with that tag.
 func (d *Dynamic) Value(wanted elf.DynTag) (uint64, bool) {
-	for tag, value := range d.all {
-		if tag == wanted {
-			return value, true
+	for _, e := range d.entries {
+		if e.tag == wanted {
+			return e.value, true
 		}
 	}
 	return 0, false
