@@ -25,7 +25,7 @@ func benchFlat(b *bench) {
 		return timed(func() { must(flat.Build(flat.Options{Target: flatTarget}, entry, archive)) })
 	}
 	t := medians(9, synthetic(100), synthetic(1000))
-	b.linear("Go API, 10 times 5,000 functions", t[0], t[1])
+	b.linear("Go API, 10 times 5,000 functions", t[0], t[1], 10)
 
 	var long []byte
 	for i := range 30 {

@@ -50,12 +50,12 @@ func benchLoad(b *bench) {
 		trials = append(trials, selfTimed(firstLoad, "main", root, archive))
 	}
 	t = medians(21, trials...)
-	b.linear("load, 10 times libcrypto.a's size", t[0], t[1])
+	b.linear("load, 10 times libcrypto.a's size", t[0], t[1], 10)
 }
 
-// linear checks that ten times the work takes about ten times as long.
-func (b *bench) linear(name string, small, large time.Duration) {
-	b.limit(fmt.Sprintf("%s (%s)", name, short(large)), float64(large)/float64(small), 13, "x")
+// linear checks that scale times the work takes about scale times as long.
+func (b *bench) linear(name string, small, large time.Duration, scale float64) {
+	b.limit(fmt.Sprintf("%s (%s)", name, short(large)), float64(large)/float64(small), 1.3*scale, "x")
 }
 
 // wholeArchive returns one of Debian's archives after an object that needs all its

@@ -40,10 +40,10 @@ func benchModules(b *bench) {
 		})
 	}
 	t := medians(11, loadChain(100), loadChain(1000))
-	b.linear("load 1,000 modules, against 100", t[0], t[1])
+	b.linear("load 1,000 modules, against 100", t[0], t[1], 10)
 
 	t = medians(11, supplyPending(10_000), supplyPending(100_000))
-	b.linear("supply 100,000 pending, against 10,000", t[0], t[1])
+	b.linear("supply 100,000 pending, against 10,000", t[0], t[1], 10)
 }
 
 func loadShared(path, symbol string) trial {

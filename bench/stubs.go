@@ -39,7 +39,7 @@ func benchStubs(b *bench) {
 	}
 	b.note("Go API, libLLVM, to no file", medians(15, throughGo(llvm))[0])
 	t = medians(7, throughGo(b.syntheticSpec(41604)), throughGo(b.syntheticSpec(416040)))
-	b.linear("a spec 10 times libLLVM's size", t[0], t[1])
+	b.linear("a spec 10 times libLLVM's size", t[0], t[1], 10)
 
 	b.boundCall(tenon)
 }
