@@ -36,9 +36,9 @@ func pruneFolders(host, top string) {
 	}
 }
 
-// create writes a new file through to the disk.
-func create(host string, data []byte) error {
-	if err := write(func() error { return os.WriteFile(host, data, 0o644) }); err != nil {
+// create writes a new file, and if it is precious, through to the disk.
+func create(host string, data []byte, precious bool) error {
+	if err := write(func() error { return os.WriteFile(host, data, 0o644) }); err != nil || !precious {
 		return err
 	}
 	return flush(host)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 )
@@ -72,6 +73,11 @@ func (r record) encode() []byte {
 	r.Version = recordVersion
 	data, _ := json.MarshalIndent(r, "", "\t") // nothing in a record can fail
 	return append(data, '\n')
+}
+
+// hasCopies reports whether the record holds anything that could not be worked out again.
+func (r *record) hasCopies() bool {
+	return len(r.Copies) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
 }
 
 func (r *record) mayOwn(rest string) bool { return r.Entries[rest].Copy != "" || r.Copies[rest] != nil }

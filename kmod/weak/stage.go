@@ -50,7 +50,7 @@ func (s *stage) fill(changes []Change, wanted map[string]entry) (err error) {
 		case Link:
 			err = symlink(change.Source, s.file(i))
 		case Relink:
-			err, shown[path.Join(weakFolder, change.rest)] = create(s.file(i), change.data), s.file(i)
+			err, shown[path.Join(weakFolder, change.rest)] = create(s.file(i), change.data, true), s.file(i)
 		}
 		if err != nil {
 			return err

@@ -112,7 +112,7 @@ func (f *folder) save(r record) (err error) {
 		err = steps(
 			func() error { return makeFolder(f.join(stageFolder)) },
 			func() error { return remove(next) },
-			func() error { return create(next, data) },
+			func() error { return create(next, data, r.hasCopies()) },
 			func() error { return rename(next, host) },
 		)
 	}
