@@ -63,7 +63,7 @@ type weakRoot struct {
 	dir      string
 	releases []string
 	modules  int
-	// replay stands in for depmod, and copies the indexes that depmod has made before.
+	// replay stands in for depmod, and moves in fresh copies of the indexes that depmod made.
 	replay string
 }
 
@@ -87,9 +87,9 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 		check(os.WriteFile(filepath.Join(extra, name+".ko"), bytes.Replace(m.ELF(), []byte("name="+m.Name+"\x00"), []byte("name="+name+"\x00"), 1), 0o644))
 	}
 	r.update()()
-	run("sh", "-c", `mkdir $0/after && cd $0/lib/modules/$1 && cp modules.[ads]* modules.builtin.*bin $0/after`, r.dir, r.releases[0])
+	run("sh", "-c", `cd $0/lib/modules/$1 && cp modules.[ads]* modules.builtin.*bin $0/after`, r.dir, r.releases[0])
 	r.replay = r.dir + "/replay"
-	check(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec cp "+r.dir+"/after/* $3/lib/modules/$release\n"), 0o755))
+	check(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec mv "+r.dir+"/next/$release/* $3/lib/modules/$release\n"), 0o755))
 	return r
 }
 
@@ -101,7 +101,8 @@ func (r weakRoot) tenon(command string, args ...string) trial {
 func (r weakRoot) update(args ...string) trial {
 	return func() time.Duration {
 		for _, release := range r.releases {
-			run("sh", "-c", `cd $0/lib/modules/$1 && rm -rf weak-updates .tenon modules.* && ln $0/before/* . && sync .`, r.dir, release)
+			run("sh", "-ec", `cd $0/lib/modules/$1; rm -rf weak-updates .tenon modules.*; ln $0/before/* .; sync .
+				mkdir -p $0/after $0/next; cp -rT $0/after $0/next/$1`, r.dir, release)
 		}
 		took := r.tenon("update", args...)()
 		for _, release := range r.releases {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -78,6 +79,7 @@ func updateFlags(cmd *cobra.Command, options *weak.Options, dryRun *bool) {
 
 func updateOrPlan(root *kmod.Root, options weak.Options, dryRun bool) (*weak.Plan, error) {
 	defer startProgress("Updating modules").stop()
+	defer runtime.KeepAlive(make([]byte, ballastSize))
 	if dryRun {
 		return weak.NewPlan(root, options)
 	}
