@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 	"sync"
 
 	"tenon/internal/object"
@@ -43,7 +44,7 @@ func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 			}
 			return k.Export(name)
 		},
-		types: sync.OnceValues(func() (typeIndex, error) { return optional(k.FromImage("prototypes-v1", deriveTypes)) }),
+		types: sync.OnceValues(func() (typeIndex, error) { return optional(k.FromImage("prototypes-v2", deriveTypes)) }),
 		callable: func(_ *entry, address uint64) (bool, error) {
 			table, err := landings()
 			if len(table) > 0 || err != nil {
@@ -130,7 +131,7 @@ func hasLanding(table []byte, address uint64) bool {
 
 // A typeIndex has a line of a name, a tab and a value for each function, whose value is
 // its prototype, and for each member of struct module, named as in "->init", whose value
-// is its offset. It is searched as it is, since few names are ever asked for.
+// is its offset. The lines are sorted, so that it is searched as the cache has it.
 type typeIndex []byte
 
 func deriveTypes(image []byte) ([]byte, error) {
@@ -149,20 +150,29 @@ func indexTypes(btf []byte) (typeIndex, error) {
 	if err != nil {
 		return nil, err
 	}
-	index := typeIndex("\n")
+	var lines []string
 	for name, offset := range types.Members("module") {
-		index = fmt.Appendf(index, "->%s\t%d\n", name, offset)
+		lines = append(lines, fmt.Sprintf("->%s\t%d\n", name, offset))
 	}
+	size := 0
 	for name, prototype := range types.Prototypes() {
-		if index = append(append(append(append(index, name...), '\t'), prototype...), '\n'); len(index) > maxNames {
+		lines = append(lines, name+"\t"+prototype+"\n")
+		if size += len(name) + len(prototype); size > maxNames {
 			return nil, fmt.Errorf("the kernel's prototypes pass the limit of %d MiB", maxNames>>20)
 		}
 	}
-	return index, nil
+	slices.Sort(lines)
+	return typeIndex(strings.Join(lines, "")), nil
 }
 
 func (t typeIndex) lookup(name string) string {
-	_, rest, _ := bytes.Cut(t, []byte("\n"+name+"\t"))
+	lineAt := func(i int) []byte { return t[bytes.LastIndexByte(t[:i], '\n')+1:] }
+	key := []byte(name + "\t")
+	at := sort.Search(len(t), func(i int) bool { return bytes.Compare(lineAt(i), key) >= 0 })
+	rest, found := bytes.CutPrefix(t[at:], key)
+	if !found {
+		return ""
+	}
 	value, _, _ := bytes.Cut(rest, []byte("\n"))
 	return string(value)
 }
