@@ -30,6 +30,7 @@ type Shared struct {
 	symbolic bool
 	// After the file's own segments come stubs, with names, and then their slots.
 	stubs, names, slots uint64
+	stubsEnd, namesEnd  uint64
 
 	memory  []byte
 	base    uint64
@@ -163,7 +164,8 @@ func (s *Shared) addStubPages(page uint64) {
 	}
 	s.stubs = s.Size
 	s.names = s.stubs + count*s.Arch.StubSize
-	s.slots = object.AlignUp(s.names+names, page)
+	s.stubsEnd, s.namesEnd = s.names, s.names+names
+	s.slots = object.AlignUp(s.namesEnd, page)
 	s.Filled = s.slots + 2*count*uint64(s.Arch.WordSize())
 	s.Size = object.AlignUp(s.Filled, page)
 	s.Segments = append(s.Segments, Segment{s.stubs, s.slots - s.stubs, Execute}, Segment{s.slots, s.Size - s.slots, Write})

@@ -239,6 +239,9 @@ func (r *relocator) deferSite(reloc object.Reloc, site LateSite) (standIn uint64
 	if isCall && r.config.Trap != nil && r.thunks[reloc.Symbol] == 0 {
 		stub, slot := r.nextStub()
 		name := r.dynamic.Symbols.Name(entry)
+		if r.stubs > r.stubsEnd || r.names+uint64(len(name)) >= r.namesEnd {
+			return 0, object.ErrChanged // since the room for it was counted
+		}
 		if _, err := (trapStub{r.base + stub, r.base + slot, r.base + r.names}).write(r.Arch, r.memory, r.base, name, r.config.Trap); err != nil {
 			return 0, err
 		}
