@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -37,6 +38,7 @@ func benchKmod(b *bench) {
 		s.wholeTree(depmod)
 		if series == "6.1" {
 			s.oneModule(depmod)
+			s.rewriting()
 		}
 	}
 }
@@ -133,4 +135,19 @@ func (s kmodSuite) oneModule(depmod trial) {
 	unpack := timed(func() { must(must(must(kmod.OpenRoot(s.kernel.Root)).Kernel(s.kernel.Release)).ELF()) })
 	times = medians(3, cold, unpack)
 	s.compare("one module, cold cache", times[0], "unpacking the image", times[1], 1/1.3)
+}
+
+// rewriting times the commands that have no peer, on a small and a large module.
+func (s kmodSuite) rewriting() {
+	for _, path := range []string{"drivers/net/dummy.ko", "fs/xfs/xfs.ko"} {
+		module, name := s.kernel.Modules()+"/kernel/"+path, filepath.Base(path)
+		kernel := []string{"--root", s.kernel.Root, "--kernel", s.kernel.Release}
+		times := medians(9,
+			s.tenon(append([]string{"prepare", "--strategy", "relink", "-o", s.path(name), module}, kernel...)...),
+			s.tenon(append([]string{"relink", "-o", s.path("relinked.ko"), s.path(name)}, kernel...)...),
+			s.tenon(append([]string{"deps", "--requires", module}, kernel...)...))
+		for i, command := range []string{"prepare", "relink", "deps"} {
+			s.note("kmod "+command+": "+name, times[i])
+		}
+	}
 }

@@ -107,7 +107,7 @@ func (s *flatFlags) run(inputs []string) (err error) {
 		return err
 	}
 	for _, note := range image.Notes {
-		fmt.Fprintln(os.Stderr, "tenon:", note)
+		printNote(note)
 	}
 	return s.write(image)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -80,7 +79,7 @@ func buildKernels(root *kmod.Root, name string) (func(*kmod.Module) *kmod.Kernel
 		}
 		if k == nil && len(m.Depends) > 0 && !noted {
 			noted = true
-			fmt.Fprintf(os.Stderr, "Note: %s is not installed, so all imports count as the kernel's. Name it with --kernel.\n", text.Printable(m.Release()))
+			printNote(text.Printable(m.Release()) + " is not installed, so all imports count as the kernel's; name it with --kernel")
 		}
 		return k
 	}, nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ The exit status is 1 if a change may stop a module that was built for OLD.`,
 			return err
 		}
 		if !complete {
-			fmt.Fprintln(os.Stderr, "Only the exports of vmlinux were compared: a kernel's modules are not at hand.")
+			printNote("only the exports of vmlinux were compared: a kernel's modules are not at hand")
 		}
 		var outcome error
 		if slices.ContainsFunc(changes, kmod.Change.Breaks) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -101,7 +100,7 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 			return err
 		}
 		if m.Signed() && !result.Module.Signed() {
-			fmt.Fprintln(os.Stderr, "Note: the module has changed, so its signature was taken off. Sign it with --sign-key and --sign-cert.")
+			printNote("the module has changed, so its signature was taken off; sign it with --sign-key and --sign-cert")
 		}
 		return printResults(func(w io.Writer) { writeBinding(w, text.Printable(*output)+": ", result.Info) })
 	}

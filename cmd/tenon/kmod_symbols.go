@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -51,7 +50,7 @@ The exit status is 1 if a symbol is absent, except with --header.`,
 			if *header && strategy.Allows(kmod.Address, false) {
 				return errors.New(lack)
 			}
-			fmt.Fprintln(os.Stderr, "Note: "+lack+".")
+			printNote(lack)
 		}
 		if !*header {
 			return printSymbolInfos(infos)

@@ -14,13 +14,16 @@ import (
 	"tenon/internal/text"
 )
 
-// printError is the one way in which an error reaches the user.
-func printError(err error) {
-	lines := strings.Split(err.Error(), "\n")
+// printError and printNote are the ways in which a diagnostic reaches the user.
+func printError(err error)  { printDiagnostic(paint(os.Stderr, red, "tenon:"), err.Error()) }
+func printNote(note string) { printDiagnostic("tenon:", note) }
+
+func printDiagnostic(prefix, message string) {
+	lines := strings.Split(strings.TrimSuffix(message, "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = text.Printable(line)
 	}
-	fmt.Fprintf(os.Stderr, "%s %s\n", paint(os.Stderr, red, "tenon:"), strings.Join(lines, "\n"))
+	fmt.Fprintln(os.Stderr, prefix, strings.Join(lines, "\n"))
 }
 
 // printResults buffers standard output, and reports a failure to write it.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -143,11 +142,11 @@ func (s *stubsFlags) reportLeftOut(omissions []stubs.Omission) {
 		}
 		names[o.Reason] = append(names[o.Reason], o.Name)
 	}
-	var report strings.Builder
 	for _, reason := range reasons {
+		var report strings.Builder
 		all := names[reason]
 		slices.Sort(all)
-		fmt.Fprintf(&report, "tenon: left out %s, since %s:\n", text.Count(len(all), "symbol"), reason)
+		fmt.Fprintf(&report, "left out %s, since %s:\n", text.Count(len(all), "symbol"), reason)
 		for i, name := range all {
 			if i == usual && !s.verbose {
 				fmt.Fprintf(&report, "  and %d more, which --verbose lists\n", len(all)-usual)
@@ -155,6 +154,6 @@ func (s *stubsFlags) reportLeftOut(omissions []stubs.Omission) {
 			}
 			fmt.Fprintf(&report, "  %s\n", link.Display(name))
 		}
+		printNote(report.String())
 	}
-	fmt.Fprint(os.Stderr, report.String())
 }
