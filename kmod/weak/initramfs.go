@@ -1,8 +1,6 @@
 package weak
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
@@ -14,8 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/cavaliergopher/cpio"
 
 	"tenon/internal/object"
 	"tenon/kmod"
@@ -114,9 +110,6 @@ func (k *KernelPlan) rebuildInitramfs(options InitramfsOptions) error {
 	return err
 }
 
-// maxInitramfsSize is the most that is unpacked of an image.
-const maxInitramfsSize = 4 << 30
-
 // contents has the SHA-256 of each module and modprobe.d file, by path.
 type contents map[string][sha256.Size]byte
 
@@ -130,63 +123,14 @@ func readInitramfs(host string) (contents, error) {
 	return found, object.Guard(func() error { return found.addImage(file.Data) })
 }
 
-// addImage reads any number of plain archives, such as one of microcode, and then a
-// compressed stream of more.
 func (c contents) addImage(data []byte) error {
-	if len(data) == 0 {
-		return io.ErrUnexpectedEOF
-	}
-	for bytes.HasPrefix(data, []byte("07070")) {
-		rest := bytes.NewBuffer(data)
-		if err := c.addArchive(rest); err != nil {
-			return err
-		}
-		data = bytes.TrimLeft(rest.Bytes(), "\x00")
-	}
-	return kmod.Unpack(data, func(unpacked io.Reader) error {
-		r := bufio.NewReaderSize(io.LimitReader(unpacked, maxInitramfsSize), 64<<10)
-		for {
-			switch next, err := r.ReadByte(); {
-			case errors.Is(err, io.EOF):
-				return nil
-			case err != nil:
-				return err
-			case next != 0:
-				if err := cmp.Or(r.UnreadByte(), c.addArchive(r)); err != nil {
-					return err
-				}
-			}
-		}
-	})
-}
-
-func (c contents) addArchive(r io.Reader) error {
-	archive := cpio.NewReader(untilTrailer{r})
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
+	return kmod.WalkInitramfs(data, func(name string, content io.Reader) error {
+		if name = path.Clean(name); !isModule(name) && path.Base(path.Dir(name)) != "modprobe.d" {
 			return nil
 		}
-		if err != nil {
-			return err
-		}
-		if name := path.Clean(header.Name); isModule(name) || path.Base(path.Dir(name)) == "modprobe.d" {
-			sum := sha256.New()
-			if _, err := io.Copy(sum, io.MultiReader(strings.NewReader(header.Linkname), archive)); err != nil {
-				return err
-			}
-			c[name] = [sha256.Size]byte(sum.Sum(nil))
-		}
-	}
-}
-
-// untilTrailer keeps an archive that is cut short from passing for a whole one.
-type untilTrailer struct{ io.Reader }
-
-func (r untilTrailer) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
+		sum := sha256.New()
+		_, err := io.Copy(sum, content)
+		c[name] = [sha256.Size]byte(sum.Sum(nil))
+		return err
+	})
 }

@@ -83,7 +83,7 @@ func TestInitramfs(t *testing.T) {
 
 func image(t testing.TB, compressor string) []byte {
 	testenv.Need(t, "cpio", strings.Fields(compressor)[0])
-	return []byte(testenv.Run(t, "sh", "-ec", `cd "$0"; mkdir modprobe.d; echo 1 >a.ko; echo 2 >b.ko.xz; echo 3 >modprobe.d/c.conf; ln -s a.ko d.ko
+	return []byte(testenv.Run(t, "sh", "-ec", `cd "$0"; mkdir modprobe.d; echo 1 >a.ko; echo 2 >b.ko.xz; echo 3 >modprobe.d/c.conf; echo 4 >d.ko; echo 5 >init
 		echo a.ko | cpio --quiet -o -H newc; find . | cpio --quiet -o -H newc | `+compressor, t.TempDir()))
 }
 
