@@ -9,11 +9,13 @@ import (
 // Its imports are late, since they are known only when an image is made.
 func (t *memoryTarget) addStartCode() error {
 	late := func(link.Request) (link.Import, error) { return link.Import{Origin: link.Late}, nil }
-	config := link.Config{Arch: t.arch, PageSize: codeAlign, ConstantsWithCode: true, Lookup: late}
+	config := link.Config{Arch: t.arch, PageSize: codeAlign, Lookup: late}
 	plan, err := link.NewPlan(config, []link.Input{{Name: "start code", Data: boot.Object(t.arch)}})
 	if err != nil {
 		return err
 	}
+	// Its slots share the code's page: they are filled here, not on the machine.
+	plan.Segments = []link.Segment{{Size: plan.Size, Access: link.Execute}}
 	if t.boot, err = t.allocate(plan.Extent, 0); err != nil {
 		return err
 	}
