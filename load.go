@@ -45,7 +45,6 @@ type file struct {
 	link.Input
 	descriptor int
 	format     format
-	elf        *object.File // nil for an archive
 }
 
 // link adds the sources' modules to the loader, and runs none of their code but
@@ -112,13 +111,13 @@ func (t *load) open(s Source) (*file, error) {
 	if err != nil || object.IsArchive(in.Data) {
 		return f, err
 	}
-	if f.elf, err = object.Parse(in.Name, in.Data); err != nil {
+	if f.Parsed, err = object.Parse(in.Name, in.Data); err != nil {
 		return nil, err
 	}
 	switch {
-	case f.elf.Type != elf.ET_REL:
+	case f.Parsed.Type != elf.ET_REL:
 		f.format = sharedFormat
-	case isERL(f.elf):
+	case isERL(f.Parsed):
 		f.format = erlFormat
 	}
 	return f, nil
@@ -160,6 +159,13 @@ func (t *load) addObjects(m *Module, inputs []link.Input) error {
 }
 
 func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) error {
+	if t.memory == nil {
+		size := 0
+		for _, in := range inputs {
+			size += len(in.Data)
+		}
+		defer native.Expect(size)()
+	}
 	plan, err := link.NewPlan(config, inputs)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 // addShared places a shared object and publishes its exports. It is relocated once
 // the rest of its bundle is there too.
 func (t *load) addShared(m *Module, f *file) error {
-	shared, err := link.NewShared(m.linkConfig(t.AllowPending), f.elf)
+	shared, err := link.NewShared(m.linkConfig(t.AllowPending), f.Parsed)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ type Input struct {
 	Data []byte
 	// Open reads the members of a thin archive. It may be nil.
 	Open func(path string) ([]byte, error)
+	// Parsed, if set, saves parsing an object again. The link takes it over.
+	Parsed *object.File
 	// OnDemand marks an archive that is never taken whole.
 	OnDemand bool
 }

@@ -47,7 +47,7 @@ func (p *Plan) resolve(inputs []Input) error {
 
 	for position, in := range inputs {
 		if !object.IsArchive(in.Data) {
-			if err := p.addObject(in.Name, in.Data, position); err != nil {
+			if err := p.addInput(&in, position); err != nil {
 				return err
 			}
 		}
@@ -63,7 +63,16 @@ func (p *Plan) resolve(inputs []Input) error {
 	return p.offerArchives()
 }
 
-func (p *Plan) addObject(name string, data []byte, position int) (err error) {
+func (p *Plan) addInput(in *Input, position int) error {
+	if in.Parsed == nil {
+		return p.addObject(in.Name, in.Data, position)
+	}
+	o := &p.inputs.take(1)[0]
+	o.File, o.position = *in.Parsed, position
+	return p.addParsed(o)
+}
+
+func (p *Plan) addObject(name string, data []byte, position int) error {
 	o := &p.inputs.take(1)[0]
 	o.position = position
 	room := p.sections.reserve(16)
@@ -74,6 +83,10 @@ func (p *Plan) addObject(name string, data []byte, position int) (err error) {
 	if len(o.Sections) <= len(room) {
 		p.sections.take(len(o.Sections))
 	}
+	return p.addParsed(o)
+}
+
+func (p *Plan) addParsed(o *input) (err error) {
 	if err := p.checkHeader(&o.File); err != nil {
 		return err
 	}
@@ -131,7 +144,7 @@ func (p *Plan) dropRepeatedGroups(o *input) error {
 			continue
 		}
 		if p.comdats == nil {
-			p.comdats = map[string]struct{}{}
+			p.comdats = make(map[string]struct{}, len(o.Sections)/3)
 		}
 		known := len(p.comdats)
 		if p.comdats[o.symbolName(s.Info)] = struct{}{}; len(p.comdats) > known {

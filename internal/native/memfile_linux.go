@@ -12,7 +12,8 @@ import (
 var memoryFilesMade atomic.Uint64
 
 // memoryFile returns a path for the data, and the descriptor that keeps it there.
-// That has a high number, to leave a C program the ones that it expects.
+// That has a high number, to leave a C program the ones that it expects, but one below
+// 64: growing the table of descriptors stalls a process with threads for milliseconds.
 func memoryFile(name string, data []byte) (path string, fd int, err error) {
 	self, err := os.Readlink("/proc/self") // a debugger would take "self" for itself
 	if err != nil {
@@ -21,7 +22,7 @@ func memoryFile(name string, data []byte) (path string, fd int, err error) {
 	if fd, err = unix.MemfdCreate(name, unix.MFD_CLOEXEC); err != nil {
 		return "", 0, os.NewSyscallError("memfd_create", err)
 	}
-	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 256); err == nil {
+	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 48); err == nil {
 		closeFile(fd)
 		fd = high
 	}

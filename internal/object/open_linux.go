@@ -5,11 +5,17 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// Below this size, copying a file is quicker than mapping and unmapping it.
-const smallFile = 32 << 10
+const (
+	smallFile = 32 << 10 // up to here, copying is quicker than mapping and unmapping
+	largeFile = 1 << 20  // from here, another core maps the pages while the first are read
+	hugeFile  = 64 << 20 // from here, most is debug information, which is never touched
+)
 
 // openFile uses system calls directly, since the first os.Open in a process
 // starts the network poller, which takes longer than linking a small object.
@@ -46,15 +52,25 @@ func mapRegular(fd, size int, populate bool) (Mapping, bool) {
 		return Mapping{Data: data}, n == size
 	}
 	m, flags := Mapping{mapped: true}, syscall.MAP_PRIVATE
-	// A very large file is mostly debug information, which is never touched.
 	if populate && isShared(fd) {
-		m.File = fd
-	} else if populate && size <= 64<<20 {
+		m.File, populate = fd, false
+	} else if populate && size <= largeFile {
 		flags |= syscall.MAP_POPULATE
 	}
 	var err error
 	m.Data, err = syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
+	if err == nil && populate && size > largeFile && size <= hugeFile {
+		go populateAhead(m.Data)
+	}
 	return m, err == nil
+}
+
+// populateAhead works in pieces, since each holds up the process's other mappings.
+// It is harmless if the file has been closed meanwhile.
+func populateAhead(data []byte) {
+	for piece := range slices.Chunk(data, 256<<10) {
+		_ = unix.Madvise(piece, unix.MADV_POPULATE_READ)
+	}
 }
 
 func isShared(fd int) bool {
