@@ -121,7 +121,9 @@ func (w *writer) findAddresses(o *input) {
 	for i := 1; i < len(addresses); i++ {
 		addresses[i] = slowPath
 		if id := o.ids[i]; id != plainLocal {
-			if s := &w.symbols.all[id]; !s.has(special) {
+			// An import that turns out to be too far away still gets to the slow path.
+			s := &w.symbols.all[id]
+			if !s.has(special) || s.state == imported && !s.has(viaStub) && !s.is(elf.STT_TLS) && !w.config.Movable {
 				addresses[i] = s.value
 			}
 			continue

@@ -88,9 +88,12 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 			r := &batch[i]
 			if uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(ids)) {
 				how := &rows[r.Type]
-				anywhere := how.Base != arch.Zero || !how.Checked()
-				if how.Direct() && anywhere && r.Symbol != 0 && !p.symbols.all[ids[r.Symbol]].has(special) {
+				target, anywhere := &p.symbols.all[ids[r.Symbol]], how.Base != arch.Zero || !how.Checked()
+				if how.Direct() && anywhere && r.Symbol != 0 && !target.has(special) {
 					continue
+				}
+				if how.Operand == arch.Branch && target.stub != 0 && how.Field == nil && r.Addend == -int64(how.Size) {
+					continue // one more call to an import
 				}
 			}
 			if err := p.scanReloc(at, *r); err != nil {
