@@ -20,8 +20,8 @@ func chart(results []result) []byte {
 <text x="12" y="20" font-size="14">How many times as fast tenon is as each peer (a black mark is the target)</text>
 `, width, height)
 	for ratio := 0.25; ratio <= 64; ratio *= 2 {
-		svg = fmt.Appendf(svg, `<path d="M%.0f %d V%d" stroke="#ddd"/><text x="%[1].0f" y="%[4]d" text-anchor="middle" fill="#666">%gx</text>`+"\n",
-			x(ratio), top-6, height-6, top-10, ratio)
+		svg = fmt.Appendf(svg, `<path d="M%.0f %d V%d" stroke="#ddd"/><text x="%.0f" y="%d" text-anchor="middle" fill="#666">%gx</text>`+"\n",
+			x(ratio), top-6, height-6, x(ratio), top-10, ratio)
 	}
 	for i, r := range results {
 		y, end, colour := top+i*row, x(r.ratio()), "#2a6fb0"
