@@ -21,7 +21,7 @@ func benchCommands(b *bench) {
 	}
 	for _, name := range []string{"libz.a", "libcrypto.a", "libLLVM-19.so"} {
 		path := filepath.Join(testenv.LibDir, name)
-		nm := []string{"-gC", path}
+		nm := []string{"-gC", "--target=elf64-x86-64", path} // or it would load every linker plugin
 		if filepath.Ext(name) == ".so" {
 			nm[0] = "-DC"
 		}
