@@ -122,7 +122,7 @@ func (m *Module) function(name string) uint64 {
 var errOtherMachine = errors.New("this loader links for another machine's memory, which has only addresses")
 
 func (m *Module) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", text.Printable(m.name), fmt.Errorf(format, args...))
+	return text.ErrorIn(m.name, format, args...)
 }
 
 func (m *Module) check() error {

@@ -48,18 +48,13 @@ type binding struct {
 	edits []link.Edit
 }
 
-func bareName(name string) string {
-	bare, _, _ := strings.Cut(name, "@")
-	return bare
-}
-
 func (l *Loader) wait(w waiter) {
-	name := bareName(w.Name)
+	name := link.BareName(w.Name)
 	l.pending[name] = append(l.pending[name], w)
 }
 
 func (l *Loader) stopWaiting(w waiter) {
-	name := bareName(w.Name)
+	name := link.BareName(w.Name)
 	if l.pending[name] = slices.DeleteFunc(l.pending[name], func(other waiter) bool { return other == w }); len(l.pending[name]) == 0 {
 		delete(l.pending, name)
 	}
@@ -82,7 +77,7 @@ func (t *load) supplyPending() (err error) {
 		}
 		bindings = slices.Grow(bindings, min(len(t.pending), m.symbols.Load().Globals()))
 		for export := range m.exports {
-			if bindings, err = t.claim(bindings, bareName(export.Name), t.scope.find); err != nil {
+			if bindings, err = t.claim(bindings, link.BareName(export.Name), t.scope.find); err != nil {
 				return err
 			}
 		}

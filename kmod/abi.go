@@ -76,7 +76,7 @@ func (a *StableABI) add(name, content string) error {
 		return a.addLines(member, buffer.String())
 	})
 	if err != nil {
-		return errorIn(name, "%w", err)
+		return text.ErrorIn(name, "%w", err)
 	}
 	return nil
 }

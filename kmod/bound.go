@@ -1,5 +1,7 @@
 package kmod
 
+import "tenon/internal/text"
+
 // A module that holds the addresses of one kernel build names it in .modinfo, under
 // these keys. Its guard fails on any other build.
 const (
@@ -27,6 +29,6 @@ func (t *target) checkBound(v *Verdict, m *Module) {
 	if build.Release == bound {
 		bound = "another build of " + bound + " (" + m.Bound.Version + ")"
 	}
-	v.refuse(stageInit, ENOEXEC, Problem{Kind: "bound-elsewhere", Message: printable("it is bound to the addresses of %s", bound),
+	v.refuse(stageInit, ENOEXEC, Problem{Kind: "bound-elsewhere", Message: text.Printablef("it is bound to the addresses of %s", bound),
 		Advice: "Bind it for " + t.label() + " with tenon kmod relink."})
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"sync"
+
+	"tenon/internal/text"
 )
 
 // Options vary a check. The zero value makes every check, on a set.
@@ -127,7 +129,7 @@ func (t *target) newVerdict(path string) Verdict {
 func (t *target) unreadable(file ModuleFile) Verdict {
 	v := t.newVerdict(file.Path)
 	v.Err = file.Err
-	v.refuse(stageUnpack, "", Problem{Kind: "unreadable", Message: printable("%v", file.Err)})
+	v.refuse(stageUnpack, "", Problem{Kind: "unreadable", Message: text.Printablef("%v", file.Err)})
 	return v
 }
 

@@ -102,7 +102,7 @@ func unpack(name string, data []byte, buffer *bytes.Buffer) ([]byte, error) {
 		return data, nil
 	}
 	if err := stream(data, func(r io.Reader) error { return readLimited(r, buffer) }); err != nil {
-		return nil, errorIn(name, "cannot unpack the %s stream: %w", kind, err)
+		return nil, text.ErrorIn(name, "cannot unpack the %s stream: %w", kind, err)
 	}
 	return buffer.Bytes(), nil
 }
@@ -117,9 +117,4 @@ func readLimited(r io.Reader, buffer *bytes.Buffer) error {
 		return fmt.Errorf("it reaches the limit of %d MiB", MaxUnpackedSize>>20)
 	}
 	return err
-}
-
-// errorIn returns an error that starts with a file's name.
-func errorIn(name, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", text.Printable(name), fmt.Errorf(format, args...))
 }

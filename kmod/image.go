@@ -10,6 +10,7 @@ import (
 	"weak"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // unpackedImage holds a kernel's ELF file for as long as the collector lets it, so
@@ -113,7 +114,7 @@ func (k *Kernel) elf() (*object.File, error) {
 	err := k.withImage(func(packed []byte) (err error) {
 		// A new image must not be filed under the hash of the one that it replaced.
 		if u.hash != "" && u.hash != hashOf(packed) {
-			return errorIn(k.image.name, "%w", object.ErrChanged)
+			return text.ErrorIn(k.image.name, "%w", object.ErrChanged)
 		}
 		file, err = unpackImage(k.image.name, packed)
 		return err
@@ -141,7 +142,7 @@ func unpackImage(name string, image []byte) (*object.File, error) {
 		return nil, err
 	}
 	if !object.IsELF(data) {
-		return nil, errorIn(name, "%w", errNoImage)
+		return nil, text.ErrorIn(name, "%w", errNoImage)
 	}
 	if compressionOf(image) == Uncompressed {
 		data = bytes.Clone(data)

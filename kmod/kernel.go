@@ -61,7 +61,9 @@ func NewKernel(release, symvers, config string) *Kernel {
 	return k
 }
 
-func (k *Kernel) lacks(what string) error { return errorIn(k.Name, "%s is %w", what, ErrUnavailable) }
+func (k *Kernel) lacks(what string) error {
+	return text.ErrorIn(k.Name, "%s is %w", what, ErrUnavailable)
+}
 
 // label names the kernel in a message.
 func (k *Kernel) label() string { return cmp.Or(text.Printable(k.Release), "this kernel") }
@@ -80,7 +82,7 @@ func (k *Kernel) readTable() (*exportTable, error) {
 			return newExportTable(rows, true), nil
 		}
 		if k.image == nil {
-			return nil, errorIn(k.symvers.name, "lists no exports")
+			return nil, text.ErrorIn(k.symvers.name, "lists no exports")
 		}
 	}
 	facts, err := k.facts()

@@ -10,6 +10,8 @@ import (
 	"iter"
 	"math/big"
 	"slices"
+
+	"tenon/internal/text"
 )
 
 // ReadCertificates reads a file of X.509 certificates, in PEM or DER.
@@ -29,10 +31,10 @@ func ReadCertificates(path string) ([]*x509.Certificate, error) {
 	}
 	certificates, err := x509.ParseCertificates(der)
 	if err != nil {
-		return nil, errorIn(path, "expected a certificate in PEM or DER: %w", err)
+		return nil, text.ErrorIn(path, "expected a certificate in PEM or DER: %w", err)
 	}
 	if len(certificates) == 0 {
-		return nil, errorIn(path, "holds no certificate")
+		return nil, text.ErrorIn(path, "holds no certificate")
 	}
 	return certificates, nil
 }

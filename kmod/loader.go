@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/arch"
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // checkAlone makes the checks that involve no other module. It reports whether the
@@ -17,7 +18,7 @@ func (t *target) checkAlone(v *Verdict, m *Module, versions versioning) bool {
 		return false
 	}
 	if slices.Contains(t.policy().blacklist, m.Name) {
-		v.refuse(stageBlacklist, EPERM, Problem{Kind: "blacklisted", Message: printable("%s is in module_blacklist=", m.Name),
+		v.refuse(stageBlacklist, EPERM, Problem{Kind: "blacklisted", Message: text.Printablef("%s is in module_blacklist=", m.Name),
 			Advice: "Take it off the kernel's command line."})
 	}
 	if t.exports.versioned {
@@ -32,13 +33,13 @@ func (t *target) checkAlone(v *Verdict, m *Module, versions versioning) bool {
 	}
 	if m.writableCode != "" {
 		v.refuseIf(t.has(noWritableCode), stageSections, ENOEXEC, Problem{Kind: "writable-code",
-			Message: printable("section %s is both writable and executable", m.writableCode),
+			Message: text.Printablef("section %s is both writable and executable", m.writableCode),
 			Advice:  `Give the section the flags "ax" or "aw" in the source.`})
 	}
 	for _, namespace := range m.Namespaces {
 		if strings.HasPrefix(namespace, privateNamespace) {
 			v.refuseIf(t.has(ownNamespaces), stageSections, EPERM, Problem{Kind: "private-namespace",
-				Message: printable("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
+				Message: text.Printablef("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
 		}
 	}
 	t.checkBound(v, m)
@@ -66,11 +67,11 @@ func (t *target) checkFormat(v *Verdict, m *Module) bool {
 	if m.header.Type != 0 && wanted != (machine{}) && wanted != machineOf(&m.header) {
 		kernel := object.Header{Format: wanted.Format, Machine: wanted.Number}
 		v.refuse(stageFormat, ENOEXEC, Problem{Kind: "wrong-machine", Advice: t.rebuild,
-			Message: printable("it is for %s, and the kernel for %s", m.Machine(), arch.Describe(&kernel))})
+			Message: text.Printablef("it is for %s, and the kernel for %s", m.Machine(), arch.Describe(&kernel))})
 		return false
 	}
 	if m.damage != nil {
-		v.refuse(stageFormat, ENOEXEC, Problem{Kind: "bad-elf", Message: printable("%v", errors.Unwrap(m.damage)), Advice: "Build or copy the module again."})
+		v.refuse(stageFormat, ENOEXEC, Problem{Kind: "bad-elf", Message: text.Printablef("%v", errors.Unwrap(m.damage)), Advice: "Build or copy the module again."})
 		return false
 	}
 	if wanted == (machine{}) {
@@ -81,7 +82,7 @@ func (t *target) checkFormat(v *Verdict, m *Module) bool {
 		v.skip("struct-module-size")
 	case size != 0 && size != m.structSize:
 		v.refuseIf(t.has(structSizeCheck), stageFormat, ENOEXEC, Problem{Kind: "struct-module-size", Advice: t.rebuild,
-			Message: printable("its struct module has %d bytes, and the kernel's %d", m.structSize, size)})
+			Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.structSize, size)})
 	}
 	return true
 }
@@ -123,7 +124,7 @@ func missingCRC(symbol string) Problem {
 
 func (t *target) crcMismatch(wanted Import, e *Export) Problem {
 	return Problem{Kind: "crc-mismatch", Symbol: wanted.Name, Advice: t.rebuild,
-		Message: printable("wants %s, %s has %s", wanted.CRC, e.Owner, e.CRC)}
+		Message: text.Printablef("wants %s, %s has %s", wanted.CRC, e.Owner, e.CRC)}
 }
 
 func (t *target) checkVermagic(v *Verdict, m *Module, versions versioning) {
@@ -143,7 +144,7 @@ func (t *target) checkVermagic(v *Verdict, m *Module, versions versioning) {
 	}
 	if wantedRelease, wantedFlags := splitVermagic(wanted); flags != wantedFlags || releaseCounts && release != wantedRelease {
 		v.refuse(stageModinfo, ENOEXEC, Problem{Kind: "vermagic", Advice: t.rebuild,
-			Message: printable("its vermagic is '%s', and the kernel's '%s'", m.Vermagic, wanted)})
+			Message: text.Printablef("its vermagic is '%s', and the kernel's '%s'", m.Vermagic, wanted)})
 	}
 }
 
@@ -154,7 +155,7 @@ func (m *Module) isProprietary() bool {
 
 func (t *target) warnOfTaints(v *Verdict, m *Module) {
 	if m.isProprietary() {
-		v.warn(Problem{Kind: "proprietary", Message: printable("taints the kernel (P): its licence is '%s'", m.License)})
+		v.warn(Problem{Kind: "proprietary", Message: text.Printablef("taints the kernel (P): its licence is '%s'", m.License)})
 	}
 	if !m.marks.inTree {
 		v.warn(Problem{Kind: "out-of-tree", Message: "taints the kernel (O): it was built out of tree"})

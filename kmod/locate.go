@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // A source is one of a kernel's files: on disk, or taken from a package.
@@ -106,7 +107,7 @@ func (r *Root) Kernels(names ...string) (kernels []*Kernel, err error) {
 
 func (r *Root) notInstalled(name string) error {
 	releases, _ := r.Releases()
-	return errors.New(printable("no kernel %s is installed under %s (it has %s), and no file has that name",
+	return errors.New(text.Printablef("no kernel %s is installed under %s (it has %s), and no file has that name",
 		name, r.dir, cmp.Or(strings.Join(releases, ", "), "none")))
 }
 
@@ -200,7 +201,7 @@ func (r *Root) kernelInFolder(host string) (*Kernel, error) {
 	}
 	k := newKernel("")
 	if k.addBuild(tree, dir); k.symvers == nil && k.image == nil {
-		return nil, errorIn(host, "no Module.symvers or kernel image in this folder")
+		return nil, text.ErrorIn(host, "no Module.symvers or kernel image in this folder")
 	}
 	return k, k.findRelease()
 }

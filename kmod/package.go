@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 type fileFormat int
@@ -40,7 +41,7 @@ func (s *source) format() (fileFormat, error) {
 			return nil
 		})
 		if err != nil {
-			return 0, errorIn(s.name, "%w", err)
+			return 0, text.ErrorIn(s.name, "%w", err)
 		}
 	}
 	switch {
@@ -73,7 +74,7 @@ func openPackage(host string) (*Kernel, error) {
 			return nil
 		}
 		if err := readLimited(content, &buffer); err != nil {
-			return errorIn(name, "%w", err)
+			return text.ErrorIn(name, "%w", err)
 		}
 		if slot != nil {
 			*slot = &source{host + "(" + name + ")", append([]byte{}, buffer.Bytes()...)}
@@ -92,10 +93,10 @@ func openPackage(host string) (*Kernel, error) {
 		return walkRPM(file.Data, visit)
 	})
 	if err != nil {
-		return nil, errorIn(host, "%w", err)
+		return nil, text.ErrorIn(host, "%w", err)
 	}
 	if k.image == nil && k.symvers == nil {
-		return nil, errorIn(host, "no kernel image or Module.symvers in this package")
+		return nil, text.ErrorIn(host, "no kernel image or Module.symvers in this package")
 	}
 	header, _ := k.utsRelease.text()
 	if k.Release = definedString(header, "UTS_RELEASE"); len(k.packaged) > 0 {

@@ -3,6 +3,8 @@ package kmod
 import (
 	"errors"
 	"strings"
+
+	"tenon/internal/text"
 )
 
 // policy is what a kernel's config, its parameters and the running system demand.
@@ -82,7 +84,7 @@ func (t *target) checkSignature(v *Verdict, c *contents) {
 			Advice: "Sign the module again with the kernel's sign-file, after the last change to it."})
 		return
 	case errors.Is(err, errUnknownKey):
-		p.Kind, p.Message = "unknown-key", printable("it is signed with a key that the kernel does not have (%s)", &data.signers[0])
+		p.Kind, p.Message = "unknown-key", text.Printablef("it is signed with a key that the kernel does not have (%s)", &data.signers[0])
 	default:
 		p.Message = err.Error()
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 const flagLivepatchRelocs elf.SectionFlag = 0x100000
@@ -24,13 +25,13 @@ func (t *target) checkRelocations(v *Verdict, c *contents) {
 		relocs, err := c.Relocs(s)
 		if err != nil || relocs.HasAddends == (c.Machine == elf.EM_386) {
 			v.refuse(stageRelocations, ENOEXEC, Problem{Kind: "bad-relocation", Advice: t.rebuild,
-				Message: printable("%s is no table of relocations for this machine", c.SectionName(s))})
+				Message: text.Printablef("%s is no table of relocations for this machine", c.SectionName(s))})
 			continue
 		}
 		for start := 0; start < relocs.Len(); start += len(buffer) {
 			if r, fault := t.firstBadRelocation(c, section, relocs.Read(start, buffer[:])); fault != "" {
 				v.refuse(stageRelocations, ENOEXEC, Problem{Kind: "bad-relocation",
-					Message: printable("the relocation of type %d at %s+%#x %s", r.Type, c.SectionName(section), r.Offset, fault),
+					Message: text.Printablef("the relocation of type %d at %s+%#x %s", r.Type, c.SectionName(section), r.Offset, fault),
 					Advice:  "Build all of the module with the kernel's own build system and flags, and do not relocate it beforehand."})
 				break
 			}

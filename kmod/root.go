@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/text"
+
 	securejoin "github.com/cyphar/filepath-securejoin"
 )
 
@@ -31,7 +33,7 @@ func OpenRoot(dir string) (*Root, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return nil, errorIn(dir, "a root must be a folder")
+		return nil, text.ErrorIn(dir, "a root must be a folder")
 	}
 	return &Root{dir}, nil
 }
@@ -199,7 +201,7 @@ func (r *Root) FindModules(paths ...string) []ModuleFile {
 		}
 		before := len(files)
 		if files = r.walk(files, given, host); len(files) == before {
-			files = append(files, ModuleFile{Path: given, Err: errorIn(given, "no kernel modules in this folder")})
+			files = append(files, ModuleFile{Path: given, Err: text.ErrorIn(given, "no kernel modules in this folder")})
 		}
 	}
 	return files

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tenon/internal/text"
 )
 
 // RPMStyle says how a distribution writes dependencies on symbols.
@@ -83,7 +85,7 @@ func requirementKind(k *Kernel, m *Module, symbol string) (string, error) {
 
 func (s RPMStyle) appendLine(lines []string, m *Module, kind, symbol string, crc CRC) ([]string, error) {
 	if !isSymbolName(symbol) {
-		return nil, errorIn(m.Path, "the symbol %q cannot be written in an RPM dependency", symbol)
+		return nil, text.ErrorIn(m.Path, "the symbol %q cannot be written in an RPM dependency", symbol)
 	}
 	if !s.SUSE {
 		return append(lines, fmt.Sprintf("%s(%s) = %s", kind, symbol, crc)), nil
@@ -91,7 +93,7 @@ func (s RPMStyle) appendLine(lines []string, m *Module, kind, symbol string, crc
 	release := m.Release()
 	flavor := cmp.Or(s.Flavor, release[strings.LastIndex(release, "-")+1:])
 	if !isSymbolName(underscored(flavor)) {
-		return nil, errorIn(m.Path, "the flavor %q cannot be written in an RPM dependency", flavor)
+		return nil, text.ErrorIn(m.Path, "the flavor %q cannot be written in an RPM dependency", flavor)
 	}
 	return append(lines, fmt.Sprintf("ksym(%s:%s) = %x", flavor, symbol, uint32(crc))), nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"tenon/internal/text"
 )
 
 // A set is the modules that are judged together for one kernel.
@@ -204,10 +206,10 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 }
 
 func (s *set) refuseNamespace(v *Verdict, e *Export) {
-	p := Problem{Kind: "namespace", Symbol: e.Name, Message: printable("is in namespace %s, which the module does not import", e.Namespace),
-		Advice: printable("Add MODULE_IMPORT_NS for %s to the source, and rebuild.", e.Namespace)}
+	p := Problem{Kind: "namespace", Symbol: e.Name, Message: text.Printablef("is in namespace %s, which the module does not import", e.Namespace),
+		Advice: text.Printablef("Add MODULE_IMPORT_NS for %s to the source, and rebuild.", e.Namespace)}
 	if list, ok := strings.CutPrefix(e.Namespace, privateNamespace); ok {
-		p.Message, p.Advice = printable("is exported only to %s", list), "Do without the symbol."
+		p.Message, p.Advice = text.Printablef("is exported only to %s", list), "Do without the symbol."
 	}
 	// The option is so rare that a kernel must be known to have it.
 	v.refuseIf(verityOf(s.has(laxNamespaces) != yes), stageSymbols, EINVAL, p)
@@ -224,17 +226,17 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	const relicense = "Do without the symbol, or use a GPL-compatible licence throughout."
 	switch {
 	case o.Export == nil && former != "":
-		return &Problem{Kind: "missing-symbol", Message: printable("belongs to the kernel's %s, which is replaced or not installed", former),
+		return &Problem{Kind: "missing-symbol", Message: text.Printablef("belongs to the kernel's %s, which is replaced or not installed", former),
 			Advice: "Install the module that exports it, or rebuild against its replacement."}
 	case o.Export == nil:
 		return &Problem{Kind: "missing-symbol", Message: "nothing exports it",
 			Advice: "Name or install the module that exports it, or port the module to " + s.label() + "."}
 	case o.from != nil && !o.from.judged:
-		return &Problem{Kind: "dependency", Message: printable("comes from %s, which in turn needs this module", o.from.Path), Advice: "Break the cycle."}
+		return &Problem{Kind: "dependency", Message: text.Printablef("comes from %s, which in turn needs this module", o.from.Path), Advice: "Break the cycle."}
 	case o.from != nil && !o.from.verdict.Loads:
-		return &Problem{Kind: "dependency", Message: printable("comes from %s, which will not load", o.from.Path), Advice: printable("Mend %s first.", o.from.Path)}
+		return &Problem{Kind: "dependency", Message: text.Printablef("comes from %s, which will not load", o.from.Path), Advice: text.Printablef("Mend %s first.", o.from.Path)}
 	case o.GPLOnly && m.proprietary && m.isProprietary():
-		return &Problem{Kind: "gpl-only", Message: printable("is GPL-only, and the module's licence is '%s'", m.License), Advice: relicense}
+		return &Problem{Kind: "gpl-only", Message: text.Printablef("is GPL-only, and the module's licence is '%s'", m.License), Advice: relicense}
 	case o.GPLOnly && m.proprietary:
 		return &Problem{Kind: "proprietary-dependency", Message: "is GPL-only, and the module also uses a proprietary module", Advice: relicense}
 	}
@@ -244,10 +246,10 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	}
 	if m.usesGPLOnly {
 		return &Problem{Kind: "proprietary-dependency", Advice: relicense,
-			Message: printable("comes from the proprietary %s, and the module also uses GPL-only symbols", o.Owner)}
+			Message: text.Printablef("comes from the proprietary %s, and the module also uses GPL-only symbols", o.Owner)}
 	}
 	m.proprietary = true
-	m.verdict.warn(Problem{Kind: "proprietary", Message: printable("taints the kernel (P): it uses the proprietary %s", o.Owner)})
+	m.verdict.warn(Problem{Kind: "proprietary", Message: text.Printablef("taints the kernel (P): it uses the proprietary %s", o.Owner)})
 	return nil
 }
 
@@ -288,7 +290,7 @@ func (s *set) checkExports(m *member) {
 		if owner == "" {
 			continue
 		}
-		p := Problem{Kind: "duplicate-export", Symbol: name, Message: printable("is also exported by %s", owner)}
+		p := Problem{Kind: "duplicate-export", Symbol: name, Message: text.Printablef("is also exported by %s", owner)}
 		if loaded {
 			p.Advice = "Rename the export, or drop it."
 			m.verdict.refuse(stageExports, ENOEXEC, p)

@@ -78,7 +78,7 @@ func parseHex(s string) (uint64, bool) {
 }
 
 func malformed(name string, number int, line, expected string) error {
-	return errorIn(name+":"+strconv.Itoa(number), "expected %s, found %.60q", expected, line)
+	return text.ErrorIn(name+":"+strconv.Itoa(number), "expected %s, found %.60q", expected, line)
 }
 
 // appendSymvers writes exports in today's layout.

@@ -2,10 +2,7 @@ package kmod
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-
-	"tenon/internal/text"
 )
 
 // Errno is the name of an error number.
@@ -84,11 +81,6 @@ const (
 	stageInit
 	stagePolicy // not the kernel's
 )
-
-// printable formats a message in which any string may come from the input.
-func printable(format string, args ...any) string {
-	return text.Printable(fmt.Sprintf(format, args...))
-}
 
 func (v *Verdict) refuse(s stage, errno Errno, p Problem) {
 	p.stage, p.Errno = s, errno

@@ -43,7 +43,7 @@ func (s *Shared) listSymbols(table *Table) {
 }
 
 func (s *Shared) lookup(name string) (found Symbol, ok bool) {
-	bare, _, _ := strings.Cut(name, "@")
+	bare := BareName(name)
 	_ = object.Guard(func() error {
 		for i := range s.dynamic.Named(bare) {
 			if found, ok = s.definition(i); ok && found.Name == name {

@@ -140,3 +140,9 @@ func (t *symbolTable) grow() {
 		}
 	}
 }
+
+// BareName returns a symbol's name without the version in "name@version".
+func BareName(name string) string {
+	bare, _, _ := strings.Cut(name, "@")
+	return bare
+}

@@ -162,7 +162,7 @@ func (s *Libraries) Opened(r link.Request) link.Import {
 
 // isCxx recognises the names that libstdc++ defines.
 func isCxx(name string) bool {
-	name, _, _ = strings.Cut(name, "@")
+	name = link.BareName(name)
 	if rest, ok := strings.CutPrefix(name, "__cxa_"); ok {
 		return rest != "atexit" && rest != "finalize" && rest != "at_quick_exit"
 	}

@@ -94,7 +94,7 @@ func (b *Block) release() {
 // systemTLS finds a thread-local variable of a system library. dlsym would allocate
 // the library's block in a way that rules out reaching it statically afterwards.
 func systemTLS(name string, libraries []string, kind link.TLSKind) (*Block, bool) {
-	name, _, _ = strings.Cut(name, "@")
+	name = link.BareName(name)
 	variable := &Block{symbol: strings.Clone(name), libraries: append(slices.Clone(libraries), "libc.so.6")}
 	probe := &Block{symbol: "tenon_tls_probe"}
 	answers, err := probe.create(link.TLS{Requests: []link.TLSRequest{{Kind: kind, Block: variable}}})

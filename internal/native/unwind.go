@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"strings"
 	"sync"
+
+	"tenon/internal/link"
 )
 
 // unwinder gives libgcc the modules' unwind tables. Opening libgcc takes longer than
@@ -16,7 +18,7 @@ var unwinder struct {
 
 // mayUnwind recognises the functions of the default libraries that walk the stack.
 func mayUnwind(name string) bool {
-	name, _, _ = strings.Cut(name, "@")
+	name = link.BareName(name)
 	return strings.HasPrefix(name, "_Unwind_") || isCxx(name) || name == "backtrace" || name == "pthread_exit" ||
 		name == "pthread_cancel" || name == "thrd_exit"
 }

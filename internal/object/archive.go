@@ -5,6 +5,8 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+
+	"tenon/internal/text"
 )
 
 const (
@@ -42,7 +44,7 @@ func IsArchive(data []byte) bool {
 // ParseArchive reads an archive's index and table of names.
 func ParseArchive(name string, data []byte) (*Archive, error) {
 	if !IsArchive(data) {
-		return nil, errorIn(name, "not an ar archive")
+		return nil, text.ErrorIn(name, "not an ar archive")
 	}
 	a := &Archive{Name: name, data: data, thin: data[2] == 't', first: uint64(len(archiveMagic))}
 	for a.first < uint64(len(data)) {
@@ -80,7 +82,7 @@ func (a *Archive) header(offset uint64) (memberHeader, error) {
 	}
 	size, err := strconv.ParseUint(View(bytes.TrimSpace(raw[48:58])), 10, 64)
 	if err != nil || string(raw[58:]) != "`\n" {
-		return memberHeader{}, errorIn(a.Name, "damaged archive: no member header at offset %d", offset)
+		return memberHeader{}, text.ErrorIn(a.Name, "damaged archive: no member header at offset %d", offset)
 	}
 	h := memberHeader{name: View(bytes.TrimRight(raw[:16], " ")), next: offset + memberHeaderSize}
 	if a.thin && h.name != "/" && h.name != "//" && h.name != "/SYM64/" {
@@ -133,10 +135,10 @@ func (a *Archive) member(offset uint64) (m Member, next uint64, err error) {
 // nestedAt of an ordinary archive.
 func (a *Archive) readThin(m *Member, nestedAt string) (err error) {
 	if a.Open == nil {
-		return errorIn(a.Name, "a thin archive only names its members, so it must be read from the folder that holds them")
+		return text.ErrorIn(a.Name, "a thin archive only names its members, so it must be read from the folder that holds them")
 	}
 	if m.Data, err = a.Open(strings.Clone(m.Name)); err != nil {
-		return errorIn(a.Name, "thin archive: %w", err)
+		return text.ErrorIn(a.Name, "thin archive: %w", err)
 	}
 	if nestedAt == "" {
 		return nil
@@ -171,9 +173,9 @@ func (a *Archive) Members() iter.Seq2[Member, error] {
 func (a *Archive) Path(m Member) string { return a.Name + "(" + m.Name + ")" }
 
 func (a *Archive) truncated(offset uint64) error {
-	return errorIn(a.Name, "truncated archive: the member at offset %d does not fit in the file's %d bytes", offset, len(a.data))
+	return text.ErrorIn(a.Name, "truncated archive: the member at offset %d does not fit in the file's %d bytes", offset, len(a.data))
 }
 
 func (a *Archive) badName(offset uint64) error {
-	return errorIn(a.Name, "damaged archive: the member at offset %d has a bad name", offset)
+	return text.ErrorIn(a.Name, "damaged archive: the member at offset %d has a bad name", offset)
 }

@@ -247,14 +247,10 @@ func (f *File) SectionOfType(t elf.SectionType) *Section {
 }
 
 // Errorf returns an error that starts with the file's name.
-func (f *File) Errorf(format string, args ...any) error { return errorIn(f.Name, format, args...) }
+func (f *File) Errorf(format string, args ...any) error { return text.ErrorIn(f.Name, format, args...) }
 
 func (f *File) truncated(what string, offset, size uint64) error {
 	return f.Errorf("truncated or damaged: %s takes %d bytes at offset %d, but the file has %d", what, size, offset, len(f.Data))
-}
-
-func errorIn(name, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", text.Printable(name), fmt.Errorf(format, args...))
 }
 
 // Kind says what sort of file it is, with its article.

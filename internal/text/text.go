@@ -3,6 +3,7 @@
 package text
 
 import (
+	"fmt"
 	"iter"
 	"strconv"
 	"strings"
@@ -27,6 +28,14 @@ func isPlainASCII(s string) bool {
 		}
 	}
 	return true
+}
+
+// Printablef formats a message in which any string may come from an input.
+func Printablef(format string, args ...any) string { return Printable(fmt.Sprintf(format, args...)) }
+
+// ErrorIn returns an error that starts with a file's name.
+func ErrorIn(name, format string, args ...any) error {
+	return fmt.Errorf("%s: %w", Printable(name), fmt.Errorf(format, args...))
 }
 
 // Count returns "1 symbol" or "2 symbols".

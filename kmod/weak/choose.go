@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/text"
 	"tenon/kmod"
 )
 
@@ -213,9 +214,9 @@ func (m *candidate) leftOut() Placement {
 		switch {
 		case m.problems == nil || !slices.ContainsFunc(p.Exports, func(e kmod.Export) bool { return e.Name == m.problems[0].Symbol }):
 		case p.refusal != "":
-			reason = printable("it needs %s, which does not fit", p.name)
+			reason = text.Printablef("it needs %s, which does not fit", p.name)
 		case p.standing != wins:
-			reason += printable("; depmod's search order does not put %s ahead of %s", weakFolder, p.rival)
+			reason += text.Printablef("; depmod's search order does not put %s ahead of %s", weakFolder, p.rival)
 		}
 	}
 	return Placement{State: NeedsRebuild, Source: m.inRoot, Reason: reason, Problems: m.problems}
@@ -225,10 +226,10 @@ func (m *candidate) leftOut() Placement {
 func explain(problems []kmod.Problem) string {
 	reason := problems[0].Message
 	if symbol := problems[0].Symbol; symbol != "" {
-		reason = printable("%s: ", symbol) + reason
+		reason = text.Printablef("%s: ", symbol) + reason
 	}
 	if more := len(problems) - 1; more > 0 {
-		reason += printable(" (and %d more)", more)
+		reason += text.Printablef(" (and %d more)", more)
 	}
 	// A rebuild is what the state says already.
 	if advice := problems[0].Advice; advice != "" && !strings.HasPrefix(advice, "Rebuild the module against") {

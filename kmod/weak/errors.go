@@ -15,8 +15,3 @@ func errorf(format string, args ...any) error {
 	}
 	return fmt.Errorf(format, args...)
 }
-
-// printable formats a reason.
-func printable(format string, args ...any) string {
-	return text.Printable(fmt.Sprintf(format, args...))
-}

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"tenon/internal/text"
 )
 
 // plan fills in what one kernel should have.
@@ -114,11 +116,11 @@ func (k *KernelPlan) nominate(c *chooser, all *sources) (map[string]Placement, e
 			placed[s.name], k.built = Placement{State: Built, Path: s.inRoot, Source: s.inRoot}, append(k.built, s)
 			continue
 		case s.home == k.folder:
-			p.Path, p.Reason = s.inRoot, printable("depmod picks %s", cmp.Or(m.rival, "nothing from that folder"))
+			p.Path, p.Reason = s.inRoot, text.Printablef("depmod picks %s", cmp.Or(m.rival, "nothing from that folder"))
 		case obstacle != "":
-			p.Reason = printable("%s is in the way, and is not tenon's to replace", k.folder.weakPath(obstacle))
+			p.Reason = text.Printablef("%s is in the way, and is not tenon's to replace", k.folder.weakPath(obstacle))
 		case !searched:
-			m.refusal = printable("depmod does not search %s", path.Dir(k.folder.weakPath(m.rest)))
+			m.refusal = text.Printablef("depmod does not search %s", path.Dir(k.folder.weakPath(m.rest)))
 			fallthrough
 		default:
 			if rivalRank, _ := order.Rank(m.rival); m.rival != "" {
@@ -189,9 +191,9 @@ func (k *KernelPlan) place(m *candidate, all *sources) Placement {
 	}
 	switch m.standing {
 	case loses:
-		p.State, p.Reason = Shadowed, printable("depmod picks %s", m.rival)
+		p.State, p.Reason = Shadowed, text.Printablef("depmod picks %s", m.rival)
 	case ties:
-		p.Reason = printable("depmod may pick %s instead; rank %s in depmod.d", m.rival, weakFolder)
+		p.Reason = text.Printablef("depmod may pick %s instead; rank %s in depmod.d", m.rival, weakFolder)
 	}
 	return p
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 
+	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/relink"
 )
@@ -36,7 +37,7 @@ func (c *chooser) shape(m *candidate, siblings []*kmod.Module) {
 		m.refuse(misfit.Problems)
 		return
 	} else if !kept && err != nil {
-		m.refusal = printable("%v", err)
+		m.refusal = text.Printablef("%v", err)
 		return
 	}
 	if !kept {
