@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"tenon/internal/testenv/must"
+
 	"tenon"
 )
 
@@ -22,7 +24,7 @@ func TestCallPassesEveryNumberOfArguments(t *testing.T) {
 			for (long i = 1; i <= n; i++) sum += i * va_arg(list, long);
 			return sum;
 		}`)
-	weigh := must(m.Func("weigh"))(t)
+	weigh := must.Get(m.Func("weigh"))
 	args, want := []uintptr{0}, uintptr(0)
 	for n := range uintptr(40) {
 		args[0] = n
@@ -44,9 +46,9 @@ func growStack(depth int) byte {
 
 func TestGoMemorySurvivesACallbackThatMovesTheStack(t *testing.T) {
 	l := newLoader(t)
-	check(t, l.Define("grow", func() { growStack(2000) }))
+	must.Do(l.Define("grow", func() { growStack(2000) }))
 	m := loadC(t, l, `void grow(void); long store(long *p) { grow(); *p += 1; return 0x12345678; }`)
-	store, typed := must(m.Func("store"))(t), bind[func([]int) int](t, m, "store")
+	store, typed := must.Get(m.Func("store")), bind[func([]int) int](t, m, "store")
 	for _, call := range []func() (result, stored int){
 		func() (int, int) {
 			local := 41
@@ -115,11 +117,11 @@ func TestBindConvertsTypes(t *testing.T) {
 func TestCallbacksConvertTypes(t *testing.T) {
 	l := newLoader(t)
 	var got string
-	check(t, l.Define("many", func(a int8, s string, f float32, p *int32, b bool, c, d, e, g int, h float64, i int64) float64 {
+	must.Do(l.Define("many", func(a int8, s string, f float32, p *int32, b bool, c, d, e, g int, h float64, i int64) float64 {
 		got = fmt.Sprintln(a, s, f, *p, b, c, d, e, g, h, i)
 		return 2.5
 	}))
-	check(t, l.Define("narrow", func(f float32) float32 { return -f }))
+	must.Do(l.Define("narrow", func(f float32) float32 { return -f }))
 	m := loadC(t, l, `
 		double many(signed char, const char *, float, int *, _Bool, long, long, long, long, double, long long);
 		float narrow(float);
@@ -134,7 +136,7 @@ func TestCallbacksConvertTypes(t *testing.T) {
 func TestCallbackFromAThreadThatCMade(t *testing.T) {
 	l := newLoader(t)
 	var sum atomic.Int64
-	add := must(l.Callback(func(n uintptr) uintptr { return uintptr(sum.Add(int64(n))) }))(t)
+	add := must.Get(l.Callback(func(n uintptr) uintptr { return uintptr(sum.Add(int64(n))) }))
 	m := loadC(t, l, `
 		#include <pthread.h>
 		void spawn(void *(*f)(void *)) {
@@ -142,28 +144,28 @@ func TestCallbackFromAThreadThatCMade(t *testing.T) {
 			for (long i = 0; i < 8; i++) pthread_create(threads + i, 0, f, (void *)i);
 			for (long i = 0; i < 8; i++) pthread_join(threads[i], 0);
 		}`)
-	must(m.Func("spawn"))(t).Call(add)
+	must.Get(m.Func("spawn")).Call(add)
 	equal(t, sum.Load(), 28)
 }
 
 func TestPanicInACallbackReachesTheCaller(t *testing.T) {
 	l, oops := newLoader(t), errors.New("oops")
-	check(t, l.Define("fail", func() { panic(oops) }))
+	must.Do(l.Define("fail", func() { panic(oops) }))
 	m := loadC(t, l, `void fail(void); int run(void) { fail(); return 1; }`)
 	fails(t, panicOf(func() { callInt(t, m, "run") }), oops, "")
-	check(t, m.Unload())
+	must.Do(m.Unload())
 }
 
 func TestVariables(t *testing.T) {
 	l := newLoader(t)
 	host := int32(5)
-	check(t, l.Define("host", &host))
+	must.Do(l.Define("host", &host))
 	m := loadC(t, l, `extern int host; int counter = 2; int bump(void) { return counter += host++; }`)
-	counter := must(tenon.Var[int32](m, "counter"))(t)
+	counter := must.Get(tenon.Var[int32](m, "counter"))
 	*counter *= 10
 	equal(t, callInt(t, m, "bump"), 25)
 	equal(t, host, 6)
-	equal(t, must(m.Lookup("counter"))(t), tenon.Symbol{Name: "counter", Addr: uint64(uintptr(unsafe.Pointer(counter))), Size: 4})
+	equal(t, must.Get(m.Lookup("counter")), tenon.Symbol{Name: "counter", Addr: uint64(uintptr(unsafe.Pointer(counter))), Size: 4})
 	fails(t, errorOf(tenon.Var[int64](m, "counter")), nil, "has 4 bytes")
 	fails(t, errorOf(tenon.Var[byte](m, "bump")), nil, "is a function")
 	fails(t, errorOf(m.Func("counter")), nil, "is a variable")

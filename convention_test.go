@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"unsafe"
+
+	"tenon/internal/testenv/must"
 )
 
 // scalars pairs each C type with a value of its Go type.
@@ -53,7 +55,7 @@ func TestRandomSignaturesCrossBothWays(t *testing.T) {
 		fmt.Fprintf(&source, "%[1]s go%[2]d(%[3]s);\n%[1]s c%[2]d(%[3]s) { %[1]s r = go%[2]d(%[4]s); wrong += !(%[5]s); return r; }\n",
 			result.c, n, strings.Join(params, ", "), strings.Join(names, ", "), strings.Join(append(ok, cEquals("r", result.value)), " && "))
 		signature := reflect.FuncOf(types, []reflect.Type{reflect.TypeOf(result.value)}, false)
-		check(t, l.Define(fmt.Sprint("go", n), reflect.MakeFunc(signature, func(got []reflect.Value) []reflect.Value {
+		must.Do(l.Define(fmt.Sprint("go", n), reflect.MakeFunc(signature, func(got []reflect.Value) []reflect.Value {
 			for i := range got {
 				if !got[i].Equal(args[i]) {
 					t.Errorf("%v: argument %d is %v, want %v", signature, i, got[i], args[i])
@@ -72,7 +74,7 @@ func TestRandomSignaturesCrossBothWays(t *testing.T) {
 	m := loadC(t, l, source.String()+"int count(void) { return wrong; }")
 	for n, run := range checks {
 		name := fmt.Sprint("c", n)
-		run(name, func(f any) { check(t, m.Bind(name, f)) })
+		run(name, func(f any) { must.Do(m.Bind(name, f)) })
 		if callInt(t, m, "count") != 0 {
 			t.Fatalf("%s saw a wrong value", name)
 		}
@@ -115,7 +117,7 @@ func TestVariadicValues(t *testing.T) {
 func TestIgnoredFloatResults(t *testing.T) {
 	m := loadC(t, newLoader(t), `volatile double x = 3; double twice(void) { return x + x; }`)
 	for range 20 {
-		must(m.Func("twice"))(t).Call()
+		must.Get(m.Func("twice")).Call()
 	}
 	equal(t, bind[func() float64](t, m, "twice")(), 6)
 }
@@ -123,7 +125,7 @@ func TestIgnoredFloatResults(t *testing.T) {
 func TestCallsNestAndUnwind(t *testing.T) {
 	l, oops := newLoader(t), errors.New("oops")
 	var descend func(depth, failAt int32) int32
-	check(t, l.Define("again", func(depth, failAt int32) (n int32) {
+	must.Do(l.Define("again", func(depth, failAt int32) (n int32) {
 		switch depth {
 		case failAt:
 			panic(oops)
@@ -158,7 +160,7 @@ func TestCollectorRunsDuringACall(t *testing.T) {
 		freed atomic.Bool
 	)
 	l := newLoader(t)
-	check(t, l.Define("state", &state))
+	must.Do(l.Define("state", &state))
 	wait := bind[func(x float64, a *[64]byte, _, _, _, _, _, b []byte, s string, more ...any) *byte](t, loadC(t, l, `
 		extern volatile int state[2];
 		char *wait(double unused, char *a, void *c, void *d, void *e, void *f, void *g, char *b, const char *s, ...) {
@@ -197,13 +199,13 @@ func TestTypedCallsDoNotAllocate(t *testing.T) {
 		t.Skip("32-bit machines go through reflect")
 	}
 	l := newLoader(t)
-	check(t, l.Define("inner", func(n int32, x float64) float64 { return float64(n) * x }))
+	must.Do(l.Define("inner", func(n int32, x float64) float64 { return float64(n) * x }))
 	m := loadC(t, l, `double inner(int, double); double outer(int *v, double x) { return inner(*v, x); }`)
 	outer, v := bind[func([]int32, float64) float64](t, m, "outer"), []int32{3}
 	equal(t, testing.AllocsPerRun(100, func() { equal(t, outer(v, 0.5), 1.5) }), 0)
 
 	// Go has too few registers for these.
-	check(t, l.Define("last", func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int, a int8, b int32) int32 { return int32(a) * b }))
+	must.Do(l.Define("last", func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int, a int8, b int32) int32 { return int32(a) * b }))
 	m = loadC(t, l, `
 		int last(long, long, long, long, long, long, long, long, long, long, long, long, long, long, long, long, signed char, int);
 		int many(int *a, int *b, int *c, int *d, int *e, int *f, signed char g, short h) {

@@ -11,11 +11,12 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func loadCxx(t *testing.T, l *tenon.Loader, source string) *tenon.Module {
 	t.Helper()
-	return must(l.Load(testenv.Compile(t, "g++ -O1", "module.cc", source)))(t)
+	return must.Get(l.Load(testenv.Compile(t, "g++ -O1", "module.cc", source)))
 }
 
 func TestThreadLocalModels(t *testing.T) {
@@ -24,8 +25,8 @@ func TestThreadLocalModels(t *testing.T) {
 		"", "-fPIC", "-fPIC -ftls-model=local-dynamic", "-fPIC -ftls-model=initial-exec", "-fPIC -mtls-dialect=" + dialect,
 	} {
 		l := newLoader(t)
-		must(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "owner.c", `__thread long padding = 1, shared[2] = {0, 100};`)))(t)
-		m := must(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "user.c", `
+		must.Get(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "owner.c", `__thread long padding = 1, shared[2] = {0, 100};`)))
+		m := must.Get(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "user.c", `
 			#include <pthread.h>
 			extern __thread long shared[2] __attribute__((tls_model("global-dynamic")));
 			static __thread int own = 10, zero;
@@ -37,7 +38,7 @@ func TestThreadLocalModels(t *testing.T) {
 				pthread_t t; void *result;
 				pthread_create(&t, 0, thread, 0), pthread_join(t, &result);
 				return (long)result;
-			}`)))(t)
+			}`)))
 		// Each goroutine holds its thread until all have one, so no two share.
 		var running, finished sync.WaitGroup
 		running.Add(4)
@@ -55,7 +56,7 @@ func TestThreadLocalModels(t *testing.T) {
 			})
 		}
 		finished.Wait()
-		check(t, l.Close())
+		must.Do(l.Close())
 	}
 }
 
@@ -64,7 +65,7 @@ func TestStaticTLSRunsOut(t *testing.T) {
 	l := newLoader(t)
 	fails(t, errorOf(l.Load(compileC(t, source))), nil, "needs 100000 bytes of static thread-local storage")
 	fails(t, errorOf(l.Load(compileC(t, source))), nil, "-fPIC")
-	equal(t, callInt(t, must(l.Load(testenv.Compile(t, "gcc -fPIC", "big.c", source)))(t), "last"), 1)
+	equal(t, callInt(t, must.Get(l.Load(testenv.Compile(t, "gcc -fPIC", "big.c", source))), "last"), 1)
 }
 
 func TestErrno(t *testing.T) {
@@ -96,8 +97,8 @@ func TestExceptionsBetweenModules(t *testing.T) {
 				return counter();
 			}`)
 		equal(t, callInt(t, catcher, "run"), 42)
-		check(t, catcher.Unload())
-		check(t, thrower.Unload())
+		must.Do(catcher.Unload())
+		must.Do(thrower.Unload())
 	}
 }
 
@@ -126,7 +127,7 @@ func TestThreadLocalDestructors(t *testing.T) {
 	<-named
 	tenon.OnThread(func(tenon.Thread) {
 		callInt(t, m, "name")
-		check(t, m.Unload())
+		must.Do(m.Unload())
 	})
 	close(unloaded)
 	<-ended
@@ -138,16 +139,16 @@ func TestThreadLocalModulesLeaveMemoryFlat(t *testing.T) {
 		thread_local struct Counted { int n = 1; ~Counted() {} } local;
 		extern "C" int run() { try { throw local.n; } catch (int n) { return n; } }`)
 	staysFlat(t, 2000, func() {
-		m := must(l.Load(object))(t)
+		m := must.Get(l.Load(object))
 		equal(t, callInt(t, m, "run"), 1)
-		check(t, m.Unload())
+		must.Do(m.Unload())
 	})
 }
 
 func TestCrashNamesItsPlace(t *testing.T) {
 	const variable = "TENON_TEST_CRASH"
 	if object := os.Getenv(variable); object != "" {
-		m := must(newLoader(t).Load(object))(t)
+		m := must.Get(newLoader(t).Load(object))
 		var null *int
 		fails(t, panicOf(func() { *null++ }), nil, "nil pointer") // Go still gets its own faults
 		callInt(t, m, "crash")
@@ -155,7 +156,7 @@ func TestCrashNamesItsPlace(t *testing.T) {
 	object := compileC(t, `static __attribute__((noipa)) int inner(int *p) { return *p; } int crash(void) { return inner((int *)8) + 1; }`)
 	cmd := exec.Command(os.Args[0], "-test.run=^TestCrashNamesItsPlace$")
 	cmd.Env = append(os.Environ(), variable+"="+object)
-	if got := must(testenv.Observe(cmd))(t); !strings.HasPrefix(got.Stderr, "tenon: segmentation fault at inner+0x0 in "+object+", address 0x8\nSIGSEGV") {
+	if got := must.Get(testenv.Observe(cmd)); !strings.HasPrefix(got.Stderr, "tenon: segmentation fault at inner+0x0 in "+object+", address 0x8\nSIGSEGV") {
 		t.Errorf("got %+v", got)
 	}
 }

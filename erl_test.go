@@ -13,6 +13,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 // journal is a loader whose modules can call note(), and what they said.
@@ -23,7 +24,7 @@ type journal struct {
 
 func newJournal(t *testing.T, opts ...tenon.Option) *journal {
 	j := &journal{Loader: newLoader(t, opts...)}
-	check(t, j.Define("note", func(s string) { j.notes = append(j.notes, s) }))
+	must.Do(j.Define("note", func(s string) { j.notes = append(j.notes, s) }))
 	return j
 }
 
@@ -77,7 +78,7 @@ func TestERLLifetimes(t *testing.T) {
 		other := buildERL(t, dir, "other", `"base",`, "", strip)
 
 		j := newJournal(t)
-		m := must(j.Load(app))(t)
+		m := must.Get(j.Load(app))
 		j.says(t, "+base base +pong pong +ping ping +app app")
 		equal(t, callInt(t, m, "run"), 5*111)
 		equal(t, len(j.Pending()), 0)
@@ -87,28 +88,28 @@ func TestERLLifetimes(t *testing.T) {
 		// Each module keeps its own _init and erl_id to itself.
 		_, _, err := j.Lookup("_init")
 		fails(t, err, tenon.ErrUndefined, "")
-		init := must(j.Find("pong").Lookup("_init"))(t)
+		init := must.Get(j.Find("pong").Lookup("_init"))
 		owner, symbol := j.Locate(init.Addr + 1)
 		equal(t, owner.ID()+" "+symbol.Name, "pong _init")
 
-		must(j.LoadWith(tenon.LoadOptions{Args: []string{"argument"}}, tenon.File(other)))(t)
+		must.Get(j.LoadWith(tenon.LoadOptions{Args: []string{"argument"}}, tenon.File(other)))
 		j.says(t, "+other argument")
 		fails(t, j.Find("pong").Unload(), tenon.ErrInUse, "used by "+app)
 		m.SetSticky(true)
 		fails(t, m.Unload(), tenon.ErrInUse, "sticky")
 		m.SetSticky(false)
-		check(t, m.Unload())
+		must.Do(m.Unload())
 		j.says(t, "-app -ping -pong")
 		j.holds(t, "base other")
 
 		// A cycle that was loaded by name goes as a group.
-		must(j.Load(filepath.Join(dir, "ping.erl")))(t)
+		must.Get(j.Load(filepath.Join(dir, "ping.erl")))
 		j.says(t, "+pong pong +ping ping")
 		j.Find("base").FlushSymbols()
 		fails(t, errorOf(j.Find("base").Lookup("table")), tenon.ErrUndefined, "flushed")
-		equal(t, int32(must(j.Find("ping").Func("ping"))(t).Call(1)), 111)
-		check(t, j.Find("pong").Unload())
-		check(t, j.Find("other").Unload())
+		equal(t, int32(must.Get(j.Find("ping").Func("ping")).Call(1)), 111)
+		must.Do(j.Find("pong").Unload())
+		must.Do(j.Find("other").Unload())
 		j.says(t, "-ping -pong -other -base")
 		j.holds(t, "")
 	}
@@ -118,18 +119,18 @@ func TestERLCollisions(t *testing.T) {
 	var log bytes.Buffer
 	dir, j := t.TempDir(), newJournal(t, tenon.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 	const which = `__attribute__((noipa)) int which(void) { return %d; }`
-	first := must(j.Load(buildERL(t, dir, "first", "", "__attribute__((weak))"+fmt.Sprintf(which, 1), false)))(t)
-	second := must(j.Load(buildERL(t, dir, "second", "", fmt.Sprintf(which, 2)+`int run(void) { return which(); }`, false)))(t)
-	third := must(j.Load(buildERL(t, dir, "third", "", fmt.Sprintf(which, 3), false)))(t)
+	first := must.Get(j.Load(buildERL(t, dir, "first", "", "__attribute__((weak))"+fmt.Sprintf(which, 1), false)))
+	second := must.Get(j.Load(buildERL(t, dir, "second", "", fmt.Sprintf(which, 2)+`int run(void) { return which(); }`, false)))
+	third := must.Get(j.Load(buildERL(t, dir, "third", "", fmt.Sprintf(which, 3), false)))
 	equal(t, callInt(t, second, "run"), 1)
 	equal(t, callInt(t, second, "which"), 2)
 	if !strings.Contains(log.String(), "symbol=which wins="+first.Name()+" loses="+second.Name()) {
 		t.Error(log.String())
 	}
-	check(t, second.Unload())
-	check(t, first.Unload()) // third never referred to it
+	must.Do(second.Unload())
+	must.Do(first.Unload()) // third never referred to it
 	_, owner, err := j.Lookup("which")
-	check(t, err)
+	must.Do(err)
 	equal(t, owner, third)
 }
 
@@ -144,7 +145,7 @@ func TestERLFailuresAreUndone(t *testing.T) {
 		data, err := os.ReadFile(filepath.Join(dir, id+".erl"))
 		return tenon.Bytes(id, data), err
 	}))
-	waiting := must(j.Load(buildERL(t, dir, "waiting", "", `int late(void); int run(void) { return late(); }`, false)))(t)
+	waiting := must.Get(j.Load(buildERL(t, dir, "waiting", "", `int late(void); int run(void) { return late(); }`, false)))
 	j.says(t, "+waiting waiting")
 
 	fails(t, errorOf(j.Load(lacking)), fs.ErrNotExist, "lacking.erl: dependency absent")
@@ -158,6 +159,6 @@ func TestERLFailuresAreUndone(t *testing.T) {
 	equal(t, strings.Join(asked, " "), "base absent base")
 	fails(t, panicOf(func() { callInt(t, waiting, "run") }), tenon.ErrPending, "late")
 
-	check(t, j.Define("late", func() int32 { return 2 }))
+	must.Do(j.Define("late", func() int32 { return 2 }))
 	equal(t, callInt(t, waiting, "run"), 2)
 }

@@ -9,13 +9,14 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 // footprint returns the number of mappings and the resident size in KiB.
 func footprint(t *testing.T) (mappings, resident int) {
 	debug.FreeOSMemory()
 	var pages int
-	must(fmt.Sscan(string(testenv.Read(t, "/proc/self/statm")), new(int), &pages))(t)
+	must.Get(fmt.Sscan(string(testenv.Read(t, "/proc/self/statm")), new(int), &pages))
 	return bytes.Count(testenv.Read(t, "/proc/self/maps"), []byte("\n")), pages * 4
 }
 
@@ -47,16 +48,16 @@ func TestLoadAndUnloadLeaveMemoryFlat(t *testing.T) {
 		void note(void);
 		int run(void) { atexit(note); return crc32(0, (const void *)"a", 1) == 0xe8b7be43; }`)
 	lasting, calls := newLoader(t), 0
-	check(t, lasting.Define("note", func() { calls++ }))
+	must.Do(lasting.Define("note", func() { calls++ }))
 	staysFlat(t, 10000, func() {
-		m := must(lasting.Load(object, archive))(t)
+		m := must.Get(lasting.Load(object, archive))
 		equal(t, callInt(t, m, "run"), 1)
-		check(t, m.Unload())
+		must.Do(m.Unload())
 
-		l := must(tenon.New())(t)
-		check(t, l.Define("note", func() {}))
-		must(l.Load(object, archive))(t)
-		check(t, l.Close())
+		l := must.Get(tenon.New())
+		must.Do(l.Define("note", func() {}))
+		must.Get(l.Load(object, archive))
+		must.Do(l.Close())
 	})
 	equal(t, calls, 11000)
 }
@@ -79,11 +80,11 @@ func TestLuaLoadsAfterTheHeapHasGrown(t *testing.T) {
 			(void)luaL_dostring(lua, "return io.stderr:flush() and 6 * 7");
 			return lua_tointeger(lua, -1);
 		}`)
-	equal(t, callInt(t, must(newLoader(t).Load(object, testenv.Library(t, "liblua5.4.a")))(t), "run"), 42)
+	equal(t, callInt(t, must.Get(newLoader(t).Load(object, testenv.Library(t, "liblua5.4.a"))), "run"), 42)
 	runtime.KeepAlive(heap)
 }
 
 func TestSharedObjectsLeaveMemoryFlat(t *testing.T) {
 	l, library := newLoader(t), testenv.Library(t, "libz.so.1")
-	staysFlat(t, 2000, func() { check(t, must(l.Load(library))(t).Unload()) })
+	staysFlat(t, 2000, func() { must.Do(must.Get(l.Load(library)).Unload()) })
 }

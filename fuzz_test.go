@@ -7,6 +7,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func seedFiles(t testing.TB) (seeds [][]byte) {
@@ -34,8 +35,8 @@ func seedFiles(t testing.TB) (seeds [][]byte) {
 func linkAnything(t *testing.T, file tenon.Source) {
 	_, _ = tenon.Inspect(file)
 	_, _ = tenon.ReadSymbols(file)
-	l := must(tenon.New(tenon.WithMemory(tenon.Memory{Base: 0x10000, PageSize: 256, RAM: make([]byte, 1<<15)})))(t)
-	defer func() { check(t, l.Close()) }()
+	l := must.Get(tenon.New(tenon.WithMemory(tenon.Memory{Base: 0x10000, PageSize: 256, RAM: make([]byte, 1<<15)})))
+	defer func() { must.Do(l.Close()) }()
 	if _, err := l.LoadWith(tenon.LoadOptions{AllowPending: true}, file); err != nil {
 		equal(t, len(l.Modules())+len(l.Pending()), 0)
 		return
@@ -43,7 +44,7 @@ func linkAnything(t *testing.T, file tenon.Source) {
 	for _, p := range l.Pending() {
 		_ = l.Define(p.Name, 0x2000)
 	}
-	must(must(l.Image(true))(t).ELF())(t)
+	must.Get(must.Get(l.Image(true)).ELF())
 }
 
 func FuzzFiles(f *testing.F) {

@@ -8,12 +8,13 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func newLoader(t testing.TB, opts ...tenon.Option) *tenon.Loader {
 	t.Helper()
-	l := must(tenon.New(opts...))(t)
-	t.Cleanup(func() { check(t, l.Close()) })
+	l := must.Get(tenon.New(opts...))
+	t.Cleanup(func() { must.Do(l.Close()) })
 	return l
 }
 
@@ -25,33 +26,18 @@ func compileC(t testing.TB, source string) string {
 
 func loadC(t testing.TB, l *tenon.Loader, source string) *tenon.Module {
 	t.Helper()
-	return must(l.Load(compileC(t, source)))(t)
+	return must.Get(l.Load(compileC(t, source)))
 }
 
 func bind[F any](t testing.TB, m *tenon.Module, name string) (f F) {
 	t.Helper()
-	check(t, m.Bind(name, &f))
+	must.Do(m.Bind(name, &f))
 	return f
 }
 
 func callInt(t testing.TB, m *tenon.Module, name string) int32 {
 	t.Helper()
-	return int32(must(m.Func(name))(t).Call())
-}
-
-func must[T any](v T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return v
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return int32(must.Get(m.Func(name)).Call())
 }
 
 func equal[T comparable](t testing.TB, got, want T) {

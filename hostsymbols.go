@@ -15,7 +15,7 @@ import (
 // The source is the host's linked ELF file, a System.map, or the output of nm.
 func ReadSymbols(s Source) (map[string]uint64, error) {
 	var files reader
-	defer files.close()
+	defer files.Close()
 	symbols := hostSymbols{addresses: map[string]uint64{}, weak: map[string]bool{}}
 	err := object.Guard(func() error {
 		m, err := files.read(s)
@@ -28,7 +28,7 @@ func ReadSymbols(s Source) (map[string]uint64, error) {
 		return symbols.readText(s.name, string(m.Data))
 	})
 	if err == nil && len(symbols.addresses) == 0 {
-		err = fmt.Errorf("%s: has no global symbols", text.Printable(s.name))
+		err = text.ErrorIn(s.name, "has no global symbols")
 	}
 	if err != nil {
 		return nil, err
@@ -86,15 +86,15 @@ func (h hostSymbols) readText(name, content string) error {
 		if len(fields) > 3 && len(fields[1]) > 1 {
 			fields = append(fields[:1], fields[2:]...)
 		}
-		addr, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(fields[0]), "0x"), 16, 64)
-		switch {
-		case err != nil || len(fields) < 3 || len(fields[1]) != 1:
-			err = fmt.Errorf("found %q, expected an address in hexadecimal, a type letter and a name", line[:min(len(line), 80)])
-		case strings.Contains("ABDGRSTVWu", fields[1]):
-			err = h.add(fields[2], addr, fields[1] == "W" || fields[1] == "V")
+		addr, ok := text.Hex(fields[0])
+		if !ok || len(fields) < 3 || len(fields[1]) != 1 {
+			return text.Malformed(name, number, line, "an address in hexadecimal, a type letter and a name")
 		}
-		if err != nil {
-			return fmt.Errorf("%s:%d: %w", text.Printable(name), number, err)
+		if !strings.Contains("ABDGRSTVWu", fields[1]) {
+			continue
+		}
+		if err := h.add(fields[2], addr, fields[1] == "W" || fields[1] == "V"); err != nil {
+			return text.ErrorIn(name+":"+strconv.Itoa(number), "%w", err)
 		}
 	}
 	return nil

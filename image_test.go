@@ -12,6 +12,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func compileMIPS(t *testing.T, name, source string) tenon.Source {
@@ -31,20 +32,20 @@ func TestEmulatorMemory(t *testing.T) {
 		}
 		return 0, nil
 	}}))
-	check(t, l.Define("host", uint32(0x80000040)))
+	must.Do(l.Define("host", uint32(0x80000040)))
 	fails(t, l.Define("function", func() {}), nil, "another machine")
 	source := compileMIPS(t, "a.erl", `extern char host[], late[]; char *pointers[] = {host + 1, late + 2};
 		void _init(void) {} void _fini(void) {} int _start(void) { return 0; }`)
-	m := must(l.LoadWith(tenon.LoadOptions{Address: base + 0x1000, Args: []string{"argument"}}, source))(t)
-	pointers := must(m.Lookup("pointers"))(t).Addr
+	m := must.Get(l.LoadWith(tenon.LoadOptions{Address: base + 0x1000, Args: []string{"argument"}}, source))
+	pointers := must.Get(m.Lookup("pointers")).Addr
 	equal(t, [2]uint64{word(pointers), word(pointers + 4)}, [2]uint64{0x80000041, 2})
-	check(t, l.Define("late", uint32(0x80000050)))
+	must.Do(l.Define("late", uint32(0x80000050)))
 	equal(t, word(pointers+4), 0x80000052)
 	fails(t, errorOf(m.Func("_init")), nil, "another machine")
 
 	other := compileMIPS(t, "b.erl", `char big[0x2000] = {1};`)
 	fails(t, errorOf(l.LoadWith(tenon.LoadOptions{Address: base + 0x1000}, other)), nil, "another module is there")
-	addr, size := must(l.LoadSources(other))(t).Bounds()
+	addr, size := must.Get(l.LoadSources(other)).Bounds()
 	if ownAddr, ownSize := m.Bounds(); ownAddr != base+0x1000 || addr != ownAddr+ownSize || size != 0x2000 {
 		t.Errorf("got %#x+%#x after %#x+%#x", addr, size, ownAddr, ownSize)
 	}
@@ -52,7 +53,7 @@ func TestEmulatorMemory(t *testing.T) {
 	fails(t, errorOf(l.Load(compileC(t, `int other_machine;`))), nil, "expected mipsel (o32)")
 
 	m.SetClearOnUnload(true)
-	check(t, m.Unload())
+	must.Do(m.Unload())
 	equal(t, word(pointers), 0)
 	equal(t, strings.Join(calls, " "), "_init _start argument _fini")
 }
@@ -60,8 +61,8 @@ func TestEmulatorMemory(t *testing.T) {
 func TestFixedAddressInThisProcess(t *testing.T) {
 	const addr = 0x30000000
 	l, object := newLoader(t), tenon.File(compileC(t, `int one(void) { return 1; }`))
-	m := must(l.LoadWith(tenon.LoadOptions{Address: addr}, object))(t)
-	equal(t, must(m.Lookup("one"))(t).Addr, addr)
+	m := must.Get(l.LoadWith(tenon.LoadOptions{Address: addr}, object))
+	equal(t, must.Get(m.Lookup("one")).Addr, addr)
 	equal(t, callInt(t, m, "one"), 1)
 	fails(t, errorOf(l.LoadWith(tenon.LoadOptions{Address: addr}, object)), nil, "at 0x30000000")
 	fails(t, errorOf(l.LoadWith(tenon.LoadOptions{Address: addr + 8}, object)), nil, "needs a multiple")
@@ -69,8 +70,8 @@ func TestFixedAddressInThisProcess(t *testing.T) {
 
 func TestImageMap(t *testing.T) {
 	l := newLoader(t, tenon.WithMemory(tenon.Memory{Base: 0x200000}))
-	check(t, l.Define("host", 0x100))
-	must(l.LoadSources(compileMIPS(t, "a.erl", `void host(void), absent(void); void f(void) { host(), absent(); }`)))(t)
+	must.Do(l.Define("host", 0x100))
+	must.Get(l.LoadSources(compileMIPS(t, "a.erl", `void host(void), absent(void); void f(void) { host(), absent(); }`)))
 	if _, err := l.Image(false); !errors.Is(err, tenon.ErrUndefined) {
 		t.Errorf("got %v", err)
 	}
@@ -79,11 +80,11 @@ func TestImageMap(t *testing.T) {
 		`"modules":[{"name":"a.erl","id":"a","address":"0x201000","size":%d,"init":[],"fini":[],` +
 		`"symbols":[{"name":"f","address":"0x201000","size":%d}],"imports":[{"name":"host","address":"0x100"}]}],` +
 		`"pending":[{"name":"absent","module":"a.erl"}]}`
-	image := must(l.Image(true))(t)
+	image := must.Get(l.Image(true))
 	want := fmt.Sprintf(stored, len(image.Bytes), image.Modules[0].Size, image.Modules[0].Symbols[0].Size)
-	equal(t, string(must(json.Marshal(image))(t)), want)
+	equal(t, string(must.Get(json.Marshal(image))), want)
 	var again tenon.Image
-	check(t, json.Unmarshal([]byte(want), &again))
+	must.Do(json.Unmarshal([]byte(want), &again))
 	equal(t, again.Modules[0].Address, 0x201000)
 }
 
@@ -91,15 +92,15 @@ func TestReadSymbols(t *testing.T) {
 	read := func(text string) (map[string]uint64, error) {
 		return tenon.ReadSymbols(tenon.Bytes("System.map", []byte(text)))
 	}
-	got := must(read("\ufeffhost.o:\r\n\r\nC0100000 T start\r\n0x10 00000004 D sized\n20\tW\tweak\n30 T weak\n40 t local\n  U undefined\n50 T in_module\t[mod]\n"))(t)
+	got := must.Get(read("\ufeffhost.o:\r\n\r\nC0100000 T start\r\n0x10 00000004 D sized\n20\tW\tweak\n30 T weak\n40 t local\n  U undefined\n50 T in_module\t[mod]\n"))
 	if want := map[string]uint64{"start": 0xc0100000, "sized": 0x10, "weak": 0x30, "in_module": 0x50}; !maps.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
-	fails(t, errorOf(read("10 T a\nrubbish\n")), nil, "System.map:2: found \"rubbish\"")
+	fails(t, errorOf(read("10 T a\nrubbish\n")), nil, "System.map:2: expected an address")
 	fails(t, errorOf(read("10 T a\n20 T a\n")), nil, "System.map:2: a is at both 0x10 and 0x20")
 
 	library := testenv.Library(t, "libz.so.1")
-	fromELF, fromNM := must(tenon.ReadSymbols(tenon.File(library)))(t), must(read(testenv.Run(t, "nm", "-DS", library)))(t)
+	fromELF, fromNM := must.Get(tenon.ReadSymbols(tenon.File(library))), must.Get(read(testenv.Run(t, "nm", "-DS", library)))
 	if !maps.Equal(fromELF, fromNM) || !slices.Contains(slices.Collect(maps.Keys(fromNM)), "inflate") {
 		t.Errorf("the file gives %v\nnm gives %v", fromELF, fromNM)
 	}

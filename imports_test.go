@@ -11,7 +11,7 @@ import (
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
 	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod", "flat", "stubs", ".",
-	"internal/native", "internal/boot", "internal/link", "internal/arch", "internal/object", "internal/text",
+	"internal/native", "internal/boot", "internal/link", "internal/arch", "internal/object", "internal/text", "internal/parallel",
 }
 
 // layerOf returns the layer of a package, or of the nearest folder above it.

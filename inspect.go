@@ -51,7 +51,7 @@ type Offer struct {
 // Inspect describes an ELF file or archive for any machine. It runs none of its code.
 func Inspect(s Source) (*Info, error) {
 	var files reader
-	defer files.close()
+	defer files.Close()
 	survey := survey{Info: Info{File: s.name, Offers: []Offer{}}, needs: map[string]bool{}, defined: map[string]bool{}}
 	err := object.Guard(func() error {
 		in, _, err := files.input(s)
@@ -85,17 +85,12 @@ func (s *survey) addArchive(name string, data []byte, open func(string) ([]byte,
 		return err
 	}
 	a.Open = open
-	for m, err := range a.Members() {
-		if err == nil && !m.IsAttachment() {
-			err = s.addFile(a.Path(m), m.Data)
-		}
-		if err != nil {
-			return err
-		}
+	err = a.EachObject(func(m object.Member) error {
 		s.Members = append(s.Members, strings.Clone(m.Name))
-	}
+		return s.addFile(a.Path(m), m.Data)
+	})
 	s.Kind = "archive"
-	return nil
+	return err
 }
 
 func (s *survey) addFile(name string, data []byte) error {
@@ -166,8 +161,7 @@ func (s *survey) describe(f *object.File) (symbols object.Symbols, dynamic *obje
 
 // describeERL links the module in a buffer, since its description is made of pointers.
 func (s *survey) describeERL(f *object.File) error {
-	late := func(link.Request) (link.Import, error) { return link.Import{Origin: link.Late}, nil }
-	plan, err := link.NewPlan(link.Config{Lookup: late, PageSize: codeAlign}, []link.Input{{Name: f.Name, Data: f.Data}})
+	plan, err := link.NewPlan(link.Config{Lookup: link.AllLate, PageSize: codeAlign}, []link.Input{{Name: f.Name, Data: f.Data}})
 	if err != nil {
 		return err
 	}

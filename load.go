@@ -26,6 +26,7 @@ type load struct {
 	// given are the modules of the files that the caller named, in that order, and
 	// added are those and their dependencies.
 	given, added []*Module
+	ordered      []*Module // added, in dependencyOrder
 	unfinished   []unfinished
 	// bound are the older modules' pending references that this load supplied.
 	bound []binding
@@ -62,7 +63,7 @@ func (t *load) link(sources []Source) error {
 	}
 	t.clock++
 	t.began = t.clock
-	defer t.files.close()
+	defer t.files.Close()
 	if err := object.Guard(func() error { return t.linkAll(sources) }); err != nil {
 		return err
 	}
@@ -221,8 +222,9 @@ func (t *load) publish(m *Module) {
 // all memory its final rights. Dependencies go first, for their thread-local blocks
 // and indirect functions.
 func (t *load) finish() (err error) {
+	t.ordered = t.dependencyOrder()
 	rank := map[*Module]int{}
-	for i, m := range t.dependencyOrder() {
+	for i, m := range t.ordered {
 		rank[m] = i
 	}
 	slices.SortFunc(t.unfinished, func(a, b unfinished) int { return rank[a.Module] - rank[b.Module] })

@@ -12,22 +12,23 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func TestSources(t *testing.T) {
 	main := testenv.Read(t, compileC(t, `int other(void); int run(void) { return other() + 1; }`))
 	other := testenv.Read(t, compileC(t, `int other(void) { return 41; }`))
 	files := fstest.MapFS{"lib/main.o": {Data: main}, "lib/other.o": {Data: other}}
-	equal(t, callInt(t, must(newLoader(t).LoadFS(files, "lib/main.o", "lib/other.o"))(t), "run"), 42)
+	equal(t, callInt(t, must.Get(newLoader(t).LoadFS(files, "lib/main.o", "lib/other.o")), "run"), 42)
 
-	m := must(newLoader(t).LoadBytes("other.o", other))(t)
+	m := must.Get(newLoader(t).LoadBytes("other.o", other))
 	clear(other) // the module must not depend on the caller's bytes
 	equal(t, callInt(t, m, "other"), 41)
 }
 
 func TestLookupOrder(t *testing.T) {
 	l := newLoader(t)
-	check(t, l.Define("by_host", func() int32 { return 1 }))
+	must.Do(l.Define("by_host", func() int32 { return 1 }))
 	fails(t, l.Define("by_host", 0), tenon.ErrDuplicate, "by_host")
 	older := loadC(t, l, `int by_host(void) { return 7; } int rand(void) { return 2; } int own(void) { return 7; }
 		__attribute__((visibility("hidden"))) int getpid(void) { return -1; }`)
@@ -39,8 +40,8 @@ func TestLookupOrder(t *testing.T) {
 	fails(t, errorOf(older.Func("getpid")), tenon.ErrUndefined, "hidden")
 
 	fails(t, older.Unload(), tenon.ErrInUse, "by "+m.Name())
-	check(t, m.Unload())
-	check(t, older.Unload())
+	must.Do(m.Unload())
+	must.Do(older.Unload())
 	equal(t, callInt(t, loadC(t, l, user), "run"), 1341)
 }
 
@@ -51,9 +52,9 @@ func TestWithoutSystemLibraries(t *testing.T) {
 	if _, err := l.Load(object); !errors.As(err, &undefined) || len(undefined.Symbols) != 2 || undefined.Symbols[0].NeededBy != "run" {
 		t.Fatalf("got %v", err)
 	}
-	check(t, l.Define("getpid", func() int32 { return 5 }))
-	check(t, l.Define("atexit", func() int32 { return 0 }))
-	equal(t, callInt(t, must(l.Load(object))(t), "run"), 5)
+	must.Do(l.Define("getpid", func() int32 { return 5 }))
+	must.Do(l.Define("atexit", func() int32 { return 0 }))
+	equal(t, callInt(t, must.Get(l.Load(object)), "run"), 5)
 }
 
 func TestFailedLoadChangesNothing(t *testing.T) {
@@ -62,15 +63,15 @@ func TestFailedLoadChangesNothing(t *testing.T) {
 	broken := compileC(t, `int provided(void), missing(void); int offered(void) { return provided() + missing(); }`)
 	fails(t, errorOf(l.Load(broken)), tenon.ErrUndefined, "missing")
 	fails(t, errorOf(l.Load(compileC(t, `int offered(void); int run(void) { return offered(); }`))), tenon.ErrUndefined, "offered")
-	check(t, provider.Unload())
+	must.Do(provider.Unload())
 }
 
 func TestUnload(t *testing.T) {
 	l := newLoader(t)
 	var events []string
 	var m *tenon.Module
-	check(t, l.Define("note", func(s string) { events = append(events, s) }))
-	check(t, l.Define("reenter", func() { fails(t, m.Unload(), tenon.ErrInUse, "running call") }))
+	must.Do(l.Define("note", func(s string) { events = append(events, s) }))
+	must.Do(l.Define("reenter", func() { fails(t, m.Unload(), tenon.ErrInUse, "running call") }))
 	m = loadC(t, l, `
 		#include <stdlib.h>
 		void note(const char *), reenter(void);
@@ -78,23 +79,23 @@ func TestUnload(t *testing.T) {
 		__attribute__((constructor)) static void start(void) { note("start"); atexit(handler); }
 		__attribute__((destructor)) static void stop(void) { note("stop"); }
 		int run(void) { reenter(); return 1; }`)
-	run, typed := must(m.Func("run"))(t), bind[func()](t, m, "run")
+	run, typed := must.Get(m.Func("run")), bind[func()](t, m, "run")
 	run.Call()
-	check(t, m.Unload())
+	must.Do(m.Unload())
 	equal(t, strings.Join(events, " "), "start atexit stop")
 
 	fails(t, panicOf(func() { run.Call() }), tenon.ErrUnloaded, "module.o")
 	fails(t, panicOf(typed), tenon.ErrUnloaded, "module.o")
 	fails(t, errorOf(m.Func("run")), tenon.ErrUnloaded, "")
 	fails(t, m.Unload(), tenon.ErrUnloaded, "")
-	check(t, l.Close())
+	must.Do(l.Close())
 	fails(t, errorOf(l.Load(m.Name())), tenon.ErrClosed, "")
 }
 
 func TestConstructorMayLoad(t *testing.T) {
 	l, inner := newLoader(t), compileC(t, `int outer(void); int inner(void) { return outer() + 1; }`)
 	var m *tenon.Module
-	check(t, l.Define("load_more", func() { m = must(l.Load(inner))(t) }))
+	must.Do(l.Define("load_more", func() { m = must.Get(l.Load(inner)) }))
 	loadC(t, l, `void load_more(void); int outer(void) { return 1; } __attribute__((constructor)) static void start(void) { load_more(); }`)
 	equal(t, callInt(t, m, "inner"), 2)
 }
@@ -105,8 +106,8 @@ func TestCallsRaceUnloads(t *testing.T) {
 	for range 4 {
 		loaders.Go(func() {
 			for range 100 {
-				m := must(l.Load(object))(t)
-				get := must(m.Func("get"))(t)
+				m := must.Get(l.Load(object))
+				get := must.Get(m.Func("get"))
 				var callers sync.WaitGroup
 				for range 3 {
 					callers.Go(func() {
@@ -147,7 +148,7 @@ func TestDamagedObjects(t *testing.T) {
 		_, _ = tenon.Inspect(tenon.Bytes("damaged.o", damaged))
 		if m, err := l.LoadBytes("damaged.o", damaged); err == nil {
 			loaded++
-			check(t, m.Unload())
+			must.Do(m.Unload())
 		} else if !strings.Contains(err.Error(), "damaged.o") {
 			t.Fatalf("the error does not name the file: %v", err)
 		}
@@ -159,9 +160,9 @@ func TestDamagedObjects(t *testing.T) {
 
 func TestNoPageIsWritableAndExecutable(t *testing.T) {
 	l := newLoader(t)
-	check(t, l.Define("callback", func() {}))
-	must(l.Load(testenv.Library(t, "libz.a")))(t)
-	if maps := string(must(os.ReadFile("/proc/self/maps"))(t)); strings.Contains(maps, " rwx") {
+	must.Do(l.Define("callback", func() {}))
+	must.Get(l.Load(testenv.Library(t, "libz.a")))
+	if maps := string(must.Get(os.ReadFile("/proc/self/maps"))); strings.Contains(maps, " rwx") {
 		t.Error(maps)
 	}
 }

@@ -8,8 +8,7 @@ import (
 // addStartCode links the start code, whose trap is needed from the first module on.
 // Its imports are late, since they are known only when an image is made.
 func (t *memoryTarget) addStartCode() error {
-	late := func(link.Request) (link.Import, error) { return link.Import{Origin: link.Late}, nil }
-	config := link.Config{Arch: t.arch, PageSize: codeAlign, Lookup: late}
+	config := link.Config{Arch: t.arch, PageSize: codeAlign, Lookup: link.AllLate}
 	plan, err := link.NewPlan(config, []link.Input{{Name: "start code", Data: boot.Object(t.arch)}})
 	if err != nil {
 		return err

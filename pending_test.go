@@ -9,11 +9,12 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func loadPending(t *testing.T, l *tenon.Loader, compiler, source string) *tenon.Module {
 	t.Helper()
-	return must(l.LoadWith(tenon.LoadOptions{AllowPending: true}, tenon.File(testenv.Compile(t, compiler, "waiting.c", source))))(t)
+	return must.Get(l.LoadWith(tenon.LoadOptions{AllowPending: true}, tenon.File(testenv.Compile(t, compiler, "waiting.c", source))))
 }
 
 func TestPendingReferences(t *testing.T) {
@@ -42,7 +43,7 @@ func TestPendingReferences(t *testing.T) {
 		fails(t, panicOf(func() { callInt(t, m, "call") }), tenon.ErrPending, "call to function")
 		callInt(t, m, "replace")
 
-		check(t, l.Define("optional", func() int32 { return 8 }))
+		must.Do(l.Define("optional", func() int32 { return 8 }))
 		provider := loadC(t, l, `char bytes[0x20000] = {[2] = 1, [0x12345] = 2, [0x18765] = 4}; int function(void) { return 9; }`)
 		equal(t, len(l.Pending()), 0)
 		equal(t, callInt(t, m, "is_null"), 0)
@@ -52,9 +53,9 @@ func TestPendingReferences(t *testing.T) {
 		fails(t, provider.Unload(), tenon.ErrInUse, "waiting.o")
 
 		// References go with their module.
-		check(t, loadPending(t, l, compiler, `int gone(void); int f(void) { return gone(); }`).Unload())
+		must.Do(loadPending(t, l, compiler, `int gone(void); int f(void) { return gone(); }`).Unload())
 		equal(t, len(l.Pending()), 0)
-		check(t, l.Define("gone", 0x1000))
+		must.Do(l.Define("gone", 0x1000))
 	}
 }
 
@@ -69,8 +70,8 @@ func TestPatchingWhileRunning(t *testing.T) {
 		fmt.Fprintf(&source, "if (f%d) n += f%[1]d();", i)
 	}
 	l := newLoader(t)
-	sum := must(loadPending(t, l, "gcc -O1", source.String()+"return n; }").Func("sum"))(t)
-	one := must(loadC(t, l, `int one(void) { return 1; }`).Func("one"))(t)
+	sum := must.Get(loadPending(t, l, "gcc -O1", source.String()+"return n; }").Func("sum"))
+	one := must.Get(loadC(t, l, `int one(void) { return 1; }`).Func("one"))
 
 	var runners sync.WaitGroup
 	var defined atomic.Int32
@@ -86,7 +87,7 @@ func TestPatchingWhileRunning(t *testing.T) {
 		})
 	}
 	for i := range count {
-		check(t, l.Define(fmt.Sprint("f", i), one))
+		must.Do(l.Define(fmt.Sprint("f", i), one))
 		defined.Add(1)
 	}
 	runners.Wait()

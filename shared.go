@@ -18,7 +18,7 @@ func (t *load) addShared(m *Module, f *file) error {
 	}
 	symbols := shared.Place(m.region.Bytes(), m.addr, m.region.Mapped())
 	if m.symbols.Store(symbols); m.region.Mapped() {
-		m.file = t.files.keep(f.descriptor) // it depends on the file anyway
+		m.file = t.files.Keep(f.descriptor) // it depends on the file anyway
 	} else {
 		symbols.Detach()
 	}

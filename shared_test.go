@@ -7,6 +7,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func TestDebianSharedObjects(t *testing.T) {
@@ -16,7 +17,7 @@ func TestDebianSharedObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLoader(t)
-			z := must(l.LoadSources(source(testenv.Library(t, "libz.so.1"))))(t)
+			z := must.Get(l.LoadSources(source(testenv.Library(t, "libz.so.1"))))
 			plain, packed, again := []byte(strings.Repeat("tenon ", 999)), make([]byte, 999), make([]byte, 9999)
 			packedSize, size := uint(len(packed)), uint(len(again))
 			type codec = func([]byte, *uint, []byte, uint) int32
@@ -24,27 +25,27 @@ func TestDebianSharedObjects(t *testing.T) {
 			equal(t, bind[codec](t, z, "uncompress")(again, &size, packed, packedSize), 0)
 			equal(t, string(again[:size]), string(plain))
 
-			sqlite := must(l.LoadSources(source(testenv.Library(t, "libsqlite3.so.0"))))(t)
+			sqlite := must.Get(l.LoadSources(source(testenv.Library(t, "libsqlite3.so.0"))))
 			var db uintptr
 			var got string
-			row := must(l.Callback(func(_ uintptr, _ int32, values **byte) int32 { got = cText(*values); return 0 }))(t)
+			row := must.Get(l.Callback(func(_ uintptr, _ int32, values **byte) int32 { got = cText(*values); return 0 }))
 			equal(t, bind[func(string, *uintptr) int32](t, sqlite, "sqlite3_open")(":memory:", &db), 0)
 			bind[func(uintptr, string, uintptr, uintptr, uintptr)](t, sqlite, "sqlite3_exec")(db, "select pow(2, 10)", row, 0, 0)
 			bind[func(uintptr)](t, sqlite, "sqlite3_close")(db)
 			equal(t, got, "1024.0")
 			equal(t, len(l.Modules()), 2) // libm and libc are the host's
 			equal(t, l.Find("libsqlite3.so.0"), sqlite)
-			check(t, sqlite.Unload())
+			must.Do(sqlite.Unload())
 		})
 	}
 }
 
 func TestBundle(t *testing.T) {
 	paths, j := testenv.Bundle(t, testenv.This()), newJournal(t)
-	first := must(j.Load(paths...))(t)
+	first := must.Get(j.Load(paths...))
 	j.says(t, testenv.BundleStarts)
 	fails(t, j.Find("log.so").Unload(), tenon.ErrInUse, "used by")
-	check(t, first.Unload())
+	must.Do(first.Unload())
 	j.says(t, testenv.BundleStops)
 	j.holds(t, "")
 

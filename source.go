@@ -5,8 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
 
 	"tenon/internal/link"
 	"tenon/internal/object"
@@ -40,15 +38,10 @@ func sourcesOf(names []string, source func(string) Source) []Source {
 
 // sibling returns the file with a name relative to the folder of s.
 func (s Source) sibling(name string) Source {
-	switch {
-	case s.fsys != nil:
+	if s.fsys != nil {
 		return FSFile(s.fsys, path.Join(path.Dir(s.name), name))
-	case filepath.IsAbs(name):
-		return File(name)
 	}
-	// Cleaning the path would get ".." wrong where the folder is a link.
-	dir, _ := filepath.Split(s.name)
-	return File(dir + name)
+	return File(object.Beside(s.name, name))
 }
 
 func (s Source) onDisk() bool { return !s.inMemory && s.fsys == nil }
@@ -63,7 +56,7 @@ func (s Source) exists() bool {
 }
 
 // reader keeps files open for the length of one load.
-type reader struct{ mappings []object.Mapping }
+type reader struct{ object.Files }
 
 func (r *reader) read(s Source) (object.Mapping, error) {
 	switch {
@@ -73,34 +66,20 @@ func (r *reader) read(s Source) (object.Mapping, error) {
 		data, err := fs.ReadFile(s.fsys, s.name)
 		return object.Mapping{Data: data}, err
 	}
-	m, err := object.Open(s.name)
-	r.mappings = append(r.mappings, m)
-	return m, err
+	return r.Open(s.name)
 }
 
 // input also returns a descriptor from which the file can be mapped, or 0.
 func (r *reader) input(s Source) (link.Input, int, error) {
 	m, err := r.read(s)
 	in := link.Input{Name: s.name, Data: m.Data}
-	if !s.inMemory {
+	if s.onDisk() {
+		in.Open = r.MembersOf(s.name)
+	} else if !s.inMemory {
 		in.Open = func(name string) ([]byte, error) {
 			member, err := r.read(s.sibling(name))
 			return member.Data, err
 		}
 	}
 	return in, m.File, err
-}
-
-// keep hands over the mapping of the file with that descriptor, which it closes.
-func (r *reader) keep(descriptor int) (kept object.Mapping) {
-	i := slices.IndexFunc(r.mappings, func(m object.Mapping) bool { return m.File == descriptor })
-	kept, r.mappings[i] = r.mappings[i], object.Mapping{File: descriptor}
-	kept.File = 0
-	return kept
-}
-
-func (r *reader) close() {
-	for _, m := range r.mappings {
-		m.Close()
-	}
 }

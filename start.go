@@ -56,7 +56,7 @@ func (t *load) dependencyOrder() (order []*Module) {
 // The members of a bundle start only when all of them are.
 func (t *load) steps() []step {
 	var steps, last []step
-	for _, m := range t.dependencyOrder() {
+	for _, m := range t.ordered {
 		steps = append(steps, step{m, false})
 		if m.start != 0 && m.format == erlFormat {
 			steps = append(steps, step{m, true})

@@ -3,6 +3,8 @@ package main
 import (
 	"testing"
 
+	"tenon/internal/testenv/must"
+
 	"github.com/ebitengine/purego"
 
 	"tenon"
@@ -19,12 +21,12 @@ long repeat(long (*f)(long, long), long n) { long sum = 0; while (n--) sum = f(s
 
 // benchCall reports the time of a thousand calls, so µs read as ns per call.
 func benchCall(b *bench) {
-	l := must(tenon.New())
+	l := must.Get(tenon.New())
 	defer l.Close()
-	m := must(l.Load(b.compile("call.o", "-c", b.write("call.c", []byte(callSource)))))
+	m := must.Get(l.Load(b.compile("call.o", "-c", b.write("call.c", []byte(callSource)))))
 	const n = callsPerRound
 
-	add := must(m.Func("add"))
+	add := must.Get(m.Func("add"))
 	raceCalls(b, "Func.Call", func() {
 		for i := range uintptr(n) {
 			add.Call(i, 2)
@@ -45,7 +47,7 @@ func benchCall(b *bench) {
 	raceBind(b, m, "variadic", "variadic", func(f func(int, ...any) int) { f(2, 3, "tenon") })
 
 	sum := func(a, b int) int { return a + b }
-	repeat, ours, theirs := must(m.Func("repeat")), must(l.Callback(sum)), purego.NewCallback(sum)
+	repeat, ours, theirs := must.Get(m.Func("repeat")), must.Get(l.Callback(sum)), purego.NewCallback(sum)
 	raceCalls(b, "callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) })
 }
 
@@ -58,8 +60,8 @@ func raceCalls(b *bench, name string, ours func(), peer string, theirs func()) {
 
 func raceBind[F any](b *bench, m *tenon.Module, label, name string, call func(F)) {
 	var ours, theirs F
-	check(m.Bind(name, &ours))
-	purego.RegisterFunc(&theirs, must(m.Func(name)).Addr())
+	must.Do(m.Bind(name, &ours))
+	purego.RegisterFunc(&theirs, must.Get(m.Func(name)).Addr())
 	round := func(f F) func() {
 		return func() {
 			for range callsPerRound {

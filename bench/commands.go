@@ -5,6 +5,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func init() { suites["commands"] = benchCommands }
@@ -25,7 +26,7 @@ func benchCommands(b *bench) {
 		if filepath.Ext(name) == ".so" {
 			nm[0] = "-DC"
 		}
-		t := medians(11, wall(command, "inspect", path), wall("nm", nm...), timed(func() { must(tenon.Inspect(tenon.File(path))) }))
+		t := medians(11, wall(command, "inspect", path), wall("nm", nm...), timed(func() { must.Get(tenon.Inspect(tenon.File(path))) }))
 		b.compare("tenon inspect: "+name, t[0], "GNU nm", t[1], 0)
 		b.note("the same, through tenon.Inspect", t[2])
 	}

@@ -6,6 +6,7 @@ import (
 
 	"tenon/flat"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func init() { suites["flat"] = benchFlat }
@@ -21,8 +22,8 @@ func benchFlat(b *bench) {
 	}
 	synthetic := func(members int) trial {
 		entry := b.compile(fmt.Sprint(members, ".o"), "-c", b.write("uses.c", fmt.Appendf(nil, "void %s(void); void dyncode_entry(void) { %[1]s(); }", fmt.Sprintf("synthetic_f%d_0", members-1))))
-		archive := b.write(fmt.Sprint(members, ".a"), must(testenv.SyntheticArchive(members, 50, 8)))
-		return timed(func() { must(flat.Build(flat.Options{Target: flatTarget}, entry, archive)) })
+		archive := b.write(fmt.Sprint(members, ".a"), must.Get(testenv.SyntheticArchive(members, 50, 8)))
+		return timed(func() { must.Get(flat.Build(flat.Options{Target: flatTarget}, entry, archive)) })
 	}
 	t := medians(9, synthetic(100), synthetic(1000))
 	b.linear("Go API, 10 times 5,000 functions", t[0], t[1], 10)
@@ -50,7 +51,7 @@ func (b *bench) flatFromObjects(tenon, name, source string, archives ...string) 
 	objcopy := wall("objcopy", "-O", "binary", b.path("flat.elf"), b.path("peer.bin"))
 	t := medians(21, wall(tenon, append([]string{"flat", "--target", flatTarget, "-o", b.path("flat.bin")}, inputs...)...),
 		timed(func() { lld(); objcopy() }),
-		timed(func() { must(flat.Build(flat.Options{Target: flatTarget}, inputs...)) }))
+		timed(func() { must.Get(flat.Build(flat.Options{Target: flatTarget}, inputs...)) }))
 	b.compare("from objects, "+name, t[0], "ld.lld and objcopy", t[1], 2)
 	b.note("  through the Go API", t[2])
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/mikelolasagasti/xz"
 
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
@@ -31,10 +32,10 @@ func init() { suites["kmod"] = benchKmod }
 
 func benchKmod(b *bench) {
 	for _, series := range []string{"6.1", "6.12"} {
-		k := must(testkernel.Fetch(must(testkernel.Releases(series, testkernel.Full))[0]))
+		k := must.Get(testkernel.Fetch(must.Get(testkernel.Releases(series, testkernel.Full))[0]))
 		s := kmodSuite{b, k, series, b.path("root-" + series), b.path("kmod-cache")}
-		check(k.Install(s.root, true))
-		depmod := wall(testkernel.Depmod, "-n", "-e", "-E", must(k.Symvers()), "-b", s.root, k.Release)
+		must.Do(k.Install(s.root, true))
+		depmod := wall(testkernel.Depmod, "-n", "-e", "-E", must.Get(k.Symvers()), "-b", s.root, k.Release)
 		s.wholeTree(depmod)
 		if series == "6.1" {
 			s.oneModule(depmod)
@@ -60,7 +61,7 @@ func (s kmodSuite) command(args ...string) []string {
 
 func (s kmodSuite) wholeTree(depmod trial) {
 	tree := s.root + "/lib/modules/" + s.kernel.Release
-	files := must(kmod.OpenRoot(s.root)).FindModules(tree)
+	files := must.Get(kmod.OpenRoot(s.root)).FindModules(tree)
 	rounds, target := 9, 4.0
 	if s.series != "6.1" {
 		rounds, target = 3, 1.5
@@ -72,11 +73,11 @@ func (s kmodSuite) wholeTree(depmod trial) {
 	s.compare(name+", every check", times[2], "unpack, hash and verify", times[3], 1/1.3)
 
 	// A child's peak starts at that of its parent, so a small program is put between.
-	out := must(exec.Command("time", append([]string{"-f", "%M", "-o", s.path("peak"), "env"}, s.command("check", "--root", s.root, tree)...)...).Output())
+	out := must.Get(exec.Command("time", append([]string{"-f", "%M", "-o", s.path("peak"), "env"}, s.command("check", "--root", s.root, tree)...)...).Output())
 	if !strings.Contains(string(out), strconv.Itoa(len(files))+" of ") {
 		log.Panic("not every module of the tree loads")
 	}
-	s.limit(name+", memory", must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(s.path("peak"))))), 64))/1000, 300, "MB")
+	s.limit(name+", memory", must.Get(strconv.ParseFloat(strings.TrimSpace(string(must.Get(os.ReadFile(s.path("peak"))))), 64))/1000, 300, "MB")
 }
 
 // floor does on all cores what no full check can avoid, with the standard library:
@@ -85,12 +86,12 @@ func (s kmodSuite) floor(files []kmod.ModuleFile) trial {
 	digest := make([]byte, sha256.Size)
 	var verify func() bool
 	if s.series == "6.1" {
-		key := must(rsa.GenerateKey(rand.Reader, 4096))
-		signature := must(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest))
+		key := must.Get(rsa.GenerateKey(rand.Reader, 4096))
+		signature := must.Get(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest))
 		verify = func() bool { return rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, digest, signature) == nil }
 	} else {
-		key := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-		signature := must(ecdsa.SignASN1(rand.Reader, key, digest))
+		key := must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+		signature := must.Get(ecdsa.SignASN1(rand.Reader, key, digest))
 		verify = func() bool { return ecdsa.VerifyASN1(&key.PublicKey, digest, signature) }
 	}
 	return timed(func() {
@@ -98,16 +99,16 @@ func (s kmodSuite) floor(files []kmod.ModuleFile) trial {
 		var workers sync.WaitGroup
 		for range runtime.GOMAXPROCS(0) {
 			workers.Go(func() {
-				unpacker, buffer := must(xz.NewReader(nil, 0)), make([]byte, 256<<10)
+				unpacker, buffer := must.Get(xz.NewReader(nil, 0)), make([]byte, 256<<10)
 				for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
-					file := must(os.Open(files[i].Host))
+					file := must.Get(os.Open(files[i].Host))
 					content := io.Reader(file)
 					if strings.HasSuffix(file.Name(), ".xz") {
-						check(unpacker.Reset(file))
+						must.Do(unpacker.Reset(file))
 						content = unpacker
 					}
-					must(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, buffer))
-					if check(file.Close()); !verify() {
+					must.Get(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, buffer))
+					if must.Do(file.Close()); !verify() {
 						log.Panic("the signature does not verify")
 					}
 				}
@@ -122,17 +123,17 @@ func (s kmodSuite) oneModule(depmod trial) {
 	bare := s.tenon("check", "--root", s.kernel.Root, module)
 	times := medians(15, s.tenon("check", "--root", s.root, module), bare, depmod,
 		s.tenon("symbols", "--root", s.kernel.Root, "kallsyms_lookup_name"),
-		s.tenon("diff", s.kernel.Modules(), must(s.kernel.Symvers())))
+		s.tenon("diff", s.kernel.Modules(), must.Get(s.kernel.Symvers())))
 	s.compare("one module, with headers", times[0], "depmod -n -e -E", times[2], 10)
 	s.compare("one module, without headers", times[1], "depmod -n -e -E", times[2], 10)
 	s.note("kmod symbols, without headers", times[3])
 	s.note("kmod diff, a tree with its Module.symvers", times[4])
 
 	cold := func() time.Duration {
-		check(os.RemoveAll(s.cache))
+		must.Do(os.RemoveAll(s.cache))
 		return bare()
 	}
-	unpack := timed(func() { must(must(must(kmod.OpenRoot(s.kernel.Root)).Kernel(s.kernel.Release)).ELF()) })
+	unpack := timed(func() { must.Get(must.Get(must.Get(kmod.OpenRoot(s.kernel.Root)).Kernel(s.kernel.Release)).ELF()) })
 	times = medians(3, cold, unpack)
 	s.compare("one module, cold cache", times[0], "unpacking the image", times[1], 1/1.3)
 }

@@ -12,6 +12,7 @@ import (
 
 	"tenon"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func init() { suites["load"] = benchLoad }
@@ -31,7 +32,7 @@ func benchLoad(b *bench) {
 	t = medians(loadRounds, selfTimed(firstLoad, args...), selfTimed("env", append([]string{"NEEDS_LIBM=1", tcc}, args...)...), jitlink(sqlite, "libm.so.6"))
 	b.compare("first load: libsqlite3.a", t[0], "libtcc", t[1], 3)
 	b.compare("first load: libsqlite3.a", t[0], "llvm-jitlink", t[2], 10)
-	heap := must(strconv.ParseFloat(strings.Fields(run(firstLoad, args...))[1], 64))
+	heap := must.Get(strconv.ParseFloat(strings.Fields(run(firstLoad, args...))[1], 64))
 	b.limit("heap allocated, libsqlite3.a", heap/1e6, 2, "MB")
 
 	for _, name := range []string{"libz.a", "libzstd.a", "libexpat.a", "liblzma.a", "libyaml.a", "libpcre2-8.a"} {
@@ -44,7 +45,7 @@ func benchLoad(b *bench) {
 	// libcrypto.a has about 900 members, 8,000 symbols and 100,000 relocations.
 	var trials []trial
 	for _, scale := range []int{1, 10} {
-		archive := b.write(fmt.Sprintf("scale%d.a", scale), must(testenv.SyntheticArchive(900*scale, 9, 13)))
+		archive := b.write(fmt.Sprintf("scale%d.a", scale), must.Get(testenv.SyntheticArchive(900*scale, 9, 13)))
 		root := b.compile(fmt.Sprintf("scale%d.o", scale), "-c", b.write("root.c",
 			fmt.Appendf(nil, "void synthetic_f%d_0(void); void *main_ref = synthetic_f%[1]d_0; int main(void) {}", 900*scale-1)))
 		trials = append(trials, selfTimed(firstLoad, "main", root, archive))
@@ -63,7 +64,7 @@ func (b *bench) linear(name string, small, large time.Duration, scale float64) {
 func (b *bench) wholeArchive(name string) []string {
 	archive := filepath.Join(testenv.LibDir, name)
 	source := []byte(".section .note.GNU-stack\n.text\n.globl main\nmain: lea all(%rip), %rax\nxor %eax, %eax\nret\n.data\nall:\n")
-	for _, offer := range must(tenon.Inspect(tenon.File(archive))).Offers {
+	for _, offer := range must.Get(tenon.Inspect(tenon.File(archive))).Offers {
 		source = fmt.Appendf(source, ".quad %s\n", offer.Name)
 	}
 	return []string{b.compile(name+".o", "-c", b.write(name+".s", source)), archive}
@@ -79,11 +80,11 @@ func jitlink(files []string, libraries ...string) trial {
 		args = append(args, "-preload", filepath.Join(testenv.LibDir, name))
 	}
 	return func() time.Duration {
-		outcome := must(testenv.Observe(exec.Command("llvm-jitlink-19", append(args, files...)...)))
+		outcome := must.Get(testenv.Observe(exec.Command("llvm-jitlink-19", append(args, files...)...)))
 		total := jitlinkTotal.FindStringSubmatch(outcome.Stdout + outcome.Stderr)
 		if outcome.Status != testenv.Success || total == nil {
 			log.Panicf("llvm-jitlink %v: %s", files, outcome.Stderr)
 		}
-		return must(time.ParseDuration(total[1] + "s"))
+		return must.Get(time.ParseDuration(total[1] + "s"))
 	}
 }

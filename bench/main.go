@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"tenon/internal/testenv/must"
 )
 
 // suites is filled by each suite's own file.
@@ -38,7 +40,7 @@ func main() {
 	if len(names) == 0 {
 		names = slices.Sorted(maps.Keys(suites))
 	}
-	b := &bench{dir: must(os.MkdirTemp("", "tenon-bench")), built: map[string]string{}}
+	b := &bench{dir: must.Get(os.MkdirTemp("", "tenon-bench")), built: map[string]string{}}
 	defer os.RemoveAll(b.dir)
 	for _, name := range names {
 		if suites[name] == nil {
@@ -49,7 +51,7 @@ func main() {
 	}
 	fmt.Printf("\n%d targets missed\n", b.missed)
 	if len(os.Args) == 1 {
-		check(os.WriteFile(inRepository("docs/performance.svg"), chart(b.results), 0o644))
+		must.Do(os.WriteFile(inRepository("docs/performance.svg"), chart(b.results), 0o644))
 	}
 }
 
@@ -87,15 +89,4 @@ func short(d time.Duration) string {
 		unit *= 10
 	}
 	return d.Round(unit).String()
-}
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
 }

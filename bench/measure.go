@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 // A trial does something once and says how long it took.
@@ -54,13 +55,13 @@ func wall(program string, args ...string) trial {
 // selfTimed is a trial of a process that prints its own time, in nanoseconds.
 func selfTimed(program string, args ...string) trial {
 	return func() time.Duration {
-		return time.Duration(must(strconv.ParseInt(strings.Fields(run(program, args...))[0], 10, 64)))
+		return time.Duration(must.Get(strconv.ParseInt(strings.Fields(run(program, args...))[0], 10, 64)))
 	}
 }
 
 // run returns the output of a program, which must succeed.
 func run(program string, args ...string) string {
-	outcome := must(testenv.Observe(exec.Command(program, args...)))
+	outcome := must.Get(testenv.Observe(exec.Command(program, args...)))
 	if outcome.Status != testenv.Success {
 		log.Panicf("%s %v: %s\n%s", program, args, outcome.Status, outcome.Stderr)
 	}
@@ -71,7 +72,7 @@ func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // write puts a file in the scratch folder and returns its path.
 func (b *bench) write(name string, content []byte) string {
-	check(os.WriteFile(b.path(name), content, 0o644))
+	must.Do(os.WriteFile(b.path(name), content, 0o644))
 	return b.path(name)
 }
 
@@ -79,7 +80,7 @@ func (b *bench) write(name string, content []byte) string {
 func (b *bench) goProgram(pkg string) string {
 	if b.built[pkg] == "" {
 		b.built[pkg] = b.path(filepath.Base(pkg))
-		check(testenv.Build(pkg, runtime.GOARCH, b.built[pkg]))
+		must.Do(testenv.Build(pkg, runtime.GOARCH, b.built[pkg]))
 	}
 	return b.built[pkg]
 }

@@ -10,6 +10,7 @@ import (
 	"tenon"
 	"tenon/internal/object"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func init() { suites["modules"] = benchModules }
@@ -27,15 +28,15 @@ func benchModules(b *bench) {
 
 	// Each module calls the one before it.
 	var chain []tenon.Source
-	archive := must(object.ParseArchive("chain.a", must(testenv.SyntheticArchive(1000, 9, 3))))
+	archive := must.Get(object.ParseArchive("chain.a", must.Get(testenv.SyntheticArchive(1000, 9, 3))))
 	for m, err := range archive.Members() {
-		check(err)
+		must.Do(err)
 		chain = append(chain, tenon.Bytes(m.Name, m.Data))
 	}
 	loadChain := func(n int) trial {
 		return withLoader(func(l *tenon.Loader) {
 			for _, s := range chain[:n] {
-				must(l.LoadSources(s))
+				must.Get(l.LoadSources(s))
 			}
 		})
 	}
@@ -47,23 +48,23 @@ func benchModules(b *bench) {
 }
 
 func loadShared(path, symbol string) trial {
-	return withLoader(func(l *tenon.Loader) { must(must(l.Load(path)).Func(symbol)) })
+	return withLoader(func(l *tenon.Loader) { must.Get(must.Get(l.Load(path)).Func(symbol)) })
 }
 
 // dlopenShared needs a library that dlclose really unloads.
 func dlopenShared(path, symbol string) trial {
 	return func() time.Duration {
 		start := time.Now()
-		handle := must(purego.Dlopen(path, purego.RTLD_NOW))
-		must(purego.Dlsym(handle, symbol))
-		defer func() { check(purego.Dlclose(handle)) }()
+		handle := must.Get(purego.Dlopen(path, purego.RTLD_NOW))
+		must.Get(purego.Dlsym(handle, symbol))
+		defer func() { must.Do(purego.Dlclose(handle)) }()
 		return time.Since(start)
 	}
 }
 
 func withLoader(work func(*tenon.Loader)) trial {
 	return func() time.Duration {
-		l := must(tenon.New())
+		l := must.Get(tenon.New())
 		defer l.Close()
 		return timed(func() { work(l) })()
 	}
@@ -72,13 +73,13 @@ func withLoader(work func(*tenon.Loader)) trial {
 // supplyPending loads a module that calls n functions, and then one that has them.
 func supplyPending(n int) trial {
 	var members []tenon.Source
-	for m, err := range must(object.ParseArchive("pair.a", must(testenv.SyntheticArchive(2, n, 1)))).Members() {
-		check(err)
+	for m, err := range must.Get(object.ParseArchive("pair.a", must.Get(testenv.SyntheticArchive(2, n, 1)))).Members() {
+		must.Do(err)
 		members = append(members, tenon.Bytes(m.Name, m.Data))
 	}
 	return withLoader(func(l *tenon.Loader) {
-		must(l.LoadWith(tenon.LoadOptions{AllowPending: true}, members[1]))
-		if must(l.LoadSources(members[0])); len(l.Pending()) > 0 {
+		must.Get(l.LoadWith(tenon.LoadOptions{AllowPending: true}, members[1]))
+		if must.Get(l.LoadSources(members[0])); len(l.Pending()) > 0 {
 			panic(fmt.Sprint("still pending: ", l.Pending()[0]))
 		}
 	})
@@ -92,7 +93,7 @@ func benchLink(b *bench) {
 	}{{"libsqlite3.a", 0}, {"libcrypto.a", 2}} {
 		archive := filepath.Join(testenv.LibDir, input.name)
 		var source []byte
-		for _, need := range must(tenon.Inspect(tenon.File(archive))).Needs {
+		for _, need := range must.Get(tenon.Inspect(tenon.File(archive))).Needs {
 			source = fmt.Appendf(source, ".globl %s\n%[1]s: ret\n", need.Name)
 		}
 		host := b.compile("host", "-nostdlib", "-static", "-Wl,-e,0,-z,noexecstack", b.write("host.s", source))

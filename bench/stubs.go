@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/stubs"
 )
 
@@ -31,11 +32,11 @@ func benchStubs(b *bench) {
 	t := medians(15, wall(tenon, "stubs", "-o", archive, llvm), wall("as", "-o", b.path("jumps.o"), b.path("jumps.s")))
 	b.compare("libLLVM, replacing the output", t[0], "GNU as, bare jumps", t[1], 1)
 	run("/usr/bin/time", "-f", "%M", "-o", b.path("peak"), tenon, "stubs", "-o", archive, llvm)
-	peak := must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(b.path("peak"))))), 64))
+	peak := must.Get(strconv.ParseFloat(strings.TrimSpace(string(must.Get(os.ReadFile(b.path("peak"))))), 64))
 	b.limit("peak memory, libLLVM", peak*1024/1e6, 100, "MB")
 
 	throughGo := func(input string) trial {
-		return timed(func() { must(must(must(stubs.Read(input)).Build(stubs.Options{})).WriteTo(io.Discard)) })
+		return timed(func() { must.Get(must.Get(must.Get(stubs.Read(input)).Build(stubs.Options{})).WriteTo(io.Discard)) })
 	}
 	b.note("Go API, libLLVM, to no file", medians(15, throughGo(llvm))[0])
 	t = medians(7, throughGo(b.syntheticSpec(41604)), throughGo(b.syntheticSpec(416040)))
@@ -47,7 +48,7 @@ func benchStubs(b *bench) {
 // fresh removes a trial's output beforehand, off the clock.
 func fresh(output string, t trial) trial {
 	return func() time.Duration {
-		check(os.RemoveAll(output))
+		must.Do(os.RemoveAll(output))
 		return t()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
@@ -18,8 +19,8 @@ import (
 func init() { suites["weak"] = benchWeak }
 
 func benchWeak(b *bench) {
-	releases := must(testkernel.PairReleases("6.1", testkernel.Cloud))
-	newer, older := must(testkernel.Fetch(releases[0])), must(testkernel.Fetch(releases[1]))
+	releases := must.Get(testkernel.PairReleases("6.1", testkernel.Cloud))
+	newer, older := must.Get(testkernel.Fetch(releases[0])), must.Get(testkernel.Fetch(releases[1]))
 	modules := portableModules(older, newer)
 	small, large := newWeakRoot(b, newer, modules, 20, 3), newWeakRoot(b, newer, modules, 200, 10)
 	depmod := wall(testkernel.Depmod, "-b", small.dir, small.releases[0])
@@ -43,10 +44,10 @@ func benchWeak(b *bench) {
 // portableModules returns those of one kernel's modules that fit another and export
 // nothing, so that they can stand for a vendor's.
 func portableModules(from, to *testkernel.Kernel) (modules []*kmod.Module) {
-	root := must(kmod.OpenRoot(to.Root))
-	for _, v := range must(root.CheckFiles(must(root.Kernels()), []string{from.Modules()}, kmod.Options{Each: true, Quick: true}))[0] {
+	root := must.Get(kmod.OpenRoot(to.Root))
+	for _, v := range must.Get(root.CheckFiles(must.Get(root.Kernels()), []string{from.Modules()}, kmod.Options{Each: true, Quick: true}))[0] {
 		if v.Loads {
-			if m := must(kmod.OpenModule(v.Module)); len(m.Exports) == 0 && len(m.Name) >= 4 {
+			if m := must.Get(kmod.OpenModule(v.Module)); len(m.Exports) == 0 && len(m.Name) >= 4 {
 				modules = append(modules, m)
 			}
 		}
@@ -71,25 +72,25 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 	r := weakRoot{bench: b, dir: b.path(fmt.Sprint("weak-", count)), modules: count}
 	for i := range kernels {
 		release := fmt.Sprintf("%s.%d", k.Release, i)
-		check(k.Install(r.dir, false))
+		must.Do(k.Install(r.dir, false))
 		for _, prefix := range []string{"/boot/vmlinuz-", "/boot/config-", "/boot/System.map-", "/lib/modules/"} {
-			check(os.Rename(r.dir+prefix+k.Release, r.dir+prefix+release))
+			must.Do(os.Rename(r.dir+prefix+k.Release, r.dir+prefix+release))
 		}
 		run("cp", "-p", "--remove-destination", k.Image(), r.dir+"/boot/vmlinuz-"+release) // a file of its own
 		r.releases = append(r.releases, release)
 	}
 	run("sh", "-c", `mkdir $0/before && cp $1/modules.* $0/before`, r.dir, k.Modules())
 	extra := filepath.Join(r.dir, "lib/modules", modules[0].Release(), "extra")
-	check(os.MkdirAll(extra, 0o755))
+	must.Do(os.MkdirAll(extra, 0o755))
 	for i := range count {
 		m := modules[i*len(modules)/count]
 		name := fmt.Sprintf("v%03d", i) + m.Name[4:]
-		check(os.WriteFile(filepath.Join(extra, name+".ko"), bytes.Replace(m.ELF(), []byte("name="+m.Name+"\x00"), []byte("name="+name+"\x00"), 1), 0o644))
+		must.Do(os.WriteFile(filepath.Join(extra, name+".ko"), bytes.Replace(m.ELF(), []byte("name="+m.Name+"\x00"), []byte("name="+name+"\x00"), 1), 0o644))
 	}
 	r.update()()
 	run("sh", "-c", `cd $0/lib/modules/$1 && cp modules.[ads]* modules.builtin.*bin $0/after`, r.dir, r.releases[0])
 	r.replay = r.dir + "/replay"
-	check(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec mv "+r.dir+"/next/$release/* $3/lib/modules/$release\n"), 0o755))
+	must.Do(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec mv "+r.dir+"/next/$release/* $3/lib/modules/$release\n"), 0o755))
 	return r
 }
 
@@ -106,7 +107,7 @@ func (r weakRoot) update(args ...string) trial {
 		}
 		took := r.tenon("update", args...)()
 		for _, release := range r.releases {
-			index := "\n" + string(must(os.ReadFile(filepath.Join(r.dir, "lib/modules", release, "modules.dep"))))
+			index := "\n" + string(must.Get(os.ReadFile(filepath.Join(r.dir, "lib/modules", release, "modules.dep"))))
 			if linked := strings.Count(index, "\nweak-updates/"); linked != r.modules {
 				log.Panicf("%s has %d of %d modules", release, linked, r.modules)
 			}

@@ -2,17 +2,12 @@ package flat
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
-
-	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -53,9 +48,7 @@ type builder struct {
 	name   string
 	inputs []link.Input
 	notes  []string
-	// Two links at once open the members of thin archives.
-	opening  sync.Mutex
-	mappings []object.Mapping
+	files  object.Files
 }
 
 func (b *builder) notef(format string, args ...any) {
@@ -87,7 +80,7 @@ func Build(options Options, files ...string) (image *Image, err error) {
 		return nil, errors.New("no input files")
 	}
 	b.name = text.Printable(files[0])
-	defer b.closeInputs()
+	defer b.files.Close()
 	if err := b.readInputs(files); err != nil {
 		return nil, err
 	}
@@ -136,71 +129,6 @@ func (b *builder) build() (*Image, error) {
 	return image, nil
 }
 
-// linked is the inputs, linked for one address.
-type linked struct {
-	*link.Image
-	plan   *link.Plan
-	memory []byte // up to the last byte in use
-	base   uint64
-}
-
-// linkTwice links at address 0 for the image, and meanwhile far away for its audit.
-func (b *builder) linkTwice(start string) (l, reference *linked, err error) {
-	var group errgroup.Group
-	group.Go(func() error {
-		return object.Guard(func() (err error) {
-			reference, err = b.link(start, auditBase)
-			return err
-		})
-	})
-	err = object.Guard(func() (err error) {
-		l, err = b.link(start, 0)
-		return err
-	})
-	err = cmp.Or(err, group.Wait())
-	return l, reference, err
-}
-
-func (b *builder) link(start string, base uint64) (*linked, error) {
-	inputs, err := b.withRuntime(start)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := link.NewPlan(link.Config{Arch: b.arch, PageSize: b.PageSize, Movable: true, Lookup: b.lookUp}, inputs)
-	if err != nil {
-		return nil, err
-	}
-	if plan.Size > maxImageSize {
-		return nil, fmt.Errorf("%s: the image would take %d MiB, zero-filled data included, and the limit is %d MiB", b.name, plan.Size>>20, maxImageSize>>20)
-	}
-	room := plan.Size + plan.Size/8 + b.PageSize // for the start code's tables, most times
-	l := &linked{plan: plan, memory: make([]byte, plan.Used, room), base: base &^ (plan.Align - 1)}
-	if b.arch == arch.X86_64 {
-		// Zeros between functions would put a disassembler out of step.
-		const int3 = 0xcc
-		code := l.memory[:min(plan.Segments[0].Size, plan.Used)]
-		for filled := copy(code, []byte{int3}); filled < len(code); filled *= 2 {
-			copy(code[filled:], code[:filled])
-		}
-	}
-	l.Image, err = plan.Apply(l.memory[:plan.Size], l.base, func(link.TLS) ([][2]uint64, error) { return nil, nil })
-	return l, err
-}
-
-// lookUp makes an import of whatever is undefined.
-func (b *builder) lookUp(r link.Request) (link.Import, error) {
-	switch {
-	case r.Name == entryName:
-		return link.Import{}, fmt.Errorf("%s: no entry function; define %s, and not as static", b.name, entryName)
-	case r.Optional && strings.HasPrefix(r.Name, "_"):
-		return link.Import{}, nil // such as _end, which the linker defines
-	case r.TLS:
-		// It has to exist for the linker to say that it is thread-local, and where.
-		return link.Import{Origin: link.Bound, Block: r}, nil
-	}
-	return link.Import{Origin: link.Late}, nil
-}
-
 // checkContents refuses what only a real loader could do.
 func (b *builder) checkContents(l *linked) error {
 	nameOf := func(function uint64) string {
@@ -218,30 +146,6 @@ func (b *builder) checkContents(l *linked) error {
 	return b.checkStamps(l.plan.Files())
 }
 
-func (b *builder) findEntry(l *linked) (*entry, error) {
-	var owner *object.File
-	for f := range l.plan.Files() {
-		if s, ok := entryIn(f); ok && (owner == nil || s.Bind() != elf.STB_WEAK) {
-			owner = f
-		}
-	}
-	if s, _ := l.Symbols.Lookup(entryName); owner == nil || s.Kind != link.Function {
-		return nil, fmt.Errorf("%s: %s is not a function", b.name, entryName)
-	}
-	return planEntry(b.convention, owner, len(l.Late) > 0)
-}
-
-// entryIn returns an object's definition of the entry, if it has one.
-func entryIn(f *object.File) (object.Symbol, bool) {
-	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the link reports damage
-	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
-		if s := symbols.At(i); s.Section != object.SectionUndefined && symbols.Name(s) == entryName {
-			return s, true
-		}
-	}
-	return object.Symbol{}, false
-}
-
 func (b *builder) describe(l *linked, memory []byte) *Image {
 	image := &Image{Bytes: memory, Description: Description{
 		Version: FormatVersion, Target: b.triple, Context: b.Context,
@@ -257,4 +161,23 @@ func (b *builder) describe(l *linked, memory []byte) *Image {
 	last := &image.Ranges[len(image.Ranges)-1]
 	last.Size = image.Size - last.Offset // with the start code's tables
 	return image
+}
+
+// readInputs compiles the sources and maps the other files, keeping their order.
+func (b *builder) readInputs(files []string) error {
+	b.inputs = make([]link.Input, len(files))
+	var sources []*link.Input
+	for i, path := range files {
+		in := &b.inputs[i]
+		if in.Name = path; isSource(path) {
+			sources = append(sources, in)
+			continue
+		}
+		m, err := b.files.Open(path)
+		if err != nil {
+			return err
+		}
+		in.Data, in.Open = m.Data, b.files.MembersOf(path)
+	}
+	return b.compileAll(sources)
 }

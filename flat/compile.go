@@ -36,7 +36,7 @@ func Compile(options Options, source string) ([]byte, error) {
 		return nil, err
 	}
 	if !isSource(source) {
-		return nil, fmt.Errorf("%s: not a source file, expected a name that ends in .c, .S or .s", text.Printable(source))
+		return nil, text.ErrorIn(source, "not a source file, expected a name that ends in .c, .S or .s")
 	}
 	in := link.Input{Name: source}
 	err = b.compileAll([]*link.Input{&in})

@@ -25,6 +25,7 @@ import (
 	"tenon/flat"
 	"tenon/internal/object"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 const (
@@ -47,13 +48,6 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(scratch)
 	m.Run()
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func eachTarget(t *testing.T, test func(t *testing.T, target string)) {
@@ -93,7 +87,7 @@ type host struct {
 
 func mapping(address, size uint64, rights int, content []byte) []byte {
 	size = object.AlignUp(size, page)
-	record := must(binary.Append(nil, binary.LittleEndian, []uint64{address, size, uint64(syscall.PROT_READ | rights)}))
+	record := must.Get(binary.Append(nil, binary.LittleEndian, []uint64{address, size, uint64(syscall.PROT_READ | rights)}))
 	return append(append(record, content...), make([]byte, size-uint64(len(content)))...)
 }
 
@@ -117,7 +111,7 @@ func buildHost(t *testing.T, target, source string) *host {
 	switch {
 	case strings.Contains(target, "windows"):
 		testenv.Run(t, "lld-link-19", "/entry:run", "/subsystem:console", "/base:0x100000000", "/out:"+program, compiled)
-		f := must(pe.NewFile(bytes.NewReader(testenv.Read(t, program))))
+		f := must.Get(pe.NewFile(bytes.NewReader(testenv.Read(t, program))))
 		h.entry = hostBase + uint64(f.OptionalHeader.(*pe.OptionalHeader64).AddressOfEntryPoint)
 		for _, s := range f.Sections {
 			data, _ := s.Data() // zero-filled sections have none
@@ -126,17 +120,17 @@ func buildHost(t *testing.T, target, source string) *host {
 	case strings.Contains(target, "apple"):
 		machine := strings.Replace(strings.Split(target, "-")[0], "aarch64", "arm64", 1)
 		testenv.Run(t, "ld64.lld-19", "-arch", machine, "-platform_version", "macos", "11", "11", "-e", "_run", "-o", program, compiled)
-		f := must(macho.NewFile(bytes.NewReader(testenv.Read(t, program))))
+		f := must.Get(macho.NewFile(bytes.NewReader(testenv.Read(t, program))))
 		h.entry = f.Symtab.Syms[slices.IndexFunc(f.Symtab.Syms, func(s macho.Symbol) bool { return s.Name == "_run" })].Value
 		for _, load := range f.Loads {
 			if s, ok := load.(*macho.Segment); ok && s.Prot != 0 {
-				h.add(s.Addr, s.Memsz, s.Prot&syscall.PROT_WRITE != 0, must(s.Data()))
+				h.add(s.Addr, s.Memsz, s.Prot&syscall.PROT_WRITE != 0, must.Get(s.Data()))
 			}
 		}
 	default:
 		testenv.Run(t, "ld.lld-19", "-e", "run", "--image-base=0x100000000", "-z", "separate-loadable-segments", "-o", program, compiled)
 		data := testenv.Read(t, program)
-		f := must(elf.NewFile(bytes.NewReader(data)))
+		f := must.Get(elf.NewFile(bytes.NewReader(data)))
 		h.entry = f.Entry
 		for _, s := range f.Progs {
 			if s.Type == elf.PT_LOAD {
@@ -158,11 +152,11 @@ func (h *host) check(t *testing.T, image *flat.Image) {
 		for _, r := range image.Ranges {
 			records = append(records, mapping(base+r.Offset, r.Size, rights[r.Access], image.Bytes[r.Offset:][:r.Size])...)
 		}
-		records = must(binary.Append(records, binary.LittleEndian, []uint64{h.entry, 0, base}))
+		records = must.Get(binary.Append(records, binary.LittleEndian, []uint64{h.entry, 0, base}))
 	}
 	cmd := exec.Command("timeout", append([]string{"10"}, h.machine.Command(t, h.runner(t)).Args...)...)
 	cmd.Stdin = bytes.NewReader(records)
-	if got := must(testenv.Observe(cmd)); got != (testenv.Outcome{Stdout: "0\n0\n", Status: testenv.Success}) {
+	if got := must.Get(testenv.Observe(cmd)); got != (testenv.Outcome{Stdout: "0\n0\n", Status: testenv.Success}) {
 		t.Errorf("%s context, %s\nfailed at the lines %v: %s %s", image.Context, image.Entry.Signature, strings.Fields(got.Stdout), got.Status, got.Stderr)
 	}
 }

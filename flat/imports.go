@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"tenon/internal/link"
-	"tenon/internal/object"
 	"tenon/internal/text"
 )
 
@@ -90,50 +89,10 @@ func (b *builder) kernelOnly() map[Hash]bool {
 	if b.Context == Kernel {
 		return nil
 	}
-	names, _ := appendNames(nil, kernelFunctions) // a test reads it too
+	names, _ := appendNames(nil, "kernel_functions.txt", kernelFunctions) // a test reads it too
 	hashes := make(map[Hash]bool, len(names))
 	for _, name := range append(names, b.KernelFunctions...) {
 		hashes[HashOf(name)] = true
 	}
 	return hashes
-}
-
-// ReadNames reads symbol names for [Options]. Each file is a Module.symvers, or a
-// list with a name on each line, in which # starts a comment. The result is nil only
-// without files, so an empty file stands for a host that offers nothing.
-func ReadNames(paths ...string) (names []string, err error) {
-	for _, path := range paths {
-		m, err := object.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		err = object.Guard(func() error {
-			names, err = appendNames(names, string(m.Data))
-			return err
-		})
-		if m.Close(); err != nil {
-			return nil, fmt.Errorf("%s: %w", text.Printable(path), err)
-		}
-	}
-	return names, nil
-}
-
-func appendNames(names []string, content string) ([]string, error) {
-	names = slices.Grow(names, 1) // not nil
-	for number, line := range text.Lines(content) {
-		line, _, _ = strings.Cut(line, "#")
-		fields := strings.Fields(line)
-		if len(fields) >= 3 && strings.HasPrefix(strings.ToLower(fields[0]), "0x") {
-			fields = fields[1:2]
-		}
-		if len(fields) > 1 || len(fields) == 1 && !isSymbolName(fields[0]) {
-			return nil, fmt.Errorf("line %d is %.60q, expected a symbol's name or a line of a Module.symvers", number, line)
-		}
-		names = append(names, fields...)
-	}
-	return names, nil
-}
-
-func isSymbolName(s string) bool {
-	return (s[0] < '0' || s[0] > '9') && text.Printable(s) == s && !strings.ContainsAny(s, `,;"'()`)
 }

@@ -11,6 +11,7 @@ import (
 
 	"tenon/flat"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 var (
@@ -52,7 +53,7 @@ func userOnly(t *testing.T, image *flat.Image) (vector, redZone string) {
 			frame = -1
 		}
 		m := below.FindStringSubmatch(instruction)
-		if m != nil && (m[2] == "s" || frame >= 0 && must(strconv.ParseInt(m[1], 0, 64)) > frame) && redZone == "" {
+		if m != nil && (m[2] == "s" || frame >= 0 && must.Get(strconv.ParseInt(m[1], 0, 64)) > frame) && redZone == "" {
 			redZone = line
 		}
 		previous = instruction

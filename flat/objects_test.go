@@ -14,13 +14,14 @@ import (
 
 	"tenon/flat"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func TestObjectsFromGCC(t *testing.T) {
 	t.Parallel()
 	for _, target := range []string{linux, "aarch64-linux-gnu"} {
 		for _, name := range []string{"automatic", "helpers"} {
-			source := must(filepath.Abs("testdata/cases/" + name + ".c"))
+			source := must.Get(filepath.Abs("testdata/cases/" + name + ".c"))
 			h := buildHost(t, target, source)
 			for _, flags := range []string{"-g -O2", "-O1 -fno-plt -ffunction-sections -fdata-sections"} {
 				compiled := testenv.Compile(t, machineOf(target).Compiler("gcc -fPIC "+flags), "p.c", `#include "`+source+`"`)
@@ -94,7 +95,7 @@ func FuzzObject(f *testing.F) {
 	for _, target := range []string{linux, "aarch64-apple-macos"} {
 		source := testenv.Write(f, "p.c", []byte(`typedef struct { float f[2]; int b : 3; } s; enum e { E };
 			void f(void), (*p)(void) = f; s dyncode_entry(s a, const char *b, enum e c, _Complex float d) { f(); return a; }`))
-		compiled := must(flat.Compile(flat.Options{Target: target, Compiler: clang}, source))
+		compiled := must.Get(flat.Compile(flat.Options{Target: target, Compiler: clang}, source))
 		r := rand.New(rand.NewPCG(1, 2))
 		for changes := range 200 {
 			damaged := bytes.Clone(compiled)

@@ -3,9 +3,7 @@ package kmod
 import (
 	"bytes"
 	"debug/elf"
-	"errors"
 	"io"
-	"io/fs"
 	"strings"
 
 	"tenon/internal/text"
@@ -82,17 +80,15 @@ func (a *StableABI) add(name, content string) error {
 }
 
 func (a *StableABI) addLines(name, content string) error {
-	for number, line := range text.Lines(content) {
-		line, _, _ = strings.Cut(line, "#")
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '[' && strings.HasSuffix(line, "]") {
+	for number, line := range text.Entries(content) {
+		if line[0] == '[' && strings.HasSuffix(line, "]") {
 			continue
 		}
 		if e, ok := parseSymversLine(line); ok {
 			line = e.Name
 		}
 		if !isSymbolName(line) {
-			return malformed(name, number, line, "a symbol, a [heading] or a row of Module.symvers")
+			return text.Malformed(name, number, line, "a symbol, a [heading] or a row of Module.symvers")
 		}
 		a.names[line] = true
 	}
@@ -100,11 +96,7 @@ func (a *StableABI) addLines(name, content string) error {
 }
 
 // isSymbolName reports whether a name is safe to write into a header or an RPM line.
-func isSymbolName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r != '_' && r != '.' && r != '$' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
-	})
-}
+func isSymbolName(name string) bool { return text.IsIdentifier(name, ".$") }
 
 // An abiPlace is where a list may lie. ARCH in a name stands for the machine.
 type abiPlace struct {
@@ -155,45 +147,4 @@ func (m machine) rpmName() string {
 		return "i686"
 	}
 	return "x86_64"
-}
-
-// SymbolInfo is what a kernel has under one name.
-type SymbolInfo struct {
-	Name  string
-	Class Class
-	// Export is nil unless the class is Supported or Unsupported.
-	Export *Export
-	// Definitions are the entries of the symbol map. An export may have none, and
-	// several make an address ambiguous.
-	Definitions []Symbol
-	// Unmapped is set if the kernel has no symbol map, so that an Absent symbol may
-	// be there after all.
-	Unmapped bool
-}
-
-// Symbol classes a symbol by a stable ABI list, or by the kernel's own if that is nil.
-func (k *Kernel) Symbol(name string, list *StableABI) (info SymbolInfo, err error) {
-	if list == nil {
-		if list, err = k.stable(); err != nil {
-			return info, err
-		}
-	}
-	export, err := k.Export(name)
-	if err != nil {
-		return info, err
-	}
-	info = SymbolInfo{Name: name, Class: list.classOf(export), Export: export}
-	symbols, err := k.symbols()
-	if info.Unmapped = errors.Is(err, ErrUnavailable) || errors.Is(err, errNoImage) || errors.Is(err, fs.ErrPermission); info.Unmapped {
-		return info, nil
-	} else if err != nil {
-		return info, err
-	}
-	if export == nil || export.Owner == Vmlinux {
-		info.Definitions = symbols.Lookup(name)
-	}
-	if export == nil && info.Definitions != nil {
-		info.Class = Address
-	}
-	return info, nil
 }

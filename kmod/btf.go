@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // btf is a table of types. A module's is split: its type numbers and string offsets
@@ -210,11 +211,4 @@ func (b *btf) namesAreValid(t btfType) bool {
 	return inside
 }
 
-func isBTFIdentifier(name string) bool {
-	for i := range len(name) {
-		if c := name[i]; c != '_' && c != '.' && (c|0x20 < 'a' || c|0x20 > 'z') && (i == 0 || c < '0' || c > '9') {
-			return false
-		}
-	}
-	return name != "" && len(name) <= 512
-}
+func isBTFIdentifier(name string) bool { return len(name) <= 512 && text.IsIdentifier(name, ".") }

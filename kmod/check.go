@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"tenon/internal/parallel"
 	"tenon/internal/text"
 )
 
@@ -45,7 +46,7 @@ type Options struct {
 func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
 	t := newTarget(k, &options)
 	verdicts := make([]Verdict, len(modules))
-	inParallel(len(modules), func(_ *reader, i int) { t.examine(&verdicts[i], modules[i], modules[i].contents) })
+	parallel.For(len(modules), func(i int) { t.examine(&verdicts[i], modules[i], modules[i].contents) })
 	if err := t.judge(modules, verdicts); err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 	}
 	var loading sync.WaitGroup
 	defer loading.Wait()
-	loading.Go(func() { inParallel(len(kernels), func(_ *reader, i int) { targets[i].load() }) })
+	loading.Go(func() { parallel.For(len(kernels), func(i int) { targets[i].load() }) })
 
 	files := r.FindModules(paths...)
 	modules, verdicts := make([]*Module, len(files)), make([][]Verdict, len(kernels))
@@ -72,7 +73,7 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 	}
 	var progress sync.Mutex
 	done := 0
-	inParallel(len(files), func(r *reader, i int) {
+	parallel.ForWith(len(files), func(r *reader, i int) {
 		file := files[i]
 		if file.Err == nil {
 			modules[i], file.Err = r.read(file.Path, file.Host, options.Quick, func(m *Module, c *contents) {
@@ -92,7 +93,7 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 		}
 	})
 	failures := make([]error, len(targets))
-	inParallel(len(targets), func(_ *reader, i int) { failures[i] = targets[i].judge(modules, verdicts[i]) })
+	parallel.For(len(targets), func(i int) { failures[i] = targets[i].judge(modules, verdicts[i]) })
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}

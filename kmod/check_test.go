@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/kmod"
 )
 
@@ -32,7 +33,7 @@ func TestModulesOfAnyMachine(t *testing.T) {
 		{Name: "three", Owner: "a_mod", CRC: 6, GPLOnly: true},
 	}
 	for _, target := range []string{"x86_64", "i386", "aarch64", "aarch64_be", "armv7", "mips", "mips64el", "powerpc", "powerpc64", "riscv64", "s390x"} {
-		m := must(kmod.ParseModule("a.ko", compile(t, "clang-19 --target="+target+"-linux-gnu", source)))
+		m := must.Get(kmod.ParseModule("a.ko", compile(t, "clang-19 --target="+target+"-linux-gnu", source)))
 		if !slices.Equal(m.Exports, want) || !slices.Equal(m.Imports, []kmod.Import{{Name: "plain", CRC: 0x80000002, HasCRC: true}}) {
 			t.Errorf("%s: exports %v, imports %v", target, m.Exports, m.Imports)
 		}
@@ -46,7 +47,7 @@ func TestModulesOfAnyMachine(t *testing.T) {
 }
 
 func verdictOf(k *kmod.Kernel, m *kmod.Module, options kmod.Options) kmod.Verdict {
-	return must(k.Check([]*kmod.Module{m}, options))[0]
+	return must.Get(k.Check([]*kmod.Module{m}, options))[0]
 }
 
 // The layouts here are written from the kernel's sources, for kernels that the
@@ -61,7 +62,7 @@ func TestExportLayoutsOfOtherReleases(t *testing.T) {
 	} {
 		source := fmt.Sprintf("%s __asm__(%q);", preamble, strs+c.table+`; .section __kcrctab,"a";`+c.crcs+"; .text")
 		got := ""
-		for _, e := range must(kmod.ParseModule("a.ko", compile(t, "gcc", source))).Exports {
+		for _, e := range must.Get(kmod.ParseModule("a.ko", compile(t, "gcc", source))).Exports {
 			got += fmt.Sprintf("%s %d %s %v, ", e.Name, uint32(e.CRC), e.Namespace, e.GPLOnly)
 		}
 		if got != c.want {
@@ -104,7 +105,7 @@ func TestRulesFollowReleaseAndConfig(t *testing.T) {
 		if c.option != "" {
 			options += c.option + "=y"
 		}
-		v := verdictOf(kmod.NewKernel(c.release, c.symvers, options), must(kmod.ParseModule("a.ko", compile(t, "gcc", preamble+c.source))), kmod.Options{})
+		v := verdictOf(kmod.NewKernel(c.release, c.symvers, options), must.Get(kmod.ParseModule("a.ko", compile(t, "gcc", preamble+c.source))), kmod.Options{})
 		if kinds(v.Problems) != c.problems || strings.Join(v.Unchecked, " ") != c.unchecked {
 			t.Errorf("%s %s %s: want %q and unchecked %q, got %+v", c.release, c.option, c.source, c.problems, c.unchecked, v)
 		}
@@ -115,8 +116,8 @@ func TestSignaturesByOpenSSL(t *testing.T) {
 	module := compile(t, "gcc", preamble+`VERSION(module_layout, 1); INFO("note=1");`)
 	k := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y\nCONFIG_MODULE_SIG_FORCE=y")
 	expect := func(what, want string, file []byte, certificate string) {
-		options := kmod.Options{Certificates: must(kmod.ReadCertificates(certificate))}
-		if v := verdictOf(k, must(kmod.ParseModule("a.ko", file)), options); kinds(v.Problems)+strings.Join(v.Unchecked, " ") != want {
+		options := kmod.Options{Certificates: must.Get(kmod.ReadCertificates(certificate))}
+		if v := verdictOf(k, must.Get(kmod.ParseModule("a.ko", file)), options); kinds(v.Problems)+strings.Join(v.Unchecked, " ") != want {
 			t.Errorf("%s: want %q, got %+v", what, want, v)
 		}
 	}
@@ -178,11 +179,11 @@ func FuzzModule(f *testing.F) {
 	module := compile(f, "gcc", preamble+`VERSION(module_layout, 1); IMPORT(plain, 2); EXPORT(one, 1, "", "NS");`)
 	f.Add(module)
 	f.Add(sign(f, module, newKeyPair(f, "ec", "-pkeyopt", "ec_paramgen_curve:P-256"), "-noattr"))
-	k, root := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y"), must(kmod.OpenRoot("/"))
+	k, root := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y"), must.Get(kmod.OpenRoot("/"))
 	path := filepath.Join(f.TempDir(), "a.ko")
 	f.Fuzz(func(t *testing.T, data []byte) {
-		check(os.WriteFile(path, data, 0o644))
-		sparse := must(root.CheckFiles([]*kmod.Kernel{k}, []string{path}, kmod.Options{Quick: true}))[0][0]
+		must.Do(os.WriteFile(path, data, 0o644))
+		sparse := must.Get(root.CheckFiles([]*kmod.Kernel{k}, []string{path}, kmod.Options{Quick: true}))[0][0]
 		m, err := kmod.ParseModule(path, data)
 		if err != nil {
 			return

@@ -1,6 +1,10 @@
 package kmod
 
-import "slices"
+import (
+	"slices"
+
+	"tenon/internal/parallel"
+)
 
 // Change is how one export differs between two kernels.
 type Change struct {
@@ -27,7 +31,7 @@ func Diff(older, newer *Kernel, modules ...*Module) (changes []Change, complete 
 		*exportTable
 		err error
 	}
-	inParallel(len(kernels), func(_ *reader, i int) { sides[i].exportTable, sides[i].err = kernels[i].usedExports(modules) })
+	parallel.For(len(kernels), func(i int) { sides[i].exportTable, sides[i].err = kernels[i].usedExports(modules) })
 	var names []string
 	for _, side := range sides {
 		if side.err != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
@@ -54,13 +55,13 @@ func tryInGuest(t *testing.T, k *testkernel.Kernel, modules []*kmod.Module, keep
 	}
 	keep=` + map[bool]string{true: "yes"}[keep] + "\n"
 	dir, needs := t.TempDir(), dependencies(t, k)
-	check(os.Mkdir(dir+"/own", 0o755))
+	must.Do(os.Mkdir(dir+"/own", 0o755))
 	for _, m := range modules {
-		check(os.WriteFile(dir+"/"+m.Name+".ko", m.Bytes(), 0o644))
+		must.Do(os.WriteFile(dir+"/"+m.Name+".ko", m.Bytes(), 0o644))
 		script += fmt.Sprintf("try %s /m/%[1]s.ko", m.Name)
 		for _, name := range m.Depends {
 			for _, path := range needs[name] {
-				check(os.WriteFile(dir+"/own/"+filepath.Base(path), testenv.Read(t, k.Modules()+"/"+path), 0o644))
+				must.Do(os.WriteFile(dir+"/own/"+filepath.Base(path), testenv.Read(t, k.Modules()+"/"+path), 0o644))
 				script += " " + filepath.Base(path)
 			}
 		}
@@ -84,7 +85,7 @@ func tryInGuest(t *testing.T, k *testkernel.Kernel, modules []*kmod.Module, keep
 func compareFates(t *testing.T, k *testkernel.Kernel, modules []*kmod.Module, fates map[string]fate, options kmod.Options) (taken, refused int) {
 	for view, kernel := range views(t, k) {
 		taken, refused = 0, 0
-		for i, v := range must(kernel.Check(modules, options)) {
+		for i, v := range must.Get(kernel.Check(modules, options)) {
 			fate, ok := fates[modules[i].Name]
 			if !ok {
 				continue
@@ -115,7 +116,7 @@ func someModules(t *testing.T, k *testkernel.Kernel, count int) (modules []*kmod
 		paths := all[i*len(all)/count]
 		// Self-tests run long, and watchdogs reset the machine.
 		if path := paths[len(paths)-1]; !strings.Contains(path, "test") && !strings.Contains(path, "tcrypt") && !strings.Contains(path, "watchdog") {
-			modules = append(modules, must(kmod.OpenModule(k.Modules()+"/"+path)))
+			modules = append(modules, must.Get(kmod.OpenModule(k.Modules()+"/"+path)))
 		}
 	}
 	return modules
@@ -133,13 +134,13 @@ func TestInTreeModulesOnTheBuildBefore(t *testing.T) {
 	// Debian tolerates foreign BTF, but shows only what it found valid. That tells
 	// what a strict kernel would do.
 	root := t.TempDir()
-	check(older.Install(root, false))
+	must.Do(older.Install(root, false))
 	config := root + "/boot/config-" + older.Release
 	strict := strings.Replace(string(testenv.Read(t, config)), "CONFIG_MODULE_ALLOW_BTF_MISMATCH=y", "", 1)
-	check(os.Remove(config))
-	check(os.WriteFile(config, []byte(strict), 0o644))
+	must.Do(os.Remove(config))
+	must.Do(os.WriteFile(config, []byte(strict), 0o644))
 	kernel, valid, invalid := openKernel(root, older.Release), 0, 0
-	for i, v := range must(kernel.Check(modules, kmod.Options{Each: true})) {
+	for i, v := range must.Get(kernel.Check(modules, kmod.Options{Each: true})) {
 		if fate := fates[modules[i].Name]; fate.answer == "OK" {
 			if v.Loads != fate.hasBTF || !v.Loads && kinds(v.Problems) != "btf-mismatch" {
 				t.Errorf("valid BTF in the guest: %v, tenon %+v", fate.hasBTF, v)
@@ -150,7 +151,7 @@ func TestInTreeModulesOnTheBuildBefore(t *testing.T) {
 		}
 	}
 	t.Logf("BTF was valid in %d modules and not in %d", valid, invalid)
-	for _, v := range must(kernel.Check(someModules(t, older, 100), kmod.Options{Each: true})) {
+	for _, v := range must.Get(kernel.Check(someModules(t, older, 100), kmod.Options{Each: true})) {
 		if !v.Loads || len(v.Unchecked) > 0 {
 			t.Errorf("a strict kernel refuses its own module: %+v", v)
 		}
@@ -176,12 +177,12 @@ func TestDKMSModules(t *testing.T) {
 	older, newer := testkernel.Pair(t)
 	var modules []*kmod.Module
 	for _, name := range []string{"dm-writeboost", "nat-rtsp"} {
-		sources := must(filepath.Glob(must(testkernel.Package(name+"-dkms")) + "/usr/src/*"))[0]
+		sources := must.Get(filepath.Glob(must.Get(testkernel.Package(name+"-dkms")) + "/usr/src/*"))[0]
 		dir := t.TempDir()
-		check(os.CopyFS(dir, os.DirFS(sources)))
-		check(newer.Make(dir, "KCFLAGS=-g0"))
-		for _, path := range must(filepath.Glob(dir + "/*.ko")) {
-			modules = append(modules, must(kmod.OpenModule(path)))
+		must.Do(os.CopyFS(dir, os.DirFS(sources)))
+		must.Do(newer.Make(dir, "KCFLAGS=-g0"))
+		for _, path := range must.Get(filepath.Glob(dir + "/*.ko")) {
+			modules = append(modules, must.Get(kmod.OpenModule(path)))
 		}
 	}
 	if taken, _ := compareFates(t, newer, modules, tryInGuest(t, newer, modules, true), kmod.Options{}); taken != 3 {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
@@ -19,7 +20,7 @@ import (
 // views returns a kernel as tenon sees it with headers and without.
 func views(t *testing.T, k *testkernel.Kernel) map[string]*kmod.Kernel {
 	root := t.TempDir()
-	check(k.Install(root, true))
+	must.Do(k.Install(root, true))
 	return map[string]*kmod.Kernel{"with headers": openKernel(root, k.Release), "without headers": openKernel(k.Root, k.Release)}
 }
 
@@ -68,7 +69,7 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 		"client.c":  clientSource,
 	})
 	subject, vendor, client := testenv.Read(t, dir+"/subject.ko"), testenv.Read(t, dir+"/vendor.ko"), testenv.Read(t, dir+"/client.ko")
-	own = must(kmod.OpenModule(must(filepath.Glob(k.Modules() + "/kernel/lib/crc-itu-t.ko*"))[0])).Bytes()
+	own = must.Get(kmod.OpenModule(must.Get(filepath.Glob(k.Modules() + "/kernel/lib/crc-itu-t.ko*"))[0])).Bytes()
 	pair := newKeyPair(t, "rsa:2048")
 	signed = sign(t, subject, pair, "-noattr", "-nocerts")
 
@@ -162,7 +163,7 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 			if file[0] == 0xfd {
 				name += ".xz"
 			}
-			check(os.WriteFile(dir+name, file, 0o644))
+			must.Do(os.WriteFile(dir+name, file, 0o644))
 			paths[i] = append(paths[i], dir+name)
 			script += "answer=$(tryload /m" + name + ")\n"
 		}
@@ -170,7 +171,7 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 	}
 	lines := strings.Split(strings.TrimSpace(k.Run(t, testkernel.Guest{Files: map[string]string{"/m": dir}, Script: script, Cmdline: cmdline})), "\n")
 	rest, answers := lines[:len(lines)-len(trials)], lines[len(lines)-len(trials):]
-	root := must(kmod.OpenRoot("/"))
+	root := must.Get(kmod.OpenRoot("/"))
 	for view, kernel := range views(t, k) {
 		for i, trial := range trials {
 			if want := strings.Fields(trial.want); len(want) > 0 {
@@ -181,7 +182,7 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 					t.Errorf("%s: the guest says %s, expected %s", trial.name, answers[i], want[0])
 				}
 			}
-			verdicts := must(root.CheckFiles([]*kmod.Kernel{kernel}, paths[i], kmod.Options{Cmdline: cmdline}))[0]
+			verdicts := must.Get(root.CheckFiles([]*kmod.Kernel{kernel}, paths[i], kmod.Options{Cmdline: cmdline}))[0]
 			if v := verdicts[len(verdicts)-1]; answer(v) != answers[i] || len(v.Unchecked) > 0 {
 				t.Errorf("%s, %s: the guest says %s, tenon %+v", trial.name, view, answers[i], v)
 			}
@@ -209,10 +210,10 @@ func TestEveryLoaderCheckAgreesWithTheKernel(t *testing.T) {
 			})
 
 			kernel, sum := openKernel(k.Root, k.Release), md5.New()
-			for _, s := range must(kernel.Symbols()).Symbols {
+			for _, s := range must.Get(kernel.Symbols()).Symbols {
 				fmt.Fprintf(sum, "%016x %c %s\n", s.Address, s.Type, s.Name)
 			}
-			if got := fmt.Sprintf("%s\n%x  -", must(kernel.Build()).Version, sum.Sum(nil)); got != identity {
+			if got := fmt.Sprintf("%s\n%x  -", must.Get(kernel.Build()).Version, sum.Sum(nil)); got != identity {
 				t.Errorf("version and symbol map: got\n%s\nthe guest has\n%s", got, identity)
 			}
 		})

@@ -10,6 +10,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/kmod"
 )
 
@@ -29,18 +30,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
+func openKernel(root, name string) *kmod.Kernel {
+	return must.Get(must.Get(kmod.OpenRoot(root)).Kernel(name))
 }
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func openKernel(root, name string) *kmod.Kernel { return must(must(kmod.OpenRoot(root)).Kernel(name)) }
 
 // compile builds a module from the macros of the demo's module.h.
 func compile(t testing.TB, compiler, source string) []byte {
@@ -63,7 +55,7 @@ type patient struct{ *object.File }
 type damage func(patient)
 
 func damaged(module []byte, damages ...damage) []byte {
-	p := patient{must(object.Parse("patient", bytes.Clone(module)))}
+	p := patient{must.Get(object.Parse("patient", bytes.Clone(module)))}
 	for _, d := range damages {
 		d(p)
 	}

@@ -60,12 +60,7 @@ func (k *Kernel) withImage(use func(packed []byte) error) error {
 	if k.image.data != nil {
 		return use(k.image.data)
 	}
-	file, err := object.Open(k.image.name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return object.Guard(func() error { return use(file.Data) })
+	return object.WithFile(k.image.name, use)
 }
 
 func hashOf(data []byte) string {

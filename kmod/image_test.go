@@ -11,13 +11,14 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
 
 // listedExports reads a Module.symvers without tenon's parser.
 func listedExports(t *testing.T, k *testkernel.Kernel, withModules bool) (rows []string) {
-	for line := range strings.Lines(string(testenv.Read(t, must(k.Symvers())))) {
+	for line := range strings.Lines(string(testenv.Read(t, must.Get(k.Symvers())))) {
 		f := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		if f[2] = strings.ReplaceAll(filepath.Base(f[2]), "-", "_"); withModules || f[2] == "vmlinux" {
 			rows = append(rows, strings.Join(f, " "))
@@ -30,7 +31,7 @@ func listedExports(t *testing.T, k *testkernel.Kernel, withModules bool) (rows [
 func checkExports(t *testing.T, name string, want []string, wantModules bool) {
 	t.Helper()
 	exports, withModules, err := openKernel("/", name).Exports()
-	check(err)
+	must.Do(err)
 	var got []string
 	for _, e := range exports {
 		kind := map[bool]string{false: "EXPORT_SYMBOL", true: "EXPORT_SYMBOL_GPL"}[e.GPLOnly]
@@ -48,13 +49,13 @@ func TestRecoveredExportsEqualSymvers(t *testing.T) {
 		checkExports(t, testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())), listedExports(t, k, false), false)
 		checkExports(t, k.Image(), listedExports(t, k, true), true) // its modules lie beside it
 	}
-	checkExports(t, must(newer.Deb()), listedExports(t, newer, true), true)
+	checkExports(t, must.Get(newer.Deb()), listedExports(t, newer, true), true)
 }
 
 func TestEveryKindOfImage(t *testing.T) {
 	t.Parallel()
 	k := testkernel.Get(t, "6.12")
-	elf, want := must(openKernel(k.Root, k.Release).ELF()), listedExports(t, k, false)
+	elf, want := must.Get(openKernel(k.Root, k.Release).ELF()), listedExports(t, k, false)
 	elf = damaged(elf, func(p patient) { // zeros are quick to compress
 		for _, name := range []string{".text", ".rodata", ".BTF", ".orc_unwind", ".orc_unwind_ip", ".init.data"} {
 			clear(p.Bytes(p.Section(name)))
@@ -77,15 +78,15 @@ func TestEveryKindOfImage(t *testing.T) {
 func TestPartialKnowledgeIsListed(t *testing.T) {
 	t.Parallel()
 	k := testkernel.Get(t, "6.12")
-	module := must(kmod.OpenModule(k.Modules() + "/kernel/net/ipv4/ip_gre.ko.xz"))
+	module := must.Get(kmod.OpenModule(k.Modules() + "/kernel/net/ipv4/ip_gre.ko.xz"))
 	for name, want := range map[string]string{
-		k.Modules():                     "",
-		filepath.Dir(must(k.Symvers())): "signature struct-module-size",
-		must(testkernel.Deb("linux-headers-" + k.Release)):              "signature struct-module-size",
-		testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())):         "module-exports",
-		testenv.Write(t, "symvers", testenv.Read(t, must(k.Symvers()))): "signature btf machine struct-module-size vermagic",
+		k.Modules():                         "",
+		filepath.Dir(must.Get(k.Symvers())): "signature struct-module-size",
+		must.Get(testkernel.Deb("linux-headers-" + k.Release)):              "signature struct-module-size",
+		testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())):             "module-exports",
+		testenv.Write(t, "symvers", testenv.Read(t, must.Get(k.Symvers()))): "signature btf machine struct-module-size vermagic",
 	} {
-		v := must(openKernel("/", name).Check([]*kmod.Module{module}, kmod.Options{}))[0]
+		v := must.Get(openKernel("/", name).Check([]*kmod.Module{module}, kmod.Options{}))[0]
 		if got := strings.Join(v.Unchecked, " "); !v.Loads || got != want {
 			t.Errorf("%s: unchecked %q, want %q: %+v", name, got, want, v)
 		}
@@ -96,12 +97,12 @@ func TestCacheChangesOnlyTheTime(t *testing.T) {
 	k := testkernel.Get(t, "6.1")
 	image, want := testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())), listedExports(t, k, false)
 	root := t.TempDir()
-	check(k.Install(root, true))
+	must.Do(k.Install(root, true))
 	cache := t.TempDir()
 	t.Setenv("XDG_CACHE_HOME", cache)
-	entries := func() []string { return must(filepath.Glob(cache + "/tenon/kernels/*")) }
+	entries := func() []string { return must.Get(filepath.Glob(cache + "/tenon/kernels/*")) }
 
-	must(openKernel(root, k.Release).Check(someModules(t, k, 5), kmod.Options{Quick: true}))
+	must.Get(openKernel(root, k.Release).Check(someModules(t, k, 5), kmod.Options{Quick: true}))
 	if len(entries()) > 0 {
 		t.Error("a quick check with headers unpacked the image")
 	}
@@ -109,12 +110,12 @@ func TestCacheChangesOnlyTheTime(t *testing.T) {
 	entry := entries()[0]
 	intact := testenv.Read(t, entry)
 	for _, content := range [][]byte{nil, intact[:len(intact)/2], []byte(strings.Replace(string(intact), "\n0x", "\n0x1", 1))} {
-		check(os.WriteFile(entry, content, 0o600))
+		must.Do(os.WriteFile(entry, content, 0o600))
 		checkExports(t, image, want, false)
 	}
 	derivations := 0
 	for range 2 {
-		must(openKernel("/", image).FromImage("test", func([]byte) ([]byte, error) { derivations++; return []byte("x"), nil }))
+		must.Get(openKernel("/", image).FromImage("test", func([]byte) ([]byte, error) { derivations++; return []byte("x"), nil }))
 	}
 	if derivations != 1 {
 		t.Errorf("derived %d times", derivations)

@@ -1,7 +1,6 @@
 package kmod
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"os"
@@ -9,47 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"tenon/internal/object"
 	"tenon/internal/text"
 )
-
-// A source is one of a kernel's files: on disk, or taken from a package.
-type source struct {
-	name string
-	data []byte // nil on disk
-}
-
-// source returns the first of some paths in the root that is a file, or nil.
-func (r *Root) source(candidates ...string) *source {
-	for _, candidate := range candidates {
-		host, _ := r.Resolve(candidate)
-		if info, err := os.Stat(host); err == nil && info.Mode().IsRegular() {
-			return &source{name: host}
-		}
-	}
-	return nil
-}
-
-// text returns the file's contents, unpacked. A nil source is empty.
-func (s *source) text() (_ string, err error) {
-	if s == nil {
-		return "", nil
-	}
-	data := s.data
-	if data == nil {
-		data, err = readFile(s.name)
-	}
-	if err == nil {
-		data, err = unpack(s.name, data, new(bytes.Buffer))
-	}
-	return object.View(data), err
-}
-
-// sources are the files that describe a kernel. Each may be nil.
-type sources struct {
-	image, symvers, config, systemMap *source
-	utsRelease, utsVersion            *source // generated headers
-}
 
 // Kernel opens a kernel, named by a release that is installed under the root or by
 // a host path: an image, a build or headers folder, a Module.symvers, a folder under

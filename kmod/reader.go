@@ -2,9 +2,6 @@ package kmod
 
 import (
 	"bytes"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"tenon/internal/object"
 )
@@ -18,21 +15,6 @@ type reader struct {
 	records  []record
 	imports  []Import
 	unbound  []object.Symbol
-}
-
-// inParallel calls work for each i below n, on all processors.
-func inParallel(n int, work func(r *reader, i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			r := new(reader)
-			for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
-				work(r, int(i))
-			}
-		})
-	}
-	workers.Wait()
 }
 
 // readFile returns the contents of a regular file.

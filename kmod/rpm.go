@@ -92,7 +92,7 @@ func (s RPMStyle) appendLine(lines []string, m *Module, kind, symbol string, crc
 	}
 	release := m.Release()
 	flavor := cmp.Or(s.Flavor, release[strings.LastIndex(release, "-")+1:])
-	if !isSymbolName(underscored(flavor)) {
+	if flavor == "" || !isSymbolName("_"+underscored(flavor)) { // it may start with a digit
 		return nil, text.ErrorIn(m.Path, "the flavor %q cannot be written in an RPM dependency", flavor)
 	}
 	return append(lines, fmt.Sprintf("ksym(%s:%s) = %x", flavor, symbol, uint32(crc))), nil

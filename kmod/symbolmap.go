@@ -64,11 +64,11 @@ func ParseSymbolMap(name, content string) (*SymbolMap, error) {
 	var buffer [4]string
 	for number, line := range text.Lines(content) {
 		fields := splitFields(line, buffer[:0])
-		address, ok := parseHex(fields[0])
+		address, ok := text.Hex(fields[0])
 		switch {
 		case len(fields) == 2 && len(fields[0]) == 1: // undefined
 		case !ok || len(fields) < 3 || len(fields[1]) != 1:
-			return nil, malformed(name, number, line, "an address, a type letter and a name")
+			return nil, text.Malformed(name, number, line, "an address, a type letter and a name")
 		case len(fields) == 3:
 			symbols = append(symbols, Symbol{fields[2], address, fields[1][0]})
 		}

@@ -2,7 +2,6 @@ package kmod
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"tenon/internal/text"
@@ -20,7 +19,7 @@ func parseSymvers(name, content string) ([]Export, error) {
 	for number, line := range text.Lines(content) {
 		e, ok := parseSymversLine(line)
 		if !ok {
-			return nil, malformed(name, number, line, "a CRC, a symbol, a module and an export type")
+			return nil, text.Malformed(name, number, line, "a CRC, a symbol, a module and an export type")
 		}
 		if e.Owner != path {
 			path = e.Owner
@@ -38,7 +37,7 @@ func parseSymversLine(line string) (e Export, ok bool) {
 	if len(fields) < 3 || len(fields) > 5 {
 		return e, false
 	}
-	crc, ok := parseHex(fields[0])
+	crc, ok := text.Hex(fields[0])
 	e = Export{CRC: CRC(crc), Name: fields[1], Owner: fields[2]}
 	if len(fields) == 3 {
 		return e, ok
@@ -67,18 +66,6 @@ func splitFields(line string, fields []string) []string {
 		}
 	}
 	return fields
-}
-
-func parseHex(s string) (uint64, bool) {
-	if len(s) > 2 && s[0] == '0' && s[1]|0x20 == 'x' {
-		s = s[2:]
-	}
-	n, err := strconv.ParseUint(s, 16, 64)
-	return n, err == nil
-}
-
-func malformed(name string, number int, line, expected string) error {
-	return text.ErrorIn(name+":"+strconv.Itoa(number), "expected %s, found %.60q", expected, line)
 }
 
 // appendSymvers writes exports in today's layout.

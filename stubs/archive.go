@@ -102,7 +102,7 @@ func (b *builder) addModules(modules []*module) error {
 		addReserved(b.templates[name].instantiate("tenon_"+name, nil, "", nil))
 	}
 	for _, m := range modules {
-		file, id := b.options.Backend.file(m), identifier(m.name)
+		file, id := b.options.Backend.file(m), text.Underscored(m.name)
 		b.moduleSymbols[m], b.modules = b.binding.moduleSymbol(file), append(b.modules, id)
 		renames := map[string]string{"MODULE": b.moduleSymbols[m], "PLATFORM": b.binding.platform, "LOAD": b.binding.load, "LOOKUP": b.binding.lookup}
 		for _, query := range []string{"available", "error", "has", "bind_all"} {

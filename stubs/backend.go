@@ -78,7 +78,7 @@ func (o *Options) binding(m *machine) (binding, error) {
 		b.members = append(b.members, "dlopen.o")
 		b.needs = []string{"dlopen", "dlsym", "dlvsym", "dlerror", "__errno_location", "pthread_self", "syscall", "write", "abort"}
 	case Custom:
-		if identifier(o.Load) != o.Load || identifier(o.Lookup) != o.Lookup {
+		if !text.IsIdentifier(o.Load, "") || !text.IsIdentifier(o.Lookup, "") {
 			return b, fmt.Errorf("%s and %s must be names of C functions", brief(o.Load), brief(o.Lookup))
 		}
 		b.members = append(b.members, "custom.o")

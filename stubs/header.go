@@ -48,14 +48,3 @@ func (a *Archive) Header() []byte {
 	}
 	return append(b, headerEnd...)
 }
-
-// identifier replaces whatever C does not allow in a name with underscores.
-func identifier(name string) string {
-	b := []byte(name)
-	for i, c := range b {
-		if !isAlphanumeric(c) {
-			b[i] = '_'
-		}
-	}
-	return string(b)
-}

@@ -1,8 +1,6 @@
 package stubs
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -147,7 +145,7 @@ func (s *scanner) word(what string) (word, error) {
 func bareLength(s string) int {
 	for i := range len(s) {
 		switch c := s[i]; {
-		case isAlphanumeric(c), c == '$', c == '.', c == '+', c == '-':
+		case text.InIdentifier(c), c == '$', c == '.', c == '+', c == '-':
 		case c == '/' && !strings.HasPrefix(s[i:], "//") && !strings.HasPrefix(s[i:], "/*"):
 		default:
 			return i
@@ -155,9 +153,6 @@ func bareLength(s string) int {
 	}
 	return len(s)
 }
-
-// isAlphanumeric reports whether c can be part of a C identifier.
-func isAlphanumeric(c byte) bool { return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' }
 
 func (s *scanner) unexpected(what string) error {
 	if s.rest == "" {
@@ -221,65 +216,4 @@ func (s *scanner) pass(n int) {
 		passed = passed[last+1:]
 	}
 	s.at.column += int32(utf8.RuneCountInString(passed))
-}
-
-// spell writes a name so that the scanner reads it back.
-func spell(name string) string {
-	if bareLength(name) == len(name) {
-		return name
-	}
-	return strconv.Quote(name)
-}
-
-// Text returns the Spec in the specification language, with what was left out as
-// comments at the end.
-func (s *Spec) Text() []byte {
-	var b []byte
-	call := func(keyword string, args ...string) {
-		b = append(b, keyword...)
-		separator := "("
-		for _, arg := range args {
-			if arg != "" {
-				b, separator = append(append(b, separator...), spell(arg)...), ", "
-			}
-		}
-		b = append(b, ")\n"...)
-	}
-	for _, m := range s.modules {
-		call("Module", m.name, m.file)
-	}
-	for _, f := range s.sortedFunctions() {
-		switch {
-		case f.module == nil:
-			call("Syscall", f.name)
-		case f.orSyscall:
-			call("FunctionOrSyscall", f.module.name, f.name, f.version)
-		default:
-			call("Function", f.module.name, f.name, f.version)
-		}
-	}
-	for _, o := range s.leftOut {
-		b = fmt.Appendf(b, "// %s: %s\n", spell(o.Name), o.Reason)
-	}
-	return b
-}
-
-// sortedFunctions orders the functions by module and name, for people to read: a
-// library has them in the order of their hashes.
-func (s *Spec) sortedFunctions() []*function {
-	rank := make(map[*module]int, len(s.modules))
-	for i, m := range s.modules {
-		rank[m] = i + 1
-	}
-	sorted := make([]*function, len(s.functions))
-	for i := range sorted {
-		sorted[i] = &s.functions[i]
-	}
-	slices.SortFunc(sorted, func(a, b *function) int {
-		if a.module != b.module {
-			return rank[a.module] - rank[b.module]
-		}
-		return strings.Compare(a.name, b.name)
-	})
-	return sorted
 }

@@ -41,7 +41,7 @@ func (s *Spec) parseLibrary(name string, data []byte) (*library, error) {
 	if err != nil {
 		return nil, err
 	}
-	if flags, _ := d.Value(elf.DT_FLAGS_1); elf.DynFlag1(flags)&elf.DF_1_PIE != 0 {
+	if d.IsExecutable() {
 		return nil, f.Errorf("is an executable, not a shared library")
 	}
 	l := &library{File: f, dynamic: d, soname: strings.Clone(d.Soname)}

@@ -3,8 +3,6 @@ package stubs
 import (
 	"debug/elf"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,7 +38,7 @@ func (s *Spec) Limit(names, usedBy []string) error {
 		return fmt.Errorf("the inputs have no function named %s", strings.Join(unknown, ", "))
 	}
 	for _, path := range usedBy {
-		if err := withFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {
+		if err := object.WithFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {
 			return err
 		}
 	}
@@ -61,26 +59,10 @@ func (s *Spec) visitNeeds(path string, data []byte, visit func(name string) bool
 	if err != nil {
 		return err
 	}
-	a.Open = func(member string) ([]byte, error) {
-		if !filepath.IsAbs(member) {
-			member = filepath.Join(filepath.Dir(path), member)
-		}
-		var contents []byte
-		if info, err := os.Stat(member); err == nil && !info.Mode().IsRegular() {
-			return nil, fmt.Errorf("%s is not a regular file", text.Printable(member))
-		}
-		err := withFile(member, func(data []byte) error { contents = slices.Clone(data); return nil })
-		return contents, err
-	}
-	for m, err := range a.Members() {
-		if err == nil && !m.IsAttachment() {
-			err = s.visitUndefined(a.Path(m), m.Data, visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	var members object.Files
+	defer members.Close()
+	a.Open = members.MembersOf(path)
+	return a.EachObject(func(m object.Member) error { return s.visitUndefined(a.Path(m), m.Data, visit) })
 }
 
 func (s *Spec) visitUndefined(name string, data []byte, visit func(name string) bool) error {
@@ -104,8 +86,8 @@ func (s *Spec) visitUndefined(name string, data []byte, visit func(name string) 
 				return err
 			}
 			visit(symbols.Name(symbol))
-		case symbol.Section == object.SectionCommon && symbols.Name(symbol) == "__gnu_lto_slim":
-			return f.Errorf("holds only GCC's intermediate code, which hides what it uses; compile it with -ffat-lto-objects")
+		case symbol.Section == object.SectionCommon && symbols.Name(symbol) == object.SlimLTOMarker:
+			return f.SlimLTO()
 		}
 	}
 	return nil
@@ -125,16 +107,13 @@ func linkerSymbols(f *object.File) (object.Symbols, error) {
 
 // ReadNames reads a list for Limit: one name to a line, with # for comments.
 func ReadNames(path string) (names []string, err error) {
-	err = withFile(path, func(data []byte) error {
+	err = object.WithFile(path, func(data []byte) error {
 		var spent budget
-		for number, line := range text.Lines(object.View(data)) {
-			name, _, _ := strings.Cut(line, "#")
+		for number, name := range text.Entries(object.View(data)) {
 			if err := spent.spend(position{path, int32(number), 1}, name, ""); err != nil {
 				return err
 			}
-			if name != "" {
-				names = append(names, strings.Clone(strings.TrimSpace(name)))
-			}
+			names = append(names, strings.Clone(name))
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/object"
 	"tenon/internal/text"
 )
 
@@ -111,7 +112,7 @@ func (o *offer) standsFor(m *module, b Backend) bool {
 
 func (s *Spec) readOffer(path string) (*offer, error) {
 	o := &offer{path: path}
-	err := withFile(path, func(data []byte) error {
+	err := object.WithFile(path, func(data []byte) error {
 		l, err := s.parseLibrary(path, data)
 		if err != nil {
 			return err

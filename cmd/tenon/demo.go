@@ -16,8 +16,6 @@ import (
 //go:embed demo/*/*.o demo/*/*.a
 var demoFiles embed.FS
 
-func init() { commands = append(commands, newDemoCommand) }
-
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "demo",

@@ -14,8 +14,6 @@ import (
 	"tenon/flat"
 )
 
-func init() { commands = append(commands, newFlatCommand) }
-
 type flatFlags struct {
 	flat.Options
 	output, header, optimise string
@@ -92,7 +90,7 @@ func (s *flatFlags) run(inputs []string) (err error) {
 		if err != nil {
 			return err
 		}
-		return streamFile(s.output, bytes.NewReader(object))
+		return writeOutput(s.output, bytes.NewReader(object))
 	}
 	if s.Exports, err = flat.ReadNames(s.exports...); err != nil {
 		return err
@@ -116,12 +114,12 @@ func (s *flatFlags) run(inputs []string) (err error) {
 func (s *flatFlags) write(image *flat.Image) error {
 	if s.header != "" {
 		name := strings.TrimSuffix(filepath.Base(s.header), filepath.Ext(s.header))
-		if err := streamFile(s.header, bytes.NewReader(image.Header(name))); err != nil {
+		if err := writeOutput(s.header, bytes.NewReader(image.Header(name))); err != nil {
 			return err
 		}
 	}
-	if err := streamFile(s.output+".json", bytes.NewReader(image.JSON())); err != nil {
+	if err := writeOutput(s.output+".json", bytes.NewReader(image.JSON())); err != nil {
 		return err
 	}
-	return streamFile(s.output, bytes.NewReader(image.Bytes))
+	return writeOutput(s.output, bytes.NewReader(image.Bytes))
 }

@@ -3,20 +3,17 @@ package main
 import (
 	"fmt"
 	"io"
-	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"tenon"
 	"tenon/internal/link"
+	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
 )
-
-func init() { commands = append(commands, newInspectCommand) }
 
 func newInspectCommand() *cobra.Command {
 	var asJSON bool
@@ -34,7 +31,7 @@ func newInspectCommand() *cobra.Command {
 }
 
 func inspect(paths []string, asJSON bool) error {
-	collectRarely()
+	collectLate()
 	var failure error
 	infos := []inspection{}
 	for _, path := range paths {
@@ -84,44 +81,34 @@ func (info objectInfo) write(w io.Writer) {
 		fmt.Fprintf(w, " for %s", info.Machine)
 	}
 	fmt.Fprintln(w)
-	about := table{indent: "  "}
-	for _, row := range [][]string{
+	writeFields(w, [][2]string{
 		{"id", info.ID}, {"version", info.Version}, {"copyright", info.Copyright}, {"depends on", strings.Join(info.Dependencies, ", ")},
-	} {
-		if row[1] != "" {
-			about.add(row...)
-		}
-	}
-	about.write(w)
-	weak := map[bool]string{true: "weak"}
+	})
 
 	fmt.Fprintf(w, "  needs %s\n", text.Count(len(info.Needs), "symbol"))
-	needs := table{indent: "    "}
+	needs := text.Table{Indent: "    "}
 	for _, n := range info.Needs {
-		needs.add(link.Display(n.Name), weak[n.Weak])
+		needs.Add(link.Display(n.Name), when(n.Weak, "weak"))
 	}
-	needs.write(w)
+	needs.Write(w)
 
 	fmt.Fprintf(w, "  offers %s\n", text.Count(len(info.Offers), "symbol"))
-	offers := table{indent: "    "}
+	offers := text.Table{Indent: "    "}
 	names := displayNames(info.Offers)
 	for i, o := range info.Offers {
-		offers.add(names[i], o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", weak[o.Weak])
+		offers.Add(names[i], o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", when(o.Weak, "weak"))
 	}
-	offers.write(w)
+	offers.Write(w)
 }
 
 // displayNames uses every core, since demangling is most of the time for a C++ library.
 func displayNames(offers []tenon.Offer) []string {
-	names, share := make([]string, len(offers)), max(len(offers)/runtime.GOMAXPROCS(0)+1, 1000)
-	var workers sync.WaitGroup
-	for start := 0; start < len(offers); start += share {
-		workers.Go(func() {
-			for i := start; i < min(start+share, len(offers)); i++ {
-				names[i] = link.Display(offers[i].Name)
-			}
-		})
-	}
-	workers.Wait()
+	const share = 512
+	names := make([]string, len(offers))
+	parallel.For((len(offers)+share-1)/share, func(part int) {
+		for i := part * share; i < min((part+1)*share, len(offers)); i++ {
+			names[i] = link.Display(offers[i].Name)
+		}
+	})
 	return names
 }

@@ -31,32 +31,26 @@ func inspectModule(path string) (*moduleInfo, error) {
 
 func (m *moduleInfo) write(w io.Writer) {
 	fmt.Fprintf(w, "%s: %s for %s\n", text.Printable(m.Path), m.Kind, m.Machine)
-	fields := table{indent: "  "}
-	for _, field := range [][2]string{
+	writeFields(w, [][2]string{
 		{"name", m.Name}, {"vermagic", strings.TrimSpace(m.Vermagic)}, {"license", m.License},
 		{"depends", strings.Join(m.Depends, ", ")}, {"namespaces", strings.Join(m.Namespaces, ", ")},
 		{"compression", string(m.Compression)}, {"signer", m.Signer},
-	} {
-		if field[1] != "" {
-			fields.add(field[:]...)
-		}
-	}
-	fields.write(w)
+	})
 	if m.Binding != nil {
 		writeBinding(w, "  ", m.Binding)
 	}
 
 	fmt.Fprintf(w, "  needs %s\n", text.Count(len(m.Imports), "symbol"))
-	needs := table{indent: "    "}
+	needs := text.Table{Indent: "    "}
 	for _, wanted := range m.Imports {
-		needs.add(wanted.Name, map[bool]string{true: wanted.CRC.String()}[wanted.HasCRC], map[bool]string{true: "weak"}[wanted.Weak])
+		needs.Add(wanted.Name, when(wanted.HasCRC, wanted.CRC.String()), when(wanted.Weak, "weak"))
 	}
-	needs.write(w)
+	needs.Write(w)
 
 	fmt.Fprintf(w, "  offers %s\n", text.Count(len(m.Exports), "symbol"))
-	offers := table{indent: "    "}
+	offers := text.Table{Indent: "    "}
 	for _, e := range m.Exports {
-		offers.add(e.Name, e.CRC.String(), exportNotes(&e))
+		offers.Add(e.Name, e.CRC.String(), exportNotes(&e))
 	}
-	offers.write(w)
+	offers.Write(w)
 }

@@ -9,13 +9,8 @@ import (
 	"tenon/kmod"
 )
 
-func init() { commands = append(commands, newKmodCommand) }
-
-// kmodCommands is filled by each subcommand's own file.
-var kmodCommands []func() *cobra.Command
-
 func newKmodCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:   "kmod",
 		Short: "Fit Linux kernel modules to kernels",
 		Example: `  tenon kmod check v4l2loopback.ko
@@ -24,10 +19,6 @@ func newKmodCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	for _, command := range kmodCommands {
-		cmd.AddCommand(command())
-	}
-	return cmd
 }
 
 // rootFlag adds --root, and returns a function that opens that root.

@@ -3,14 +3,11 @@ package main
 import (
 	"cmp"
 	"io"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"tenon/kmod"
 )
-
-func init() { kmodCommands = append(kmodCommands, newKmodCheckCommand) }
 
 func newKmodCheckCommand() *cobra.Command {
 	var (
@@ -58,12 +55,8 @@ is 0 if all will load, 1 if any will not, and 2 if any cannot be read.`,
 	return cmd
 }
 
-const ballastSize = 80 << 20
-
 func checkModules(root *kmod.Root, names, paths []string, options kmod.Options) ([][]kmod.Verdict, error) {
-	// Nearly all that a check allocates stays in use. This block, which is never
-	// touched and so costs no memory, keeps the collector from looking too early.
-	defer runtime.KeepAlive(make([]byte, ballastSize))
+	collectLate()
 	bar := startProgress("Reading kernels")
 	defer bar.stop()
 	kernels, err := root.Kernels(names...)

@@ -11,8 +11,6 @@ import (
 	"tenon/kmod"
 )
 
-func init() { kmodCommands = append(kmodCommands, newKmodDepsCommand) }
-
 func newKmodDepsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                   "deps --requires|--provides [--style rhel|suse] MODULE...",

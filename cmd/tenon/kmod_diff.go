@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tenon/internal/text"
 	"tenon/kmod"
 )
-
-func init() { kmodCommands = append(kmodCommands, newKmodDiffCommand) }
 
 func newKmodDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -68,21 +67,21 @@ func diffKernels(root *kmod.Root, names, paths []string) ([]kmod.Change, bool, e
 }
 
 func writeExportChanges(w io.Writer, changes []kmod.Change) {
-	var lines table
+	var lines text.Table
 	added, removed := 0, 0
 	for _, c := range changes {
 		switch {
 		case c.Old == nil:
 			added++
-			lines.add("added", c.Symbol, c.New.Owner, c.New.CRC.String())
+			lines.Add("added", c.Symbol, c.New.Owner, c.New.CRC.String())
 		case c.New == nil:
 			removed++
-			lines.add("removed", c.Symbol, c.Old.Owner, c.Old.CRC.String())
+			lines.Add("removed", c.Symbol, c.Old.Owner, c.Old.CRC.String())
 		default:
-			lines.add("changed", c.Symbol, c.New.Owner, describeExportChange(c))
+			lines.Add("changed", c.Symbol, c.New.Owner, describeExportChange(c))
 		}
 	}
-	lines.write(w)
+	lines.Write(w)
 	fmt.Fprintf(w, "%d added, %d removed, %d changed\n", added, removed, len(changes)-added-removed)
 }
 
@@ -103,9 +102,4 @@ func describeExportChange(c kmod.Change) string {
 	return strings.Join(parts, ", ")
 }
 
-func gplOnly(e *kmod.Export) string {
-	if e.GPLOnly {
-		return "GPL-only"
-	}
-	return ""
-}
+func gplOnly(e *kmod.Export) string { return when(e.GPLOnly, "GPL-only") }

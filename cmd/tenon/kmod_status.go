@@ -9,10 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tenon/internal/text"
 	"tenon/kmod/weak"
 )
-
-func init() { kmodCommands = append(kmodCommands, newKmodStatusCommand) }
 
 func newKmodStatusCommand() *cobra.Command {
 	var options weak.Options
@@ -67,9 +66,9 @@ func stateColour(state weak.State) colour {
 	case weak.NeedsRebuild, weak.NeedsUpdate:
 		return red
 	case weak.Shadowed:
-		return verdictNote
+		return yellow
 	}
-	return verdictGood
+	return green
 }
 
 // writeStatus prints a row for each module, in which every kernel has a placement.
@@ -84,20 +83,20 @@ func writeStatus(w io.Writer, all []weak.Placement) {
 			heading = append(heading, p.Kernel)
 		}
 	}
-	var overview, reasons table
-	overview.add(heading...)
+	var overview, reasons text.Table
+	overview.Add(heading...)
 	for row := range slices.Chunk(all, len(heading)-1) {
-		cells := []cell{{text: row[0].Module}}
+		cells := []text.Cell{{Text: row[0].Module}}
 		for _, p := range row {
-			cells = append(cells, cell{strings.ReplaceAll(string(p.State), "-", " "), stateColour(p.State)})
+			cells = append(cells, coloured(stateColour(p.State), strings.ReplaceAll(string(p.State), "-", " ")))
 			if p.Reason != "" {
-				reasons.add(p.Module, p.Kernel, p.Reason)
+				reasons.Add(p.Module, p.Kernel, p.Reason)
 			}
 		}
-		overview.addCells(cells...)
+		overview.AddCells(cells...)
 	}
-	if overview.write(w); len(reasons.rows) > 0 {
+	if overview.Write(w); reasons.Len() > 0 {
 		fmt.Fprintln(w)
-		reasons.write(w)
+		reasons.Write(w)
 	}
 }

@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tenon/internal/text"
 	"tenon/kmod"
 )
-
-func init() { kmodCommands = append(kmodCommands, newKmodSymbolsCommand) }
 
 func newKmodSymbolsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -78,8 +77,8 @@ func describeSymbols(root *kmod.Root, name string, list *kmod.StableABI, symbols
 
 func printSymbolInfos(infos []kmod.SymbolInfo) error {
 	var outcome error
-	var lines table
-	lines.add("SYMBOL", "CLASS", "OWNER", "CRC", "ADDRESS", "NOTES")
+	var lines text.Table
+	lines.Add("SYMBOL", "CLASS", "OWNER", "CRC", "ADDRESS", "NOTES")
 	for _, s := range infos {
 		owner, crc, address, notes := "-", "-", "-", ""
 		if len(s.Definitions) > 0 {
@@ -91,11 +90,11 @@ func printSymbolInfos(infos []kmod.SymbolInfo) error {
 		if len(s.Definitions) > 1 {
 			address, notes = "-", strings.TrimPrefix(fmt.Sprintf("%s, %d definitions", notes, len(s.Definitions)), ", ")
 		}
-		if lines.add(s.Name, string(s.Class), owner, crc, address, cmp.Or(notes, "-")); s.Class == kmod.Absent {
+		if lines.Add(s.Name, string(s.Class), owner, crc, address, cmp.Or(notes, "-")); s.Class == kmod.Absent {
 			outcome = exitError{status: statusMisfit}
 		}
 	}
-	return cmp.Or(printResults(lines.write), outcome)
+	return cmp.Or(printResults(lines.Write), outcome)
 }
 
 func exportNotes(e *kmod.Export) string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +13,6 @@ import (
 	"tenon/kmod"
 	"tenon/kmod/weak"
 )
-
-func init() { kmodCommands = append(kmodCommands, newKmodUpdateCommand) }
 
 func newKmodUpdateCommand() *cobra.Command {
 	var options weak.Options
@@ -79,7 +76,7 @@ func updateFlags(cmd *cobra.Command, options *weak.Options, dryRun *bool) {
 
 func updateOrPlan(root *kmod.Root, options weak.Options, dryRun bool) (*weak.Plan, error) {
 	defer startProgress("Updating modules").stop()
-	defer runtime.KeepAlive(make([]byte, ballastSize))
+	collectLate()
 	if dryRun {
 		return weak.NewPlan(root, options)
 	}
@@ -103,17 +100,6 @@ func lesserErrors(plan *weak.Plan) []error {
 	return errs
 }
 
-// printEach prints the errors that are not nil, and returns errReported if there is one.
-func printEach(errs []error) (outcome error) {
-	for _, err := range errs {
-		if err != nil {
-			printError(err)
-			outcome = errReported
-		}
-	}
-	return outcome
-}
-
 // writePlan says for each kernel what was done, or would be, and what was left out.
 func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 	for _, k := range plan.Kernels {
@@ -124,15 +110,15 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 		for _, p := range k.Modules {
 			switch {
 			case p.State == weak.NeedsRebuild:
-				lines.addCells(cell{"left out", red}, cell{text: p.Source}, cell{text: p.Reason})
+				lines.AddCells(coloured(red, "left out"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
 			case p.State == weak.Shadowed:
-				lines.addCells(cell{"shadowed", verdictNote}, cell{text: p.Source}, cell{text: p.Reason})
+				lines.AddCells(coloured(yellow, "shadowed"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
 			case p.Reason != "":
-				lines.addCells(cell{"warning", verdictNote}, cell{text: p.Source}, cell{text: p.Reason})
+				lines.AddCells(coloured(yellow, "warning"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
 			}
 		}
 		if k.Initramfs != "" {
-			lines.add("rebuilt", k.Initramfs)
+			lines.Add("rebuilt", k.Initramfs)
 		}
 		summary := "up to date"
 		if k.Depmod && dryRun {
@@ -141,12 +127,12 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 			summary = text.Count(len(k.Changes), "change") + ", ran depmod"
 		}
 		fmt.Fprintf(w, "%s: %s\n", text.Printable(k.Release), summary)
-		lines.write(w)
+		lines.Write(w)
 	}
 }
 
-func changeTable(changes []weak.Change, dryRun bool) *table {
-	lines := &table{indent: "  "}
+func changeTable(changes []weak.Change, dryRun bool) *text.Table {
+	lines := &text.Table{Indent: "  "}
 	for _, change := range changes {
 		verb := string(change.Action) + "ed"
 		if dryRun {
@@ -155,9 +141,9 @@ func changeTable(changes []weak.Change, dryRun bool) *table {
 			verb = "removed"
 		}
 		if change.Action == weak.Remove {
-			lines.add(verb, change.Path)
+			lines.Add(verb, change.Path)
 		} else {
-			lines.addCells(cell{verb, verdictGood}, cell{text: change.Path}, cell{text: "from " + change.Source})
+			lines.AddCells(coloured(green, verb), text.Cell{Text: change.Path}, text.Cell{Text: "from " + change.Source})
 		}
 	}
 	return lines

@@ -3,17 +3,11 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"tenon/internal/text"
 	"tenon/kmod"
-)
-
-const (
-	verdictGood colour = "32"
-	verdictNote colour = "33"
 )
 
 // shownOfAKind is how many problems of one kind are listed before the rest are folded.
@@ -28,23 +22,22 @@ func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
 	if len(rows) <= 1 {
 		return
 	}
-	overview := table{rows: make([][]cell, 0, len(rows)+1)}
+	var overview text.Table
+	overview.Grow(len(rows)+1, len(rows[0])+1)
 	heading := []string{"MODULE"}
 	for _, v := range rows[0] {
 		heading = append(heading, v.Kernel)
 	}
-	overview.add(heading...)
-	coloured := isTerminal(os.Stdout) // asked once, and not for each of thousands of cells
+	overview.Add(heading...)
+	var cells []text.Cell
 	for _, row := range rows {
-		cells := append(make([]cell, 0, len(row)+1), cell{text: row[0].Module})
+		cells = append(cells[:0], text.Cell{Text: row[0].Module})
 		for _, v := range row {
-			if cells = append(cells, verdictCell(v)); !coloured {
-				cells[len(cells)-1].colour = plain
-			}
+			cells = append(cells, verdictCell(v))
 		}
-		overview.addCells(cells...)
+		overview.AddCells(cells...)
 	}
-	overview.write(w)
+	overview.Write(w)
 	for _, row := range rows {
 		if !verbose {
 			row = slices.DeleteFunc(slices.Clone(row), (*kmod.Verdict).Fits)
@@ -60,14 +53,14 @@ func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
 	}
 }
 
-func verdictCell(v *kmod.Verdict) cell {
+func verdictCell(v *kmod.Verdict) text.Cell {
 	switch {
 	case !v.Loads:
-		return cell{string(v.Errno), red}
+		return coloured(red, string(v.Errno))
 	case !v.Fits():
-		return cell{"unstable", red}
+		return coloured(red, "unstable")
 	}
-	return cell{"loads", verdictGood}
+	return coloured(green, "loads")
 }
 
 // wordCounts counts some words, in the order in which they came.
@@ -90,7 +83,7 @@ func (c *wordCounts) write(w io.Writer, title string) {
 		parts[i] = fmt.Sprintf("%s (%d)", word, c.counts[i])
 	}
 	if len(parts) > 0 {
-		fmt.Fprintf(w, "  %s %s\n", paint(os.Stdout, verdictNote, title), strings.Join(parts, ", "))
+		fmt.Fprintf(w, "  %s %s\n", paint(yellow, title), strings.Join(parts, ", "))
 	}
 }
 
@@ -152,10 +145,10 @@ func writeModuleVerdicts(w io.Writer, row []*kmod.Verdict, verbose bool) {
 			fmt.Fprintln(w, indent+line)
 		}
 		for _, group := range byKind(v.Warnings) {
-			writeProblems(w, indent+paint(os.Stdout, verdictNote, "warning:")+" ", group, verbose)
+			writeProblems(w, indent+paint(yellow, "warning:")+" ", group, verbose)
 		}
 		if len(v.Unchecked) > 0 {
-			fmt.Fprintf(w, "%s%s %s\n", indent, paint(os.Stdout, verdictNote, "unchecked:"), strings.Join(v.Unchecked, ", "))
+			fmt.Fprintf(w, "%s%s %s\n", indent, paint(yellow, "unchecked:"), strings.Join(v.Unchecked, ", "))
 		}
 	}
 }
@@ -163,7 +156,7 @@ func writeModuleVerdicts(w io.Writer, row []*kmod.Verdict, verbose bool) {
 // headline gives the answer and its root cause.
 func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	if v.Fits() {
-		return paint(os.Stdout, verdictGood, "loads")
+		return paint(green, "loads")
 	}
 	answer := "will not load (" + string(v.Errno) + ")"
 	if v.Loads {
@@ -185,7 +178,7 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	case first.Symbol != "":
 		cause = symbols + " refused"
 	}
-	return paint(os.Stdout, red, answer) + ": " + cause
+	return paint(red, answer) + ": " + cause
 }
 
 func writeProblems(w io.Writer, indent string, group []kmod.Problem, verbose bool) {
@@ -193,15 +186,15 @@ func writeProblems(w io.Writer, indent string, group []kmod.Problem, verbose boo
 	if !verbose && len(group) > shownOfAKind+1 {
 		shown = group[:shownOfAKind]
 	}
-	lines := table{indent: indent}
+	lines := text.Table{Indent: indent}
 	for _, p := range shown {
 		if p.Symbol == "" {
-			lines.add(p.Message)
+			lines.Add(p.Message)
 		} else {
-			lines.add(p.Symbol, p.Message)
+			lines.Add(p.Symbol, p.Message)
 		}
 	}
-	lines.write(w)
+	lines.Write(w)
 	if folded := len(group) - len(shown); folded > 0 {
 		fmt.Fprintf(w, "%s... and %d more of the kind (--verbose lists them)\n", indent, folded)
 	}

@@ -16,8 +16,6 @@ import (
 	"tenon"
 )
 
-func init() { commands = append(commands, newLinkCommand) }
-
 type linkFlags struct {
 	memory           tenon.Memory
 	load             tenon.LoadOptions
@@ -92,7 +90,7 @@ func (f *linkFlags) hostSymbols() (map[string]uint64, error) {
 }
 
 func (f *linkFlags) link(files []string) error {
-	collectRarely()
+	collectLate()
 	symbols, err := f.hostSymbols()
 	if err != nil {
 		return err
@@ -129,9 +127,9 @@ func (f *linkFlags) write(image *tenon.Image) error {
 		mode = 0o777
 	}
 	if !isStream(f.output) {
-		if err := streamFile(f.output+".json", bytes.NewReader(append(described, '\n'))); err != nil {
+		if err := writeOutput(f.output+".json", bytes.NewReader(append(described, '\n'))); err != nil {
 			return err
 		}
 	}
-	return streamFileAs(f.output, mode, bytes.NewReader(data))
+	return writeOutputAs(f.output, mode, bytes.NewReader(data))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -20,20 +21,20 @@ const (
 // version is set when a release is built.
 var version = ""
 
-// commands is filled by each command's own file.
-var commands []func() *cobra.Command
-
 func main() {
-	newCommand := newRoot
+	var root *cobra.Command
 	if filepath.Base(os.Args[0]) == weakModulesName {
-		newCommand = newWeakModulesCommand
+		root = newWeakModulesCommand()
+	} else {
+		root = newRoot(os.Args[1:])
 	}
-	if err := newCommand().Execute(); err != nil {
+	root.PersistentPreRun = func(*cobra.Command, []string) { runtime.UnlockOSThread() }
+	if err := root.Execute(); err != nil {
 		os.Exit(report(err))
 	}
 }
 
-func newRoot() *cobra.Command {
+func newRoot(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tenon",
 		Short: "Fit compiled modules to their hosts without recompiling",
@@ -45,9 +46,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	addCommands(root, commands, args)
 	return root
 }
 
@@ -81,6 +80,3 @@ func report(err error) int {
 	}
 	return exit.status
 }
-
-// collectRarely suits a command that keeps most of what it allocates, and then exits.
-func collectRarely() { debug.SetGCPercent(800) }

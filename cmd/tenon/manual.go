@@ -8,14 +8,16 @@ import (
 )
 
 // Only make dist builds this command, so the released binary has no need of Markdown.
-func init() {
-	commands = append(commands, func() *cobra.Command {
-		return &cobra.Command{
-			Use: "manual DIR", Hidden: true, Args: cobra.ExactArgs(1),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				cmd.Root().DisableAutoGenTag = true
-				return doc.GenManTree(cmd.Root(), &doc.GenManHeader{Source: "tenon " + buildVersion(), Manual: "Tenon"}, args[0])
-			},
-		}
-	})
+func init() { commands = append(commands, command{name: "manual", build: newManualCommand}) }
+
+func newManualCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "manual DIR", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			root := newRoot(nil)
+			root.DisableAutoGenTag = true
+			root.InitDefaultCompletionCmd()
+			return doc.GenManTree(root, &doc.GenManHeader{Source: "tenon " + buildVersion(), Manual: "Tenon"}, args[0])
+		},
+	}
 }

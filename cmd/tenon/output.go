@@ -7,15 +7,12 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/term"
 
 	"tenon/internal/text"
 )
 
 // printError and printNote are the ways in which a diagnostic reaches the user.
-func printError(err error)  { printDiagnostic(paint(os.Stderr, red, "tenon:"), err.Error()) }
+func printError(err error)  { printDiagnostic(errorPrefix(), err.Error()) }
 func printNote(note string) { printDiagnostic("tenon:", note) }
 
 func printDiagnostic(prefix, message string) {
@@ -40,76 +37,32 @@ func printJSON(v any) error {
 	return encoder.Encode(v)
 }
 
-// colour is an SGR parameter.
-type colour string
-
-const (
-	plain colour = ""
-	red   colour = "31"
-)
-
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
-
-// paint colours text that is bound for f, if that is a terminal.
-func paint(f *os.File, c colour, s string) string {
-	if c == plain || os.Getenv("NO_COLOR") != "" || !isTerminal(f) {
-		return s
-	}
-	return "\x1b[" + string(c) + "m" + s + "\x1b[0m"
-}
-
-// table is the one way to print columns. It makes every cell printable.
-type table struct {
-	indent string
-	rows   [][]cell
-}
-
-type cell struct {
-	text   string
-	colour colour
-}
-
-func (t *table) add(cells ...string) {
-	row := make([]cell, len(cells))
-	for i, s := range cells {
-		row[i].text = s
-	}
-	t.addCells(row...)
-}
-
-func (t *table) addCells(row ...cell) {
-	for i := range row {
-		row[i].text = text.Printable(row[i].text)
-	}
-	for len(row) > 0 && row[len(row)-1].text == "" {
-		row = row[:len(row)-1]
-	}
-	t.rows = append(t.rows, row)
-}
-
-// write prints the table to w, which leads to standard output.
-func (t *table) write(w io.Writer) {
-	const widest = 60 // a longer cell pushes only its own row
-	var widths []int
-	for _, row := range t.rows {
-		for i, c := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			if width := utf8.RuneCountInString(c.text); width <= widest && i < len(row)-1 {
-				widths[i] = max(widths[i], width)
-			}
+// printEach prints the errors that are not nil, and returns errReported if there is one.
+func printEach(errs []error) (outcome error) {
+	for _, err := range errs {
+		if err != nil {
+			printError(err)
+			outcome = errReported
 		}
 	}
-	var line []byte
-	for _, row := range t.rows {
-		line = append(line[:0], t.indent...)
-		for i, c := range row {
-			if line = append(line, paint(os.Stdout, c.colour, c.text)...); i < len(row)-1 {
-				line = append(line, strings.Repeat(" ", 2+max(0, widths[i]-utf8.RuneCountInString(c.text)))...)
-			}
+	return outcome
+}
+
+// writeFields lists those of some names and values that have a value.
+func writeFields(w io.Writer, fields [][2]string) {
+	lines := text.Table{Indent: "  "}
+	for _, field := range fields {
+		if field[1] != "" {
+			lines.Add(field[:]...)
 		}
-		line = append(line, '\n')
-		_, _ = w.Write(line) // printResults reports a failure
 	}
+	lines.Write(w)
+}
+
+// when returns a word if it holds, and otherwise "".
+func when(holds bool, word string) string {
+	if holds {
+		return word
+	}
+	return ""
 }

@@ -9,10 +9,8 @@ import (
 	"tenon"
 )
 
-func init() {
-	runtime.LockOSThread() // a C program expects the main thread, with its large stack
-	commands = append(commands, newRunCommand)
-}
+// A C program expects the main thread, with its large stack. Other commands let go of it.
+func init() { runtime.LockOSThread() }
 
 func newRunCommand() *cobra.Command {
 	var (
@@ -34,6 +32,7 @@ The exit status is the program's, or 125 if it could not be started.`,
   tenon run query.o libsqlite3.a -- "select 1"
   tenon run -l z --entry self_test codec.o`,
 		DisableFlagsInUseLine: true,
+		PersistentPreRun:      func(*cobra.Command, []string) {}, // keeps the main thread
 		RunE: func(cmd *cobra.Command, files []string) error {
 			files, program.Args = splitAtDash(cmd, files)
 			if len(files) == 0 {

@@ -15,8 +15,6 @@ import (
 	"tenon/stubs"
 )
 
-func init() { commands = append(commands, newStubsCommand) }
-
 type stubsFlags struct {
 	stubs.Options
 	archive, header, spec  string
@@ -107,14 +105,14 @@ func (s *stubsFlags) run(inputs []string) error {
 	if s.spec == "" {
 		return nil
 	}
-	return streamFile(s.spec, bytes.NewReader(spec.Text()))
+	return writeOutput(s.spec, bytes.NewReader(spec.Text()))
 }
 
 func writeIfNamed(path string, content io.WriterTo) error {
 	if path == "" {
 		return nil
 	}
-	return streamFile(path, content)
+	return writeOutput(path, content)
 }
 
 func (s *stubsFlags) limit(spec *stubs.Spec) error {

@@ -16,8 +16,6 @@ import (
 	"tenon/kmod/weak"
 )
 
-func init() { commands = append(commands, newWeakModulesCommand) }
-
 // weakModulesName is the command's, and that of the script that the binary can stand for.
 const weakModulesName = "weak-modules"
 
@@ -75,7 +73,7 @@ A module that does not fit is no error. K is the running kernel by default.`,
 
 func (c *weakModules) run(cmd *cobra.Command, args []string) error {
 	if c.deleteModules {
-		printError(errors.New("--delete-modules has no effect"))
+		printNote("--delete-modules has no effect")
 	}
 	root, err := kmod.OpenRoot(c.basedir)
 	if err != nil {
@@ -95,7 +93,7 @@ func (c *weakModules) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		changes, err := weak.RemoveKernel(root, release, c.dryRun)
-		return cmp.Or(err, c.print(changeTable(changes, c.dryRun).write))
+		return cmp.Or(err, c.print(changeTable(changes, c.dryRun).Write))
 	default:
 		return usageError(cmd, errors.New("name one of --add-modules, --remove-modules, --add-kernel and --remove-kernel"))
 	}

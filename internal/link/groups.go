@@ -2,9 +2,7 @@ package link
 
 import (
 	"debug/elf"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tenon/internal/object"
@@ -186,7 +184,7 @@ func (p *Plan) chooseGroup(name string, s *object.Section) uint32 {
 		return tbssGroup
 	case s.Flags&elf.SHF_TLS != 0:
 		return tdataGroup
-	case isIdentifier(name):
+	case text.IsIdentifier(name, ""): // which earns it __start_ and __stop_ symbols
 		return p.namedGroup(name, group{access: Read}, s)
 	case s.Flags&elf.SHF_EXECINSTR != 0 && name == ".init":
 		return p.newGroup(group{access: Execute, role: initCode})
@@ -236,45 +234,4 @@ func (p *Plan) namedGroup(name string, fresh group, member *object.Section) uint
 func (p *Plan) newGroup(g group) uint32 {
 	p.groups = append(p.groups, g)
 	return uint32(len(p.groups) - 1)
-}
-
-// arrayRole recognises lists of constructors and destructors. Lower priorities
-// are constructed first, and those without one last.
-func arrayRole(name string, kind elf.SectionType) (role, int32) {
-	stem, suffix, _ := strings.Cut(strings.TrimPrefix(name, "."), ".")
-	var r role
-	switch {
-	case stem == "ctors":
-		r = ctors
-	case stem == "dtors":
-		r = dtors
-	case kind == elf.SHT_INIT_ARRAY || stem == "init_array":
-		r = initArray
-	case kind == elf.SHT_FINI_ARRAY || stem == "fini_array":
-		r = finiArray
-	case kind == elf.SHT_PREINIT_ARRAY || stem == "preinit_array":
-		r = preinitArray
-	}
-	if r == ordinary || suffix == "" {
-		return r, math.MaxInt32
-	}
-	priority, err := strconv.ParseUint(suffix, 10, 16)
-	switch {
-	case err != nil:
-		return r, math.MaxInt32
-	case r == ctors || r == dtors:
-		return r, int32(math.MaxUint16 - priority)
-	}
-	return r, int32(priority)
-}
-
-// isIdentifier reports whether C code can spell a section's name, which is what
-// earns it __start_ and __stop_ symbols.
-func isIdentifier(name string) bool {
-	for i := range len(name) {
-		if c := name[i]; c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9' || i == 0) {
-			return false
-		}
-	}
-	return name != ""
 }

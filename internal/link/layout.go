@@ -2,7 +2,6 @@ package link
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"tenon/internal/arch"
@@ -92,5 +91,5 @@ func (p *Plan) stubSlotSize() uint64 {
 func maxSize(a *arch.Arch) uint64 { return min(MaxImageSize, uint64(1)<<(8*a.WordSize()-1)-1) }
 
 func tooMuchMemory(a *arch.Arch, name string) error {
-	return fmt.Errorf("%s: the module needs more than the limit of %d GiB of memory", text.Printable(name), (maxSize(a)+1)>>30)
+	return text.ErrorIn(name, "the module needs more than the limit of %d GiB of memory", (maxSize(a)+1)>>30)
 }

@@ -20,13 +20,8 @@ func (p *Plan) addWholeArchives() error {
 		if !a.whole {
 			continue
 		}
-		for m, err := range a.Members() {
-			if err == nil && !m.IsAttachment() {
-				err = p.addObject(a.Path(m), m.Data, a.position)
-			}
-			if err != nil {
-				return err
-			}
+		if err := a.EachObject(func(m object.Member) error { return p.addObject(a.Path(m), m.Data, a.position) }); err != nil {
+			return err
 		}
 	}
 	p.archives = slices.DeleteFunc(p.archives, func(a archive) bool { return a.whole })

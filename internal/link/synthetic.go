@@ -1,11 +1,7 @@
 package link
 
 import (
-	"cmp"
 	"debug/elf"
-	"slices"
-
-	"tenon/internal/arch"
 )
 
 // placeSymbols turns each symbol's value into its address, and fills the GOT and
@@ -114,53 +110,4 @@ func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
 		s.value = stub
 	}
 	return nil
-}
-
-// listInitialisers reads the relocated lists of constructors and destructors.
-func (w *writer) listInitialisers() {
-	lists := slices.DeleteFunc(slices.Clone(w.groups[fixedGroups:]), func(g group) bool { return g.role <= zeroFilled })
-	slices.SortStableFunc(lists, func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.role.stage(), b.role.stage()), cmp.Compare(a.priority, b.priority))
-	})
-	var fragments []uint64
-	for _, g := range lists {
-		switch g.role {
-		case initCode:
-			w.Init = append(w.Init, w.base+g.offset)
-		case finiCode:
-			fragments = append(fragments, w.base+g.offset)
-		case finiArray, dtors:
-			w.Fini = append(w.Fini, w.readList(&g)...)
-		default:
-			w.Init = append(w.Init, w.readList(&g)...)
-		}
-	}
-	slices.Reverse(w.Fini)
-	w.Fini = append(w.Fini, fragments...)
-}
-
-// stage merges the old lists with the arrays that replaced them.
-func (r role) stage() role {
-	if r == ctors || r == dtors {
-		return r - 1
-	}
-	return r
-}
-
-func (w *writer) readList(g *group) []uint64 {
-	functions := readFunctions(w.Arch, w.bytesOf(g))
-	if g.role == ctors || g.role == dtors {
-		slices.Reverse(functions)
-	}
-	return functions
-}
-
-func readFunctions(a *arch.Arch, list []byte) (functions []uint64) {
-	for ; len(list) >= a.WordSize(); list = list[a.WordSize():] {
-		// Old start files mark the ends of a list with 0 and -1.
-		if f := a.Format.Word(list); f != 0 && a.Wrap(int64(f)) != -1 {
-			functions = append(functions, f)
-		}
-	}
-	return functions
 }

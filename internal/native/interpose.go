@@ -30,7 +30,7 @@ func (s *Libraries) Interpose(allocators map[string]uint64) error {
 		return err
 	}
 	for _, l := range slices.Concat([]openLibrary{{library: c}}, s.implied, s.named) {
-		if err := object.Guard(func() error { return l.redirect(allocators) }); err != nil {
+		if err := l.redirect(allocators); err != nil {
 			return err
 		}
 	}
@@ -43,12 +43,11 @@ func (l library) redirect(functions map[string]uint64) error {
 	linkMap := new(*struct{ bias, path uintptr })
 	Call(libc("dlinfo"), uintptr(l), wantLinkMap, uintptr(unsafe.Pointer(linkMap)))
 	path, bias := goString((*linkMap).path), uint64((*linkMap).bias)
-	file, err := object.OpenSparse(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	f, err := object.Parse(path, file.Data)
+	return object.WithFile(path, func(data []byte) error { return redirectSlots(path, data, bias, functions) })
+}
+
+func redirectSlots(path string, data []byte, bias uint64, functions map[string]uint64) error {
+	f, err := object.Parse(path, data)
 	if err != nil {
 		return err
 	}

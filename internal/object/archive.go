@@ -169,6 +169,19 @@ func (a *Archive) Members() iter.Seq2[Member, error] {
 	}
 }
 
+// EachObject calls visit with each member that is meant for a linker, until there is an error.
+func (a *Archive) EachObject(visit func(Member) error) error {
+	for m, err := range a.Members() {
+		if err == nil && !m.isAttachment() {
+			err = visit(m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Path names a member in messages, as "libz.a(crc32.o)".
 func (a *Archive) Path(m Member) string { return a.Name + "(" + m.Name + ")" }
 
@@ -178,4 +191,10 @@ func (a *Archive) truncated(offset uint64) error {
 
 func (a *Archive) badName(offset uint64) error {
 	return text.ErrorIn(a.Name, "damaged archive: the member at offset %d has a bad name", offset)
+}
+
+// isAttachment reports whether the member is metadata that tools add to a
+// library, rather than something meant for a linker.
+func (m Member) isAttachment() bool {
+	return !IsELF(m.Data) && (m.Name == "__.LIBDEP" || m.Name == "lib.rmeta")
 }

@@ -35,31 +35,16 @@ func (a *Archive) Definitions(visit func(name string, member uint64)) error {
 
 func (a *Archive) scanDefinitions(visit func(name string, member uint64)) error {
 	var f File
-	for m, err := range a.Members() {
-		if err != nil {
-			return err
-		}
-		if m.IsAttachment() {
-			continue
-		}
+	return a.EachObject(func(m Member) error {
 		if err := f.Parse(a.Path(m), m.Data); err != nil {
 			return err
 		}
 		symbols, err := f.Symbols(elf.SHT_SYMTAB)
-		if err != nil {
-			return err
-		}
 		for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
 			if s := symbols.At(i); s.Section != SectionUndefined {
 				visit(symbols.Name(s), m.Offset)
 			}
 		}
-	}
-	return nil
-}
-
-// IsAttachment reports whether the member is metadata that tools add to a
-// library, rather than something meant for a linker.
-func (m Member) IsAttachment() bool {
-	return !IsELF(m.Data) && (m.Name == "__.LIBDEP" || m.Name == "lib.rmeta")
+		return err
+	})
 }

@@ -27,8 +27,16 @@ type Mapping struct {
 // Open returns the contents of a file that will be read for the most part.
 func Open(path string) (Mapping, error) { return openFile(path, true) }
 
-// OpenSparse returns the contents of a file of which little will be read.
-func OpenSparse(path string) (Mapping, error) { return openFile(path, false) }
+// WithFile calls read, under Guard, with a file's contents, which last only as long as
+// the call. Pages come in as they are touched.
+func WithFile(path string, read func(data []byte) error) error {
+	m, err := openFile(path, false)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return Guard(func() error { return read(m.Data) })
+}
 
 func readStream(path string, r io.Reader) (Mapping, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxStreamSize+1))

@@ -1,10 +1,9 @@
-// Package text holds the few rules that all of tenon's messages and line-based
-// inputs share.
+// Package text holds the rules that all of tenon's messages, tables, generated C and
+// line-based inputs share.
 package text
 
 import (
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 	"unicode"
@@ -44,24 +43,4 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return strconv.Itoa(n) + " " + noun + "s"
-}
-
-// Lines yields each line that is not blank, with its number. A byte-order mark,
-// line endings and surrounding white space are dropped.
-func Lines(s string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		number := 0
-		for line := range strings.Lines(Newlines(strings.TrimPrefix(s, "\ufeff"))) {
-			number++
-			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
-				return
-			}
-		}
-	}
-}
-
-// Newlines ends each line with a line feed alone. A C compiler takes a carriage
-// return, with or without one, for a line's end too.
-func Newlines(s string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
 }

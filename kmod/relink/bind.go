@@ -1,7 +1,6 @@
 package relink
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -165,8 +164,7 @@ func (b *binder) findAnchor() (*kmod.Symbol, error) {
 func (b *binder) guard(printk string) error {
 	build, err := b.build()
 	if err != nil || build.Version == "" {
-		return fmt.Errorf("%s: the guard needs the kernel's version string, which is %w without its image or headers",
-			text.Printable(b.target.name), kmod.ErrUnavailable)
+		return text.ErrorIn(b.target.name, "the guard needs the kernel's version string, which is %w without its image or headers", kmod.ErrUnavailable)
 	}
 	if slices.ContainsFunc(b.symbols, func(s symbol) bool { return strings.HasPrefix(s.name, "__cfi_") }) {
 		return refuse("no-guard", "Use exported symbols only.", "it was compiled with Clang's CFI, under which the kernel could not call the guard")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/relink"
@@ -15,7 +16,7 @@ import (
 
 var command = sync.OnceValue(func() string {
 	path := filepath.Join(scratch, "tenon")
-	check(testenv.Build("./cmd/tenon", "amd64", path))
+	must.Do(testenv.Build("./cmd/tenon", "amd64", path))
 	return path
 })
 
@@ -85,21 +86,21 @@ func TestOnTheBuildKernel(t *testing.T) {
 				"only-in-map.ko": {edit{"int_sqrt", "-", ""}, right},
 				"absent.ko":      {edit{"nr_context_switches", "", "-"}, "right gcd=12 root=12 switches=-1 nowhere=0"},
 			} {
-				b.probe(name, must(relink.Relink(probe, l.variant(t, c.edit), relink.Options{})).Data, c.want)
+				b.probe(name, must.Get(relink.Relink(probe, l.variant(t, c.edit), relink.Options{})).Data, c.want)
 			}
 
 			// The guard must tell builds apart by the version alone.
-			version := must(l.kernel.Build()).Version
+			version := must.Get(l.kernel.Build()).Version
 			b.run("tryload "+b.add("rebuilt.ko", patched(probe, version, version[:len(version)-1]+"!").Bytes()), "ENOEXEC")
 
 			library := l.prepared("library", kmod.StrategyRelink)
-			b.run("tryload "+b.add("library.ko", must(relink.Relink(library, l.kernel, relink.Options{})).Data)+" && rmmod library && tryload library.ko", "OK\nOK")
+			b.run("tryload "+b.add("library.ko", must.Get(relink.Relink(library, l.kernel, relink.Options{})).Data)+" && rmmod library && tryload library.ko", "OK\nOK")
 			b.run("tryload "+b.add("plain.ko", l.prepared("plain", kmod.StrategyExported).Bytes())+" && echo $(($(cat /sys/module/plain/parameters/value) - threads))", "OK\n0")
 
 			if series == "6.12" { // it unpacks modules itself, and its image is quick to unpack
-				packed := must(kmod.ParseModule("probe.ko.xz", must(kmod.XZ.Pack(probe.Bytes()))))
-				b.probe("signed.ko.xz", must(relink.Relink(packed, l.kernel, relink.Options{Key: must(relink.ReadKey(newKey(t, "rsa:2048")))})).Data, right)
-				b.add("boot/vmlinuz-"+l.Release, must(os.ReadFile(l.Image())))
+				packed := must.Get(kmod.ParseModule("probe.ko.xz", must.Get(kmod.XZ.Pack(probe.Bytes()))))
+				b.probe("signed.ko.xz", must.Get(relink.Relink(packed, l.kernel, relink.Options{Key: must.Get(relink.ReadKey(newKey(t, "rsa:2048")))})).Data, right)
+				b.add("boot/vmlinuz-"+l.Release, must.Get(os.ReadFile(l.Image())))
 				b.run("mv boot /; mkdir -p /lib/modules/"+l.Release+"; tenon kmod load "+loadTime+" && ls /sys/module/probe/sections/.init.text.tenon && report",
 					"/sys/module/probe/sections/.init.text.tenon\n"+right)
 			}
@@ -115,13 +116,13 @@ func TestOnAnotherBuild(t *testing.T) {
 	older, _ := testkernel.Pair(t)
 	k := open(older.Root, older.Release)
 	probe := l.prepared("probe", kmod.StrategyRelink)
-	if must(k.Export("module_layout")).CRC != probe.Layout().CRC {
+	if must.Get(k.Export("module_layout")).CRC != probe.Layout().CRC {
 		t.Skip("the archive has no two builds that share any module")
 	}
-	relinked := func(m *kmod.Module) []byte { return must(relink.Relink(m, k, relink.Options{})).Data }
+	relinked := func(m *kmod.Module) []byte { return must.Get(relink.Relink(m, k, relink.Options{})).Data }
 
 	for _, m := range []*kmod.Module{probe, l.prepared("library", kmod.StrategyRelink)} {
-		v := must(k.Check([]*kmod.Module{m}, kmod.Options{}))[0]
+		v := must.Get(k.Check([]*kmod.Module{m}, kmod.Options{}))[0]
 		if len(v.Problems) != 1 || v.Problems[0].Kind != "bound-elsewhere" {
 			t.Errorf("%s on the wrong build: %+v", m.Name, v.Problems)
 		}
@@ -132,7 +133,7 @@ func TestOnAnotherBuild(t *testing.T) {
 	b.probe("openss7.ko", relinked(l.fromOpenSS7(t)), right)
 
 	// Packagers strip modules after they are prepared, which renumbers everything.
-	nulled := must(relink.Relink(probe, l.variant(t, edit{"int_sqrt", otherCRC, ""}), relink.Options{})).Module
+	nulled := must.Get(relink.Relink(probe, l.variant(t, edit{"int_sqrt", otherCRC, ""}), relink.Options{})).Module
 	b.probe("strip.ko", relinked(through(t, nulled, "strip", "--strip-unneeded")), right)
 	b.probe("eu-strip.ko", relinked(through(t, nulled, "eu-strip", "--remove-comment", "-f", t.TempDir()+"/debug")), right)
 
@@ -141,9 +142,9 @@ func TestOnAnotherBuild(t *testing.T) {
 
 	// The example, as its Makefile builds it.
 	example := t.TempDir()
-	check(os.CopyFS(example, os.DirFS(testenv.Root()+"/examples/kbuild")))
-	testenv.Run(t, "make", "-C", example, "TENON="+command(), "KERNEL="+l.Image(), "KDIR="+must(l.Headers()), "CONFIG_DEBUG_INFO_BTF_MODULES=")
-	census := b.add("census.ko", relinked(must(kmod.OpenModule(example+"/prepared/census.ko"))))
+	must.Do(os.CopyFS(example, os.DirFS(testenv.Root()+"/examples/kbuild")))
+	testenv.Run(t, "make", "-C", example, "TENON="+command(), "KERNEL="+l.Image(), "KDIR="+must.Get(l.Headers()), "CONFIG_DEBUG_INFO_BTF_MODULES=")
+	census := b.add("census.ko", relinked(must.Get(kmod.OpenModule(example+"/prepared/census.ko"))))
 	b.run("tryload "+census+` && dmesg | grep -c "census: [0-9]* processes, [0-9]* by CPU, at most $threads"`, "OK\n1")
 	b.finish(t, older)
 }

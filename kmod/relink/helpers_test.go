@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/relink"
@@ -29,18 +30,6 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(scratch)
 	m.Run()
-}
-
-// must is for steps that are not under test.
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }
 
 // A lab is a real kernel, and the modules of testdata as kbuild made them for it.
@@ -63,24 +52,26 @@ func openLab(t testing.TB, series string) *lab {
 		for macro, name := range l.names {
 			header += fmt.Sprintf("#define %s %q\n", macro, name)
 		}
-		check(os.CopyFS(l.dir, os.DirFS("testdata")))
+		must.Do(os.CopyFS(l.dir, os.DirFS("testdata")))
 		write(l.dir, "names.h", []byte(header))
 		write(l.dir, "Kbuild", []byte("obj-m += probe.o library.o plain.o unsafe.o\n"))
-		check(k.Make(l.dir, "KBUILD_MODPOST_WARN=1"))
+		must.Do(k.Make(l.dir, "KBUILD_MODPOST_WARN=1"))
 		return l
 	}))
 	return once.(func() *lab)()
 }
 
-func open(root, release string) *kmod.Kernel { return must(must(kmod.OpenRoot(root)).Kernel(release)) }
+func open(root, release string) *kmod.Kernel {
+	return must.Get(must.Get(kmod.OpenRoot(root)).Kernel(release))
+}
 
 func unsafeNames(k *kmod.Kernel) map[string]string {
-	symbols, names := must(k.Symbols()), map[string]string{}
+	symbols, names := must.Get(k.Symbols()), map[string]string{}
 	for _, s := range symbols.Symbols {
 		stem, _, isClone := strings.Cut(s.Name, ".constprop.")
 		switch count := len(symbols.Lookup(s.Name)); {
 		case s.Type != 't' || strings.HasPrefix(s.Name, "__") || symbols.SectionAt(s.Address) != ".text":
-		case count > 1 && !strings.Contains(s.Name, ".") && names["AMBIGUOUS"] == "" && must(k.Export(s.Name)) == nil:
+		case count > 1 && !strings.Contains(s.Name, ".") && names["AMBIGUOUS"] == "" && must.Get(k.Export(s.Name)) == nil:
 			names["AMBIGUOUS"] = s.Name
 		case isClone && count == 1 && symbols.Lookup(stem) == nil:
 			names["CLONE"], names["CLONED"] = s.Name, stem
@@ -91,14 +82,14 @@ func unsafeNames(k *kmod.Kernel) map[string]string {
 
 func write(dir, name string, data []byte) string {
 	path := filepath.Join(dir, name)
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
+	must.Do(os.MkdirAll(filepath.Dir(path), 0o755))
 	_ = os.Remove(path) // it may be a hard link
-	check(os.WriteFile(path, data, 0o644))
+	must.Do(os.WriteFile(path, data, 0o644))
 	return path
 }
 
 func (l *lab) module(name string) *kmod.Module {
-	return must(kmod.OpenModule(filepath.Join(l.dir, name+".ko")))
+	return must.Get(kmod.OpenModule(filepath.Join(l.dir, name+".ko")))
 }
 
 // siblings lets plain be prepared.
@@ -107,7 +98,7 @@ func (l *lab) siblings() relink.Options {
 }
 
 func (l *lab) prepared(name string, strategy kmod.Strategy) *kmod.Module {
-	return must(relink.Prepare(l.module(name), l.kernel, strategy, l.siblings())).Module
+	return must.Get(relink.Prepare(l.module(name), l.kernel, strategy, l.siblings())).Module
 }
 
 // patched returns a module with some bytes replaced by as many others.
@@ -115,7 +106,7 @@ func patched(m *kmod.Module, old, replacement string) *kmod.Module {
 	if !bytes.Contains(m.ELF(), []byte(old)) || len(old) != len(replacement) {
 		panic("cannot patch " + old)
 	}
-	return must(kmod.ParseModule(m.Path, bytes.ReplaceAll(m.ELF(), []byte(old), []byte(replacement))))
+	return must.Get(kmod.ParseModule(m.Path, bytes.ReplaceAll(m.ELF(), []byte(old), []byte(replacement))))
 }
 
 // through runs a program on a copy of a module, which is its last argument.
@@ -123,7 +114,7 @@ func through(t *testing.T, m *kmod.Module, program string, args ...string) *kmod
 	t.Helper()
 	path := write(t.TempDir(), filepath.Base(m.Path), m.Bytes())
 	testenv.Run(t, program, append(args, path)...)
-	return must(kmod.OpenModule(path))
+	return must.Get(kmod.OpenModule(path))
 }
 
 // An edit replaces the lines of a kernel's Module.symvers and System.map that name a
@@ -134,12 +125,12 @@ type edit struct{ symbol, export, address string }
 func (l *lab) variant(t *testing.T, edits ...edit) *kmod.Kernel {
 	t.Helper()
 	var systemMap []byte
-	for _, s := range must(l.kernel.Symbols()).Symbols {
+	for _, s := range must.Get(l.kernel.Symbols()).Symbols {
 		if !slices.ContainsFunc(edits, func(e edit) bool { return e.symbol == s.Name && e.address != "" }) {
 			systemMap = fmt.Appendf(systemMap, "%x %c %s\n", s.Address, s.Type, s.Name)
 		}
 	}
-	symvers := must(os.ReadFile(must(l.Symvers())))
+	symvers := must.Get(os.ReadFile(must.Get(l.Symvers())))
 	for _, e := range edits {
 		if e.export != "" {
 			symvers = regexp.MustCompile(`(?m)^\w+\t`+e.symbol+`\t.*\n`).ReplaceAll(symvers, nil)
@@ -154,8 +145,8 @@ func (l *lab) variant(t *testing.T, edits ...edit) *kmod.Kernel {
 		}
 	}
 	root := t.TempDir()
-	write(root, "boot/vmlinuz-"+l.Release, must(os.ReadFile(l.Image())))
-	write(root, "boot/config-"+l.Release, must(os.ReadFile(l.Root+"/boot/config-"+l.Release)))
+	write(root, "boot/vmlinuz-"+l.Release, must.Get(os.ReadFile(l.Image())))
+	write(root, "boot/config-"+l.Release, must.Get(os.ReadFile(l.Root+"/boot/config-"+l.Release)))
 	write(root, "boot/System.map-"+l.Release, systemMap)
 	write(root, "lib/modules/"+l.Release+"/build/Module.symvers", symvers)
 	return open(root, l.Release)
@@ -200,7 +191,7 @@ func newKey(t *testing.T, kind ...string) (key, certificate string) {
 // fromOpenSS7 makes of probe what OpenSS7's tools would: tables, and absolute symbols.
 func (l *lab) fromOpenSS7(t *testing.T) *kmod.Module {
 	t.Helper()
-	dir, symbols := t.TempDir(), must(l.kernel.Symbols())
+	dir, symbols := t.TempDir(), must.Get(l.kernel.Symbols())
 	source, link := "", []string{"-r", "-o", dir + "/probe.ko", l.dir + "/probe.ko", dir + "/tables.o"}
 	row := func(table, name string, value uint64) {
 		source += fmt.Sprintf(".section %s, \"a\"\n.quad %#x\n.ascii %q\n.zero %d\n", table, value, name, 56-len(name))
@@ -220,5 +211,5 @@ func (l *lab) fromOpenSS7(t *testing.T) *kmod.Module {
 	}
 	testenv.Run(t, "as", "--noexecstack", "-o", dir+"/tables.o", write(dir, "tables.s", []byte(source)))
 	testenv.Run(t, "ld", link...)
-	return must(kmod.OpenModule(dir + "/probe.ko"))
+	return must.Get(kmod.OpenModule(dir + "/probe.ko"))
 }

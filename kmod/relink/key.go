@@ -28,7 +28,7 @@ func ReadKey(keyPath, certificatePath string) (*Key, error) {
 	}
 	signer, err := parseKey(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", text.Printable(keyPath), err)
+		return nil, text.ErrorIn(keyPath, "%w", err)
 	}
 	certificates, err := kmod.ReadCertificates(certificatePath)
 	if err != nil {

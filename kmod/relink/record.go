@@ -238,7 +238,3 @@ func (f *file) unbind(r *record) error {
 	}
 	return nil
 }
-
-func (f *file) errorf(format string, args ...any) error {
-	return (&object.File{Name: f.name}).Errorf(format, args...)
-}

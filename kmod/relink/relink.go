@@ -69,7 +69,7 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 	}
 	slices.SortFunc(r.Entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
 	if r.validate() != nil {
-		return nil, fmt.Errorf("%s: damaged symbol table: an import has no name, or occurs twice", text.Printable(b.module.Path))
+		return nil, text.ErrorIn(b.module.Path, "damaged symbol table: an import has no name, or occurs twice")
 	}
 	return r, b.misfit(forbidden)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/relink"
@@ -24,10 +25,10 @@ func TestUpdateTable(t *testing.T) {
 	l := openLab(t, "6.1")
 	probe := l.prepared("probe", kmod.StrategyRelink)
 	inNamespace := func(symbol string) string {
-		return must(l.kernel.Export(symbol)).CRC.String() + " vmlinux EXPORT_SYMBOL PRIVATE"
+		return must.Get(l.kernel.Export(symbol)).CRC.String() + " vmlinux EXPORT_SYMBOL PRIVATE"
 	}
-	elsewhere := fmt.Sprintf("%x", must(l.kernel.Symbols()).Lookup("nr_threads")[0].Address)
-	inInit := fmt.Sprintf("%x T", must(l.kernel.Symbols()).Lookup("start_kernel")[0].Address)
+	elsewhere := fmt.Sprintf("%x", must.Get(l.kernel.Symbols()).Lookup("nr_threads")[0].Address)
+	inInit := fmt.Sprintf("%x T", must.Get(l.kernel.Symbols()).Lookup("start_kernel")[0].Address)
 	for _, row := range []struct {
 		name string
 		edit
@@ -66,7 +67,7 @@ func TestUpdateTable(t *testing.T) {
 			if same := bytes.Equal(result.Data, probe.Bytes()); same == result.Changed || !same && row.export+row.address == "" {
 				t.Errorf("Changed is %v, and the bytes are the same: %v", result.Changed, same)
 			}
-			if back := must(relink.Relink(result.Module, l.kernel, relink.Options{})); !bytes.Equal(back.Data, probe.Bytes()) {
+			if back := must.Get(relink.Relink(result.Module, l.kernel, relink.Options{})); !bytes.Equal(back.Data, probe.Bytes()) {
 				t.Error("relinking back does not give the prepared module")
 			}
 		})
@@ -83,7 +84,7 @@ func TestStrategies(t *testing.T) {
 				names += wanted.Name + "\n"
 			}
 		}
-		return must(kmod.ReadStableABI(write(t.TempDir(), "list", []byte(names))))
+		return must.Get(kmod.ReadStableABI(write(t.TempDir(), "list", []byte(names))))
 	}
 	// The columns: a supported export, a weak and a strong unsupported one, an address.
 	for strategy, want := range map[kmod.Strategy]string{
@@ -111,7 +112,7 @@ func TestStrategies(t *testing.T) {
 	if got := outcome(t, "", result, err); got != "link-time" {
 		t.Errorf("link-time on another kernel: %s", got)
 	}
-	if must(relink.Relink(once, l.kernel, relink.Options{})).Changed {
+	if must.Get(relink.Relink(once, l.kernel, relink.Options{})).Changed {
 		t.Error("link-time changed on its own kernel")
 	}
 	result, err = relink.Relink(l.prepared("plain", kmod.StrategyExported), l.variant(t, edit{"int_sqrt", "-", ""}), l.siblings())
@@ -131,7 +132,7 @@ func TestSafetyRules(t *testing.T) {
 			l.names["AMBIGUOUS"]: "ambiguous", l.names["CLONE"]: "clone", l.names["CLONED"]: "clone", "start_kernel": "init-memory",
 			"sched_numa_balancing": "early-reference", "max_threads": "early-reference", "nr_context_switches": "early-reference",
 		}
-		if must(l.kernel.Config("CONFIG_X86_KERNEL_IBT")) == "y" {
+		if must.Get(l.kernel.Config("CONFIG_X86_KERNEL_IBT")) == "y" {
 			want["nr_processes"] = "sealed"
 			if !bytes.Contains(l.prepared("probe", kmod.StrategyRelink).ELF(), []byte("tenon_to_nr_context_switches")) {
 				t.Error("the tested address of a sealed function does not lead to a landing")
@@ -176,14 +177,14 @@ func TestRefusals(t *testing.T) {
 	}
 
 	older, _ := testkernel.Pair(t)
-	stale := must(open(older.Root, older.Release).Symbols()).Lookup("__stop_orc_unwind")[0]
+	stale := must.Get(open(older.Root, older.Release).Symbols()).Lookup("__stop_orc_unwind")[0]
 	if _, err := relink.Relink(prepared, l.variant(t, edit{stale.Name, "", fmt.Sprintf("%x R", stale.Address)}), relink.Options{}); !strings.Contains(fmt.Sprint(err), "not of the same build") {
 		t.Errorf("with another build's System.map: %v", err)
 	}
 
 	// An export stays out of reach when its CRC is taken from the module.
 	uncounted := patched(probe, "int_sqrt\x00\x00\x00\x00\x00\x00\x00\x00", "int_sqrx\x00\x00\x00\x00\x00\x00\x00\x00")
-	result, err := relink.Relink(must(relink.Prepare(uncounted, l.kernel, kmod.StrategyRelink, relink.Options{})).Module, l.kernel, relink.Options{})
+	result, err := relink.Relink(must.Get(relink.Prepare(uncounted, l.kernel, kmod.StrategyRelink, relink.Options{})).Module, l.kernel, relink.Options{})
 	if got := outcome(t, "int_sqrt", result, err); got != "null" {
 		t.Errorf("a weak export without its CRC: %s", got)
 	}
@@ -205,17 +206,17 @@ func TestRecords(t *testing.T) {
 	if info, err := relink.Describe(l.module("probe")); info != nil || err != nil {
 		t.Errorf("a module as kbuild made it: %v, %v", info, err)
 	}
-	result := must(relink.Prepare(l.module("probe"), l.kernel, kmod.StrategyRelink, relink.Options{}))
-	if info := must(relink.Describe(result.Module)); !reflect.DeepEqual(info, result.Info) || info.Bound != must(l.kernel.Build()) {
+	result := must.Get(relink.Prepare(l.module("probe"), l.kernel, kmod.StrategyRelink, relink.Options{}))
+	if info := must.Get(relink.Describe(result.Module)); !reflect.DeepEqual(info, result.Info) || info.Bound != must.Get(l.kernel.Build()) {
 		t.Errorf("Describe gives %+v, and Prepare %+v", info, result.Info)
 	}
 	if got := stateOf(result, "kallsyms_lookup_name").Prototype; got != "long unsigned int (char *)" {
 		t.Errorf("prototype %q", got)
 	}
 	tables := func(m *kmod.Module) (rows []string) {
-		f := must(elf.NewFile(bytes.NewReader(m.ELF())))
+		f := must.Get(elf.NewFile(bytes.NewReader(m.ELF())))
 		for _, name := range []string{"__weak_versions", "__absolute", "__weak_absolute"} {
-			for row := range slices.Chunk(must(f.Section(name).Data()), 64) {
+			for row := range slices.Chunk(must.Get(f.Section(name).Data()), 64) {
 				rows = append(rows, fmt.Sprintf("%s %q %#x", name, row[8:], binary.LittleEndian.Uint64(row)))
 			}
 		}
@@ -226,7 +227,7 @@ func TestRecords(t *testing.T) {
 	if got, want := tables(result.Module), tables(foreign); !slices.Equal(got, want) {
 		t.Errorf("got tables %q, want %q", got, want)
 	}
-	if info := must(relink.Describe(foreign)); info.Version != 0 || len(info.Symbols) != len(result.Info.Symbols) {
+	if info := must.Get(relink.Describe(foreign)); info.Version != 0 || len(info.Symbols) != len(result.Info.Symbols) {
 		t.Errorf("a module from OpenSS7: %+v", info)
 	}
 }
@@ -234,12 +235,12 @@ func TestRecords(t *testing.T) {
 func TestCheckForetellsTheGuard(t *testing.T) {
 	l := openLab(t, "6.1")
 	probe := l.prepared("probe", kmod.StrategyRelink)
-	bare := open("/", testenv.Write(t, "Module.symvers", testenv.Read(t, must(l.Symvers()))))
+	bare := open("/", testenv.Write(t, "Module.symvers", testenv.Read(t, must.Get(l.Symvers()))))
 	rebuilt := patched(probe, kmod.InfoBoundVersion+"=#1", kmod.InfoBoundVersion+"=#2")
-	if v := must(l.kernel.Check([]*kmod.Module{rebuilt}, kmod.Options{Quick: true}))[0]; v.Errno != kmod.ENOEXEC || v.Problems[0].Kind != "bound-elsewhere" {
+	if v := must.Get(l.kernel.Check([]*kmod.Module{rebuilt}, kmod.Options{Quick: true}))[0]; v.Errno != kmod.ENOEXEC || v.Problems[0].Kind != "bound-elsewhere" {
 		t.Errorf("another build of the same release: %+v", v)
 	}
-	if v := must(bare.Check([]*kmod.Module{probe}, kmod.Options{}))[0]; !slices.Contains(v.Unchecked, "bound-build") {
+	if v := must.Get(bare.Check([]*kmod.Module{probe}, kmod.Options{}))[0]; !slices.Contains(v.Unchecked, "bound-build") {
 		t.Errorf("a kernel that does not say which build it is: %+v", v)
 	}
 }
@@ -251,9 +252,9 @@ func TestSigningAndCompression(t *testing.T) {
 	small := through(t, l.module("probe"), "strip", "-g")
 	for packer, kind := range map[string][]string{"xz": {"rsa:2048"}, "zstd": {"ec", "-pkeyopt", "ec_paramgen_curve:secp384r1"}, "gzip": {"rsa:2048"}} {
 		keyPath, certificate := newKey(t, kind...)
-		dir, key := t.TempDir(), must(relink.ReadKey(keyPath, certificate))
-		input := must(kmod.ParseModule("probe.ko", []byte(testenv.Run(t, packer, "-c", write(dir, "in", small.Bytes())))))
-		signed := must(relink.Prepare(input, l.kernel, kmod.StrategyRelink, relink.Options{Key: key}))
+		dir, key := t.TempDir(), must.Get(relink.ReadKey(keyPath, certificate))
+		input := must.Get(kmod.ParseModule("probe.ko", []byte(testenv.Run(t, packer, "-c", write(dir, "in", small.Bytes())))))
+		signed := must.Get(relink.Prepare(input, l.kernel, kmod.StrategyRelink, relink.Options{Key: key}))
 		path := write(dir, "out."+string(input.Compression), signed.Data)
 		if testenv.Run(t, packer, "-dc", path) != string(signed.Module.Bytes()) {
 			t.Errorf("%s unpacks it to something else", packer)
@@ -266,15 +267,15 @@ func TestSigningAndCompression(t *testing.T) {
 		testenv.Run(t, "openssl", "cms", "-verify", "-binary", "-inform", "DER", "-in", write(dir, "message", whole[len(body):len(whole)-40]),
 			"-content", write(dir, "body", body), "-certfile", certificate, "-CAfile", certificate, "-purpose", "any", "-out", dir+"/verified")
 		options := kmod.Options{EnforceSignatures: true}
-		if must(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0].Loads {
+		if must.Get(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0].Loads {
 			t.Error("it loads without its certificate")
 		}
-		options.Certificates = must(kmod.ReadCertificates(certificate))
-		if v := must(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0]; !v.Loads {
+		options.Certificates = must.Get(kmod.ReadCertificates(certificate))
+		if v := must.Get(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0]; !v.Loads {
 			t.Errorf("with its certificate: %+v", v)
 		}
 
-		if same := must(relink.Relink(signed.Module, l.kernel, relink.Options{})); same.Changed || !bytes.Equal(same.Data, signed.Data) {
+		if same := must.Get(relink.Relink(signed.Module, l.kernel, relink.Options{})); same.Changed || !bytes.Equal(same.Data, signed.Data) {
 			t.Error("a module that has not changed lost its signature")
 		}
 		if other, err := relink.Relink(signed.Module, open(older.Root, older.Release), relink.Options{}); err == nil && other.Module.Signed() {
@@ -295,7 +296,7 @@ func TestDropBTF(t *testing.T) {
 	const btf = "\x9f\xeb\x01\x00\x18\x00\x00\x00\x00\x00\x00\x00\x0c\x00\x00\x00\x0c\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x08\x00\x00\x00\x00"
 	m := through(t, l.prepared("probe", kmod.StrategyRelink), "objcopy", "--add-section", ".BTF="+write(t.TempDir(), "btf", []byte(btf)))
 	root := t.TempDir()
-	check(l.Install(root, false))
+	must.Do(l.Install(root, false))
 	config := testenv.Run(t, "grep", "-v", "ALLOW_BTF_MISMATCH", root+"/boot/config-"+l.Release)
 	write(root, "boot/config-"+l.Release, []byte(config))
 	strict := open(root, l.Release)
@@ -305,8 +306,8 @@ func TestDropBTF(t *testing.T) {
 		t.Errorf("without the option: %s", got)
 	}
 	for k, want := range map[*kmod.Kernel]bool{strict: false, l.kernel: true, open(older.Root, older.Release): false} {
-		result := must(relink.Relink(m, k, relink.Options{DropBTF: true}))
-		if got := must(elf.NewFile(bytes.NewReader(result.Data))).Section(".BTF") != nil; got != want {
+		result := must.Get(relink.Relink(m, k, relink.Options{DropBTF: true}))
+		if got := must.Get(elf.NewFile(bytes.NewReader(result.Data))).Section(".BTF") != nil; got != want {
 			t.Errorf("%s: BTF kept: %v, want %v", k.Name, got, want)
 		}
 	}
@@ -316,18 +317,18 @@ func TestDropBTF(t *testing.T) {
 func TestEditingKeepsRealModules(t *testing.T) {
 	for _, series := range []string{"6.1", "6.12"} {
 		l := openLab(t, series)
-		for file := range slices.Chunk(must(kmod.OpenRoot("/")).FindModules(l.Modules()), 40) {
-			m := must(kmod.OpenModule(file[0].Host))
-			m = must(kmod.ParseModule(m.Path, m.Bytes())) // packing is not what is tested
-			before := must(elf.NewFile(bytes.NewReader(m.ELF())))
-			after := must(elf.NewFile(bytes.NewReader(must(relink.Prepare(m, l.kernel, kmod.StrategyExported, relink.Options{})).Data)))
-			if !slices.Equal(must(before.Symbols()), must(after.Symbols())) {
+		for file := range slices.Chunk(must.Get(kmod.OpenRoot("/")).FindModules(l.Modules()), 40) {
+			m := must.Get(kmod.OpenModule(file[0].Host))
+			m = must.Get(kmod.ParseModule(m.Path, m.Bytes())) // packing is not what is tested
+			before := must.Get(elf.NewFile(bytes.NewReader(m.ELF())))
+			after := must.Get(elf.NewFile(bytes.NewReader(must.Get(relink.Prepare(m, l.kernel, kmod.StrategyExported, relink.Options{})).Data)))
+			if !slices.Equal(must.Get(before.Symbols()), must.Get(after.Symbols())) {
 				t.Errorf("%s: its symbols changed", m.Path)
 			}
 			for i, s := range before.Sections {
 				kept := after.Sections[i]
 				rebuilt := s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_STRTAB || s.Type == elf.SHT_SYMTAB
-				if s.Name != kept.Name || s.Link != kept.Link || s.Info != kept.Info || !rebuilt && !bytes.Equal(must(s.Data()), must(kept.Data())) {
+				if s.Name != kept.Name || s.Link != kept.Link || s.Info != kept.Info || !rebuilt && !bytes.Equal(must.Get(s.Data()), must.Get(kept.Data())) {
 					t.Errorf("%s: %s changed", m.Path, s.Name)
 				}
 			}
@@ -340,8 +341,8 @@ func FuzzRelink(f *testing.F) {
 	l := openLab(f, "6.1")
 	path := write(f.TempDir(), "probe.ko", l.module("probe").Bytes())
 	testenv.Run(f, "strip", "-g", path)
-	fresh := must(kmod.OpenModule(path))
-	files := map[bool][]byte{false: fresh.Bytes(), true: must(relink.Prepare(fresh, l.kernel, kmod.StrategyRelink, relink.Options{})).Data}
+	fresh := must.Get(kmod.OpenModule(path))
+	files := map[bool][]byte{false: fresh.Bytes(), true: must.Get(relink.Prepare(fresh, l.kernel, kmod.StrategyRelink, relink.Options{})).Data}
 	for back := 1; back < len(fresh.Bytes()); back += 41 {
 		f.Add(back%2 == 0, uint16(back), []byte{byte(back)})
 	}
@@ -356,7 +357,7 @@ func FuzzRelink(f *testing.F) {
 		if prepared {
 			result, err = relink.Relink(m, l.kernel, relink.Options{})
 		}
-		if err == nil && !must(l.kernel.Check([]*kmod.Module{result.Module}, kmod.Options{}))[0].Loads {
+		if err == nil && !must.Get(l.kernel.Check([]*kmod.Module{result.Module}, kmod.Options{}))[0].Loads {
 			t.Error("the result does not load")
 		}
 	})

@@ -1,7 +1,6 @@
 package relink
 
 import (
-	"bytes"
 	"debug/elf"
 	"fmt"
 	"slices"
@@ -19,7 +18,7 @@ type refusal struct{ kmod.Problem }
 func (r *refusal) Error() string { return r.Message }
 
 func refuse(kind, advice, format string, args ...any) *refusal {
-	return &refusal{kmod.Problem{Kind: kind, Advice: advice, Message: text.Printable(fmt.Sprintf(format, args...))}}
+	return &refusal{kmod.Problem{Kind: kind, Advice: advice, Message: text.Printablef(format, args...)}}
 }
 
 const (
@@ -38,7 +37,7 @@ func (b *binder) locate(e *entry) (uint64, error) {
 		return 0, err
 	}
 	if err := checkMap(symbols); err != nil {
-		return 0, fmt.Errorf("%s: %w", text.Printable(b.target.name), err)
+		return 0, text.ErrorIn(b.target.name, "%w", err)
 	}
 	found := symbols.Lookup(e.Name)
 	if e.InModule {
@@ -146,59 +145,4 @@ func (b *binder) checkPrototype(e *entry) error {
 	default:
 		return refuse("prototype", portIt, "has changed from %s to %s", e.Prototype, now)
 	}
-}
-
-// checkLanding refuses a pointer to a function that IBT will not let be called through
-// one. It lets a weak function's address be tested, since that is the only way to use it.
-func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
-	uses := b.uses[b.globals[e.Name]]
-	if !isFunction(s) || !slices.ContainsFunc(uses, reference.takesAddress) {
-		return nil
-	}
-	callable, err := b.callable(e, s.Address)
-	if b.preparing {
-		e.Callable = callable
-	}
-	if callable || err != nil {
-		return err
-	}
-	for _, r := range uses {
-		if r.takesAddress() && (!e.Weak || !r.testsAddress()) {
-			return refuse("sealed", "Call it directly, or point to a function of the module's that does.",
-				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.in.name, r.Offset)
-		}
-	}
-	e.tested = true
-	return nil
-}
-
-// isFunction leaves out the labels that mark where stretches of code start and end.
-func isFunction(s kmod.Symbol) bool {
-	label := s.Name == "_text" || s.Name == "_stext" || s.Name == "_etext" ||
-		strings.HasSuffix(s.Name, "_text_start") || strings.HasSuffix(s.Name, "_text_end")
-	return !label && (s.Type|0x20 == 't' || s.Type|0x20 == 'w')
-}
-
-// takesAddress is false for a direct call or jump.
-func (r reference) takesAddress() bool {
-	if !r.in.isCode() || !isRelative(r.Type) || r.Offset == 0 || r.Offset > uint64(len(r.in.data)) {
-		return true
-	}
-	opcode := r.in.data[r.Offset-1]
-	return opcode != 0xe8 && opcode != 0xe9 && opcode&0xf0 != 0x80
-}
-
-// testsAddress recognises "mov $symbol, %reg" that "test %reg, %reg" soon follows.
-func (r reference) testsAddress() bool {
-	const wide, move, test, direct, soon = 0x48, 0xc7, 0x85, 0xc0, 48
-	code := r.in.data
-	if !r.in.isCode() || r.Type != uint32(elf.R_X86_64_32S) || r.Offset < 3 || r.Offset > uint64(len(code)) {
-		return false
-	}
-	prefix, opcode, operand := code[r.Offset-3], code[r.Offset-2], code[r.Offset-1]
-	if prefix&^1 != wide || opcode != move || operand&^7 != direct {
-		return false
-	}
-	high, low := prefix&1, operand&7
-	return bytes.Contains(code[r.Offset:min(r.Offset+soon, uint64(len(code)))], []byte{wide | high<<2 | high, test, direct | low<<3 | low})
 }

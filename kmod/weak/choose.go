@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
 )
@@ -73,7 +74,7 @@ func (c *chooser) shapeAll(chosen []*candidate) bool {
 			siblings = append(siblings, m.Module)
 		}
 	}
-	inParallel(chosen, func(m *candidate) { c.shape(m, siblings) })
+	parallel.Each(chosen, func(m *candidate) { c.shape(m, siblings) })
 	return !slices.ContainsFunc(chosen, func(m *candidate) bool { return m.refusal != "" })
 }
 

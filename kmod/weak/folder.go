@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"tenon/internal/parallel"
 	"tenon/kmod"
 )
 
@@ -59,7 +60,7 @@ func readFolders(root *kmod.Root) ([]*folder, error) {
 		}
 	}
 	slices.SortFunc(folders, func(a, b *folder) int { return kmod.CompareReleases(a.release, b.release) })
-	inParallel(folders, (*folder).read)
+	parallel.Each(folders, (*folder).read)
 	return folders, nil
 }
 

@@ -14,21 +14,11 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/weak"
 )
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // A system is a scratch root. Its methods take paths below lib/modules, or absolute ones.
 type system struct {
@@ -42,7 +32,7 @@ const redHatOrder = "search updates extra built-in weak-updates\n"
 // last digit of their release.
 func newSystem(t *testing.T, releases ...string) system {
 	testenv.Need(t, "gcc", testkernel.Depmod)
-	s := system{t, must(kmod.OpenRoot(t.TempDir()))}
+	s := system{t, must.Get(kmod.OpenRoot(t.TempDir()))}
 	s.write("/etc/depmod.d/dist.conf", redHatOrder)
 	for _, release := range releases {
 		s.write("/boot/symvers-"+release, export("module_layout", "7", "vmlinux")+export("stable", "1", "vmlinux")+export("moving", release[len(release)-1:], "vmlinux"))
@@ -65,18 +55,18 @@ func (s system) host(file string) string {
 
 // write replaces a file, as a package manager does.
 func (s system) write(file, content string) {
-	check(os.MkdirAll(filepath.Dir(s.host(file)), 0o755))
+	must.Do(os.MkdirAll(filepath.Dir(s.host(file)), 0o755))
 	s.remove(file)
-	check(os.WriteFile(s.host(file), []byte(content), 0o755))
+	must.Do(os.WriteFile(s.host(file), []byte(content), 0o755))
 }
 
 func (s system) link(file, target string) {
-	check(os.MkdirAll(filepath.Dir(s.host(file)), 0o755))
-	check(os.Symlink(target, s.host(file)))
+	must.Do(os.MkdirAll(filepath.Dir(s.host(file)), 0o755))
+	must.Do(os.Symlink(target, s.host(file)))
 }
 
 func (s system) read(file string) string  { return string(testenv.Read(s, s.host(file))) }
-func (s system) remove(file string)       { check(os.RemoveAll(s.host(file))) }
+func (s system) remove(file string)       { must.Do(os.RemoveAll(s.host(file))) }
 func (s system) extend(file, more string) { s.write(file, s.read(file)+more) }
 
 var compiled sync.Map
@@ -115,15 +105,15 @@ func uses(symbol string, crc int) string { return fmt.Sprintf("IMPORT(%s, %d);",
 func (s system) update(options weak.Options) *weak.Plan {
 	s.Helper()
 	before := s.snapshot(true)
-	must(weak.NewPlan(s.root, options))
+	must.Get(weak.NewPlan(s.root, options))
 	s.same("a dry run", before, s.snapshot(true))
-	plan := must(weak.Update(s.root, options))
+	plan := must.Get(weak.Update(s.root, options))
 	if err := plan.Err(); err != nil {
 		s.Fatal(err)
 	}
 	if options.Added == nil && options.Removed == nil {
 		before = s.snapshot(true)
-		for _, k := range must(weak.Update(s.root, options)).Kernels {
+		for _, k := range must.Get(weak.Update(s.root, options)).Kernels {
 			if k.Err != nil || k.Depmod || len(k.Changes) > 0 {
 				s.Errorf("a second run did %+v", k)
 			}
@@ -137,13 +127,13 @@ func (s system) updateAll() *weak.Plan { s.Helper(); return s.update(weak.Option
 
 // snapshot describes every file of the root, but for the large ones of real kernels.
 func (s system) snapshot(withTimes bool) (lines []string) {
-	check(filepath.WalkDir(s.root.Dir(), func(host string, entry fs.DirEntry, err error) error {
-		check(err)
-		line, info := strings.TrimPrefix(host, s.root.Dir()), must(entry.Info())
+	must.Do(filepath.WalkDir(s.root.Dir(), func(host string, entry fs.DirEntry, err error) error {
+		must.Do(err)
+		line, info := strings.TrimPrefix(host, s.root.Dir()), must.Get(entry.Info())
 		if entry.Type() == fs.ModeSymlink {
-			line += " -> " + must(os.Readlink(host))
+			line += " -> " + must.Get(os.Readlink(host))
 		} else if !entry.IsDir() && !strings.Contains(line, "/kernel/") && info.Size() < 1<<20 {
-			line += fmt.Sprintf(" %.6x", sha256.Sum256(must(os.ReadFile(host))))
+			line += fmt.Sprintf(" %.6x", sha256.Sum256(must.Get(os.ReadFile(host))))
 		}
 		if withTimes {
 			line += " " + info.ModTime().String()

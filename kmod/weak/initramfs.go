@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 	"tenon/kmod"
 )
 
@@ -58,7 +60,7 @@ func (k *KernelPlan) refreshInitramfs(options InitramfsOptions) {
 		k.folder.tidy()
 	}
 	if err != nil {
-		k.InitramfsErr = errorf("%s: the initramfs is not up to date: %w", k.Release, err)
+		k.InitramfsErr = text.ErrorIn(k.Release, "the initramfs is not up to date: %w", err)
 	}
 }
 
@@ -95,7 +97,7 @@ func (k *KernelPlan) rebuildInitramfs(options InitramfsOptions) error {
 	}
 	switch made, err := readInitramfs(next); {
 	case err != nil && unreadable == nil:
-		return errorf("the new image cannot be read: %w", err)
+		return fmt.Errorf("the new image cannot be read: %w", err)
 	case err == nil && unreadable == nil && maps.Equal(old, made):
 		return nil
 	}
@@ -114,13 +116,8 @@ func (k *KernelPlan) rebuildInitramfs(options InitramfsOptions) error {
 type contents map[string][sha256.Size]byte
 
 func readInitramfs(host string) (contents, error) {
-	file, err := object.Open(host)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
 	found := contents{}
-	return found, object.Guard(func() error { return found.addImage(file.Data) })
+	return found, object.WithFile(host, found.addImage)
 }
 
 func (c contents) addImage(data []byte) error {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/kmod/weak"
 )
 
@@ -25,7 +26,7 @@ find made | cpio --quiet -o -H newc | gzip >>"$2"
 rm -r made
 `)
 	testenv.Run(s, s.host("/dracut"), "-f", s.host("/boot/initramfs-6.5.img"), "6.5")
-	check(os.Chmod(s.host("/boot/initramfs-6.5.img"), 0o600))
+	must.Do(os.Chmod(s.host("/boot/initramfs-6.5.img"), 0o600))
 	s.write("/calls", "")
 	return weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/dracut")}}
 }
@@ -51,7 +52,7 @@ func TestInitramfs(t *testing.T) {
 	expect("a module that is not inside", options, 0, false)
 	s.module("6.1/extra/disk.ko", "int version = 2;")
 	expect("a new file behind a link", options, 1, true)
-	if mode := must(os.Stat(s.host("/boot/initramfs-6.5.img"))).Mode(); mode != 0o600 {
+	if mode := must.Get(os.Stat(s.host("/boot/initramfs-6.5.img"))).Mode(); mode != 0o600 {
 		t.Errorf("the image's mode became %v", mode)
 	}
 
@@ -70,13 +71,13 @@ func TestInitramfs(t *testing.T) {
 	s.write("/failing", "#!/bin/sh\necho half >$2; echo no space; exit 1")
 	s.write("/cutting", "#!/bin/sh\n"+s.host("/dracut")+` "$@"; truncate -s -40 $2`)
 	for dracut, want := range map[string]string{"": "inside the root", s.host("/failing"): "no space", s.host("/cutting"): "cannot be read"} {
-		k := must(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: dracut}})).Kernels[1]
+		k := must.Get(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: dracut}})).Kernels[1]
 		if k.Err != nil || k.InitramfsErr == nil || !strings.Contains(k.InitramfsErr.Error(), want) || s.read("/boot/initramfs-6.5.img") != good {
 			t.Errorf("with %q: %v, %v", dracut, k.Err, k.InitramfsErr)
 		}
 	}
 	expect("after failures", options, 1, true)
-	if files := must(os.ReadDir(s.host("/boot"))); len(files) != 5 {
+	if files := must.Get(os.ReadDir(s.host("/boot"))); len(files) != 5 {
 		t.Errorf("/boot has %v", files)
 	}
 }

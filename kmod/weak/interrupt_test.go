@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/weak"
@@ -29,18 +30,18 @@ func TestMain(m *testing.M) {
 		return
 	}
 	var left atomic.Int64
-	left.Store(must(strconv.ParseInt(os.Args[2], 10, 64)))
+	left.Store(must.Get(strconv.ParseInt(os.Args[2], 10, 64)))
 	weak.InterceptWrites(func(change func() error) error {
 		if left.Add(-1) >= 0 {
 			return change()
 		}
 		if os.Args[1] == "kill" {
-			check(syscall.Kill(os.Getpid(), syscall.SIGKILL))
+			must.Do(syscall.Kill(os.Getpid(), syscall.SIGKILL))
 			select {}
 		}
 		return syscall.ENOSPC
 	})
-	must(weak.Update(must(kmod.OpenRoot(root)), weak.Options{Initramfs: weak.InitramfsOptions{Dracut: root + "/dracut"}}))
+	must.Get(weak.Update(must.Get(kmod.OpenRoot(root)), weak.Options{Initramfs: weak.InitramfsOptions{Dracut: root + "/dracut"}}))
 	if left.Load() >= 0 {
 		fmt.Print("finished")
 	}
@@ -48,7 +49,7 @@ func TestMain(m *testing.M) {
 
 // clone is made of hard links, so a write into a file would show in the original too.
 func (s system) clone(t *testing.T) system {
-	twin := system{t, must(kmod.OpenRoot(t.TempDir()))}
+	twin := system{t, must.Get(kmod.OpenRoot(t.TempDir()))}
 	testenv.Run(t, "cp", "-alT", s.root.Dir(), twin.root.Dir())
 	twin.remove("/run")
 	twin.remove("/calls")
@@ -60,7 +61,7 @@ func (s system) loads(release string, names []string) (contents []string) {
 	for _, name := range names {
 		content := ""
 		if file := s.resolve(release, name); file != "" {
-			content = string(testenv.Read(s, must(s.root.Resolve("/lib/modules/"+release+"/"+file))))
+			content = string(testenv.Read(s, must.Get(s.root.Resolve("/lib/modules/"+release+"/"+file))))
 		}
 		contents = append(contents, content)
 	}
@@ -99,7 +100,7 @@ func TestInterruptedAtEachWrite(t *testing.T) {
 // modules must then be old or new, and the next update must end as an undisturbed one does.
 func interruptEach(t *testing.T, start system, release string, names []string, how string, after func(system)) {
 	finish := func(s system) []string {
-		plan := must(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/dracut")}}))
+		plan := must.Get(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/dracut")}}))
 		if k := plan.Kernels[0]; k.Err != nil || k.InitramfsErr != nil {
 			t.Fatal(k.Err, k.InitramfsErr)
 		}
@@ -110,13 +111,13 @@ func interruptEach(t *testing.T, start system, release string, names []string, h
 		return s.snapshot(false)
 	}
 	end := start.clone(t)
-	must(weak.Update(end.root, weak.Options{Initramfs: weak.InitramfsOptions{Skip: true}}))
+	must.Get(weak.Update(end.root, weak.Options{Initramfs: weak.InitramfsOptions{Skip: true}}))
 	old, renewed, want := start.loads(release, names), end.loads(release, names), finish(end)
 	for writes, finished := 0, false; !finished; writes++ {
 		s := start.clone(t)
 		update := exec.Command(os.Args[0], how, strconv.Itoa(writes))
 		update.Env = append(os.Environ(), "INTERRUPTED_ROOT="+s.root.Dir())
-		outcome := must(testenv.Observe(update))
+		outcome := must.Get(testenv.Observe(update))
 		finished = outcome.Stdout == "finished"
 		if killed := outcome.Status == "signal: killed"; killed != (how == "kill" && !finished) || outcome.Stderr != "" || finished && writes < 20 {
 			t.Fatalf("after %d writes: %+v", writes, outcome)
@@ -143,7 +144,7 @@ func TestFailingDepmodChangesNothing(t *testing.T) {
 	s.module("6.2/extra/other/a.ko")
 	s.write("/depmod", "#!/bin/sh\n"+testkernel.Depmod+` "$@"; : >$3/lib/modules/6.5/modules.dep.bin; echo truncated; exit 1`)
 	before := s.snapshot(false)
-	if err := must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err == nil || !strings.Contains(err.Error(), "truncated") {
+	if err := must.Get(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err == nil || !strings.Contains(err.Error(), "truncated") {
 		t.Errorf("got %v", err)
 	}
 	s.same("the root", before, s.snapshot(false))
@@ -155,7 +156,7 @@ func TestUpdatesAreSerialised(t *testing.T) {
 	s.write("/depmod", "#!/bin/sh\necho ran >>"+s.host("/calls")+"; sleep 0.2; exec "+testkernel.Depmod+` "$@"`)
 	var runs sync.WaitGroup
 	for range 4 {
-		runs.Go(func() { check(must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err()) })
+		runs.Go(func() { must.Do(must.Get(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err()) })
 	}
 	if runs.Wait(); s.read("/calls") != "ran\n" {
 		t.Errorf("depmod's log is %q", s.read("/calls"))
@@ -168,7 +169,7 @@ func TestDepmodRunsSideBySide(t *testing.T) {
 	s := newSystem(t, "6.4", "6.5")
 	s.module("6.1/extra/a.ko")
 	s.write("/depmod", "#!/bin/sh\ncd "+s.root.Dir()+`; echo >>calls; exec timeout 20 sh -c 'until [ $(wc -l <calls) = 2 ]; do sleep 0.01; done'`)
-	if err := must(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err != nil {
+	if err := must.Get(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err != nil {
 		t.Error(err)
 	}
 }

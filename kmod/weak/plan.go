@@ -2,11 +2,10 @@ package weak
 
 import (
 	"errors"
-	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"tenon/internal/parallel"
+	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/relink"
 )
@@ -146,32 +145,18 @@ func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
 	}
 	for _, release := range options.Kernels {
 		if root.Installed(release) == nil {
-			return nil, errorf("no kernel %s is installed under %s", release, root.Dir())
+			return nil, errors.New(text.Printablef("no kernel %s is installed under %s", release, root.Dir()))
 		}
 	}
 	sources := readSources(root, folders, &options)
 	plan.Unreadable = sources.unreadable
-	inParallel(plan.Kernels, func(k *KernelPlan) {
+	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
 			k.Err = k.plan(sources, &options)
 		}
 		if k.Err != nil {
-			k.Modules, k.Changes, k.Depmod, k.Err = nil, nil, false, errorf("%s: %w", k.Release, k.Err)
+			k.Modules, k.Changes, k.Depmod, k.Err = nil, nil, false, text.ErrorIn(k.Release, "%w", k.Err)
 		}
 	})
 	return plan, nil
-}
-
-// inParallel calls work for each item, on all processors.
-func inParallel[T any](items []T, work func(T)) {
-	var workers errgroup.Group
-	// The spare workers fill the time that the others wait for a disk or for depmod.
-	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for _, item := range items {
-		workers.Go(func() error {
-			work(item)
-			return nil
-		})
-	}
-	_ = workers.Wait()
 }

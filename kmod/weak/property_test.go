@@ -9,6 +9,7 @@ import (
 	"path"
 	"testing"
 
+	"tenon/internal/testenv/must"
 	"tenon/kmod"
 	"tenon/kmod/weak"
 )
@@ -41,22 +42,22 @@ func TestRandomHistories(t *testing.T) {
 		dir := s.host("6.5/weak-updates")
 		links, _ := os.ReadDir(dir)
 		if carried += len(links); len(links) > 0 {
-			for _, v := range must(s.root.CheckFiles(must(s.root.Kernels()), []string{dir}, kmod.Options{}))[0] {
+			for _, v := range must.Get(s.root.CheckFiles(must.Get(s.root.Kernels()), []string{dir}, kmod.Options{}))[0] {
 				if !v.Loads {
 					t.Fatalf("step %d: %s will not load: %v", step, v.Module, v.Problems)
 				}
 				for _, provider := range v.Needs {
-					own := path.Join(path.Dir(must(os.Readlink(v.Module))), path.Base(provider))
-					if _, err := os.Stat(s.host(own)); err == nil && must(os.Readlink(provider)) != own {
+					own := path.Join(path.Dir(must.Get(os.Readlink(v.Module))), path.Base(provider))
+					if _, err := os.Stat(s.host(own)); err == nil && must.Get(os.Readlink(provider)) != own {
 						t.Fatalf("step %d: %s is mixed with another release's %s", step, v.Module, provider)
 					}
 				}
 			}
 		}
 		first := s.clone(t)
-		must(weak.RemoveKernel(first.root, "6.5", false))
+		must.Get(weak.RemoveKernel(first.root, "6.5", false))
 		var want []string
-		for _, change := range must(weak.NewPlan(first.root, weak.Options{})).Kernels[0].Changes {
+		for _, change := range must.Get(weak.NewPlan(first.root, weak.Options{})).Kernels[0].Changes {
 			want = append(want, path.Base(change.Path)+" -> "+change.Source[len("/lib/modules/"):])
 		}
 		s.carries("6.5", want...)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
 	"tenon/kmod/relink"
@@ -18,7 +19,7 @@ const moduleHead = "#include <linux/module.h>\nMODULE_LICENSE(\"GPL\");\n"
 func newKey(t *testing.T) *relink.Key {
 	testenv.Need(t, "openssl")
 	pair := testenv.Write(t, "pair.pem", []byte(testenv.Run(t, "openssl", "req", "-x509", "-nodes", "-subj", "/CN=tenon test", "-keyout", "-", "-newkey", "rsa:2048")))
-	return must(relink.ReadKey(pair, pair))
+	return must.Get(relink.ReadKey(pair, pair))
 }
 
 // TestRealKernels builds for the newer of two builds, whose headers other tests fetch
@@ -37,16 +38,16 @@ func TestRealKernels(t *testing.T) {
 			static int start(void) { answer = pid_max + core_answer(); return 0; }
 			module_init(start);`,
 	}, "KBUILD_MODPOST_WARN=1")
-	read := func(name string) *kmod.Module { return must(kmod.OpenModule(built + "/" + name + ".ko")) }
-	home := must(must(kmod.OpenRoot(builder.Root)).Kernel(builder.Release))
+	read := func(name string) *kmod.Module { return must.Get(kmod.OpenModule(built + "/" + name + ".ko")) }
+	home := must.Get(must.Get(kmod.OpenRoot(builder.Root)).Kernel(builder.Release))
 	prepare := func(strategy kmod.Strategy) string {
-		return string(must(relink.Prepare(read("peek"), home, strategy, relink.Options{Siblings: []*kmod.Module{read("core")}})).Data)
+		return string(must.Get(relink.Prepare(read("peek"), home, strategy, relink.Options{Siblings: []*kmod.Module{read("core")}})).Data)
 	}
 	release, extra := target.Release, builder.Release+"/extra/"
 	copied, core := release+"/weak-updates/peek.ko", "core.ko -> "+extra+"core.ko"
 	fresh := func(t *testing.T) system {
 		s := newSystem(t)
-		check(target.Install(s.root.Dir(), false))
+		must.Do(target.Install(s.root.Dir(), false))
 		s.write(extra+"core.ko", string(read("core").Bytes()))
 		return s
 	}
@@ -56,7 +57,7 @@ func TestRealKernels(t *testing.T) {
 		s.remove(release + "/kernel/drivers") // for a small initrd
 		s.remove(release + "/kernel/fs")
 		s.remove(release + "/kernel/net")
-		s.write(extra+"user.ko.xz", string(must(kmod.XZ.Pack(read("user").Bytes()))))
+		s.write(extra+"user.ko.xz", string(must.Get(kmod.XZ.Pack(read("user").Bytes()))))
 		s.write(extra+"peek.ko", prepare(kmod.StrategyRelink))
 		s.says(s.updateAll(), release, "peek", weak.Relinked, "")
 		s.carries(release, core, "peek.ko", "user.ko.xz -> "+extra+"user.ko.xz")
@@ -77,7 +78,7 @@ func TestRealKernels(t *testing.T) {
 		s.updateAll()
 		s.update(weak.Options{Relink: relink.Options{Key: newKey(t), DropBTF: true}})
 		signed := s.read(copied)
-		if s.updateAll(); !must(kmod.OpenModule(s.host(copied))).Signed() || s.read(copied) != signed {
+		if s.updateAll(); !must.Get(kmod.OpenModule(s.host(copied))).Signed() || s.read(copied) != signed {
 			t.Error("a run without the key replaced the signed copy")
 		}
 		s.write(extra+"peek.ko", prepare(kmod.StrategyLoadTime))
@@ -112,7 +113,7 @@ func TestRealKernels(t *testing.T) {
 
 	t.Run("untrusted signer", func(t *testing.T) {
 		s, key := fresh(t), newKey(t)
-		prepared := must(relink.Prepare(read("core"), home, kmod.StrategyExported, relink.Options{Key: key}))
+		prepared := must.Get(relink.Prepare(read("core"), home, kmod.StrategyExported, relink.Options{Key: key}))
 		s.write(extra+"core.ko", string(prepared.Data))
 		options := weak.Options{Check: kmod.Options{EnforceSignatures: true}}
 		s.says(s.update(options), release, "core", weak.NeedsRebuild, "a key that the kernel does not have")
@@ -127,7 +128,7 @@ func TestRealKernels(t *testing.T) {
 		s.write("/boot/config-"+release, strings.Replace(s.read("/boot/config-"+release), "CONFIG_MODULE_ALLOW_BTF_MISMATCH=y", "", 1))
 		// Modules that are built against Debian's headers have no BTF, so this takes its own.
 		var fitting []string
-		for _, v := range must(s.root.CheckFiles(must(s.root.Kernels()), []string{builder.Modules() + "/kernel/lib"}, kmod.Options{Each: true}))[0] {
+		for _, v := range must.Get(s.root.CheckFiles(must.Get(s.root.Kernels()), []string{builder.Modules() + "/kernel/lib"}, kmod.Options{Each: true}))[0] {
 			if len(v.Problems) == 1 && v.Problems[0].Kind == "btf-mismatch" {
 				fitting = append(fitting, v.Module)
 			}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/parallel"
+	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/relink"
 )
@@ -71,7 +73,7 @@ func readSources(root *kmod.Root, folders []*folder, options *Options) *sources 
 		s.removed, all.named = true, append(all.named, s)
 	}
 	list := slices.SortedFunc(maps.Values(all.byFile), func(a, b *source) int { return cmp.Compare(a.inRoot, b.inRoot) })
-	inParallel(list, func(s *source) { s.err = s.read(root) })
+	parallel.Each(list, func(s *source) { s.err = s.read(root) })
 	for _, s := range list {
 		switch {
 		case s.removed && (!s.upgraded || s.belongsToDKMS(root)):
@@ -145,11 +147,11 @@ func (s *source) read(root *kmod.Root) error {
 		return err
 	}
 	if _, ok := kmod.ModuleName(s.inRoot); !ok {
-		return errorf("%s: depmod takes only .ko, .ko.xz, .ko.zst and .ko.gz files", s.inRoot)
+		return text.ErrorIn(s.inRoot, "depmod takes only .ko, .ko.xz, .ko.zst and .ko.gz files")
 	}
 	// What lies in weak-updates is no original, and a link to it could close a circle.
 	if strings.HasPrefix(s.relative, weakFolder+"/") || strings.Contains(pathInRoot(root, host), "/"+weakFolder+"/") {
-		return errorf("%s: %w outside %s", s.inRoot, fs.ErrNotExist, weakFolder)
+		return text.ErrorIn(s.inRoot, "%w outside %s", fs.ErrNotExist, weakFolder)
 	}
 	info, err := os.Stat(host)
 	if err != nil {

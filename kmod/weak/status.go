@@ -3,6 +3,7 @@ package weak
 import (
 	"slices"
 
+	"tenon/internal/parallel"
 	"tenon/kmod"
 	"tenon/kmod/relink"
 )
@@ -15,7 +16,7 @@ func Status(root *kmod.Root, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	inParallel(plan.Kernels, func(k *KernelPlan) {
+	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
 			k.Err = k.describe(options.Check, options.Relink)
 		}

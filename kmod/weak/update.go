@@ -3,6 +3,7 @@ package weak
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
+	"tenon/internal/parallel"
+	"tenon/internal/text"
 	"tenon/kmod"
 )
 
@@ -27,10 +30,10 @@ func Update(root *kmod.Root, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	inParallel(plan.Kernels, func(k *KernelPlan) {
+	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
 			if err := k.apply(&options); err != nil {
-				k.Err = errorf("%s: %w", k.Release, err)
+				k.Err = text.ErrorIn(k.Release, "%w", err)
 			}
 		}
 	})
@@ -156,7 +159,7 @@ func (f *folder) removeItems(changes []Change) error {
 // initramfs tool. With dryRun it only returns the changes.
 func RemoveKernel(root *kmod.Root, release string, dryRun bool) ([]Change, error) {
 	if !filepath.IsLocal(release) || release != filepath.Base(release) || release == "." {
-		return nil, errorf("'%s' is not a kernel release", release)
+		return nil, fmt.Errorf("'%s' is not a kernel release", text.Printable(release))
 	}
 	if !dryRun {
 		held, err := lock(root)

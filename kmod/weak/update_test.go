@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 	"tenon/kmod/weak"
 )
 
@@ -215,9 +216,9 @@ func TestOtherFilesStay(t *testing.T) {
 		s.says(plan, "6.5", name, weak.Shadowed, "in the way")
 	}
 	s.resolves("6.5", "b", "weak-updates/elsewhere/b.ko")
-	must(weak.RemoveKernel(s.root, "6.5", false))
+	must.Get(weak.RemoveKernel(s.root, "6.5", false))
 	s.carries("6.5", want...)
-	if len(must(os.ReadDir(outside))) > 0 {
+	if len(must.Get(os.ReadDir(outside))) > 0 {
 		t.Error("an update wrote through a link")
 	}
 }
@@ -231,7 +232,7 @@ func TestTroubleStaysLocal(t *testing.T) {
 	s.link("6.3/weak-updates", "../6.1/extra")
 	s.write("6.4/.tenon/weak-updates.json", `{"version": 2, "entries": []}`)
 	s.write("6.6/.tenon/weak-updates.json", `{"vers`)
-	plan := must(weak.Update(s.root, weak.Options{}))
+	plan := must.Get(weak.Update(s.root, weak.Options{}))
 	for i, want := range []string{"symvers-6.2:1", "make it a folder", "has version 2"} {
 		if err := plan.Kernels[i].Err; err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -248,8 +249,8 @@ func TestTroubleStaysLocal(t *testing.T) {
 
 func TestLinksOfOtherToolsAreAdopted(t *testing.T) {
 	s := newSystem(t, "6.5")
-	check(os.MkdirAll(s.host("/usr"), 0o755))
-	check(os.Rename(s.host("/lib"), s.host("/usr/lib")))
+	must.Do(os.MkdirAll(s.host("/usr"), 0o755))
+	must.Do(os.Rename(s.host("/lib"), s.host("/usr/lib")))
 	s.link("/lib", "usr/lib")
 	s.module("6.1/updates/a.ko")
 	s.module("6.1/extra/b.ko")
@@ -297,9 +298,9 @@ func TestStatus(t *testing.T) {
 	s.module("6.1/updates/twice.ko")
 	s.module("6.5/extra/own.ko")
 	s.write("/etc/depmod.d/dist.conf", "search updates built-in extra weak-updates\n")
-	s.says(must(weak.Status(s.root, weak.Options{})), "6.5", "a", weak.NeedsUpdate, "link")
+	s.says(must.Get(weak.Status(s.root, weak.Options{})), "6.5", "a", weak.NeedsUpdate, "link")
 	s.updateAll()
-	status := must(weak.Status(s.root, weak.Options{}))
+	status := must.Get(weak.Status(s.root, weak.Options{}))
 	s.says(status, "6.5", "a", weak.Linked, "")
 	s.says(status, "6.1", "twice", weak.Built, "")
 	s.says(status, "6.1", "stale", weak.NeedsRebuild, "moving")

@@ -4,7 +4,6 @@
 package cpp
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"os"
@@ -49,21 +48,13 @@ func (m *Macros) Defined(name string) bool {
 func (m *Macros) Names() iter.Seq[string] { return maps.Keys(m.bodies) }
 
 func (m *Macros) readFile(path string, nesting int) error {
-	file, err := object.OpenSparse(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	m.bytes, m.files = m.bytes+len(file.Data), m.files+1
-	if len(file.Data) > maxBytes || m.bytes > maxBytes || m.files > maxFiles || nesting > maxNesting {
-		return fmt.Errorf("%s: the headers pass the limit of %d MiB, %d files or %d levels of #include",
-			text.Printable(path), maxBytes>>20, maxFiles, maxNesting)
-	}
-	var source string
-	if err := object.Guard(func() error { source = string(file.Data); return nil }); err != nil {
-		return err
-	}
-	return m.readSource(path, source, nesting)
+	return object.WithFile(path, func(data []byte) error {
+		m.bytes, m.files = m.bytes+len(data), m.files+1
+		if len(data) > maxBytes || m.bytes > maxBytes || m.files > maxFiles || nesting > maxNesting {
+			return text.ErrorIn(path, "the headers pass the limit of %d MiB, %d files or %d levels of #include", maxBytes>>20, maxFiles, maxNesting)
+		}
+		return m.readSource(path, string(data), nesting)
+	})
 }
 
 // branch is the state of an #if.
@@ -100,7 +91,7 @@ func (m *Macros) readSource(path, source string, nesting int) error {
 		case "elif", "else", "endif":
 			switch {
 			case len(branches) == 1:
-				return fmt.Errorf("%s: #%s without #if", text.Printable(path), keyword)
+				return text.ErrorIn(path, "#%s without #if", keyword)
 			case keyword == "endif":
 				branches = branches[:len(branches)-1]
 			case *top == seeking:
@@ -118,7 +109,7 @@ func (m *Macros) readSource(path, source string, nesting int) error {
 			}
 		}
 		if m.tokens > maxTokens {
-			return fmt.Errorf("%s: %w", text.Printable(path), errTooLarge)
+			return text.ErrorIn(path, "%w", errTooLarge)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"tenon/internal/text"
 )
@@ -31,9 +32,7 @@ func (m *Macros) evaluate(source string, isCondition bool) (int64, error) {
 	return value, e.err
 }
 
-func isWordPart(r rune) bool {
-	return r == '_' || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z'
-}
+func isWordPart(r rune) bool { return r < utf8.RuneSelf && text.InIdentifier(byte(r)) }
 
 // cutToken splits off the first name, number or operator.
 func cutToken(s string) (token, rest string) {

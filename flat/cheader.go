@@ -13,7 +13,7 @@ import (
 // its size, its ranges and the hashes of its imports. Whatever cannot be part of
 // an identifier becomes an underscore.
 func (image *Image) Header(name string) []byte {
-	if name = identifier(name); name == "" || name[0] <= '9' {
+	if name = text.Underscored(name); name == "" || name[0] <= '9' {
 		name = "image_" + name
 	}
 	macro := strings.ToUpper(name)
@@ -28,10 +28,10 @@ func (image *Image) Header(name string) []byte {
 			}
 		}
 		b = fmt.Appendf(b, "#define %[1]s_%[2]s_OFFSET %#[3]x\n#define %[1]s_%[2]s_SIZE %#[4]x\n",
-			macro, strings.ToUpper(identifier(string(access))), found.Offset, found.Size)
+			macro, strings.ToUpper(text.Underscored(string(access))), found.Offset, found.Size)
 	}
 	for _, i := range image.Imports {
-		if identifier(i.Name) == i.Name {
+		if text.Underscored(i.Name) == i.Name {
 			b = fmt.Appendf(b, "#define %s_HASH_%s %vULL\n", macro, i.Name, i.Hash)
 		} else {
 			b = fmt.Appendf(b, "/* %v is the hash of %s */\n", i.Hash, commentText(i.Name))
@@ -47,15 +47,6 @@ func (image *Image) Header(name string) []byte {
 		b = append(strconv.AppendUint(b, uint64(c), 10), ',')
 	}
 	return append(b, "\n};\n\n#endif\n"...)
-}
-
-func identifier(s string) string {
-	return strings.Map(func(r rune) rune {
-		if 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9' {
-			return r
-		}
-		return '_'
-	}, s)
 }
 
 // commentText keeps text on one line, and unable to open or close a comment.

@@ -8,14 +8,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
-// streamFile writes a build product that appears whole or not at all; "-" is standard
+// writeOutput writes a build product that appears whole or not at all; "-" is standard
 // output. Like a linker, and unlike renameio, it does not wait for the disk, which
 // would take longer than making the file.
-func streamFile(path string, content io.WriterTo) error { return streamFileAs(path, 0o666, content) }
+func writeOutput(path string, content io.WriterTo) error { return writeOutputAs(path, 0o666, content) }
 
-func streamFileAs(path string, mode fs.FileMode, content io.WriterTo) error {
+func writeOutputAs(path string, mode fs.FileMode, content io.WriterTo) error {
 	if path == "-" {
 		_, err := content.WriteTo(os.Stdout)
 		return err
@@ -49,4 +50,23 @@ func streamFileAs(path string, mode fs.FileMode, content io.WriterTo) error {
 func isStream(path string) bool {
 	info, err := os.Stat(path)
 	return path == "-" || err == nil && !info.Mode().IsRegular()
+}
+
+// checkOutputs refuses outputs that would replace each other, or an input. Empty
+// paths are files that were not asked for.
+func checkOutputs(outputs, inputs []string) error {
+	outputs = slices.DeleteFunc(outputs, func(path string) bool { return path == "" })
+	for i, output := range outputs {
+		if slices.ContainsFunc(outputs[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(output) }) {
+			return fmt.Errorf("%s is named for two outputs", output)
+		}
+		old, err := os.Stat(output)
+		if err == nil && old.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
+			info, err := os.Stat(input)
+			return err == nil && os.SameFile(old, info)
+		}) {
+			return fmt.Errorf("%s is an input, and would be overwritten", output)
+		}
+	}
+	return nil
 }

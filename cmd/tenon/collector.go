@@ -1,0 +1,18 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+)
+
+// collectLate suits a command that keeps most of what it allocates, and then exits. The
+// collector does not start until the heap has reached a size that few runs do.
+func collectLate() {
+	const size = 160 << 20
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(limit, size))
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}, struct{}{})
+}

@@ -1,0 +1,62 @@
+package object
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// Files keeps the inputs of one job open until Close. It is safe for concurrent use.
+type Files struct {
+	lock sync.Mutex
+	open []Mapping
+}
+
+// Open is the package's Open.
+func (f *Files) Open(path string) (Mapping, error) {
+	m, err := Open(path)
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	f.open = append(f.open, m)
+	return m, err
+}
+
+// MembersOf returns an Archive.Open for the archive at a path.
+func (f *Files) MembersOf(archive string) func(member string) ([]byte, error) {
+	return func(member string) ([]byte, error) {
+		path := Beside(archive, member)
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return nil, notRegular(path) // a FIFO would never answer
+		}
+		m, err := f.Open(path)
+		return m.Data, err
+	}
+}
+
+// Beside returns the path for a name that is relative to the folder of a file.
+func Beside(file, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	dir, _ := filepath.Split(file) // cleaning would get ".." wrong where the folder is a link
+	return dir + name
+}
+
+// Keep hands over the mapping of the file with that descriptor. Close still closes
+// the descriptor.
+func (f *Files) Keep(descriptor int) (kept Mapping) {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	i := slices.IndexFunc(f.open, func(m Mapping) bool { return m.File == descriptor })
+	kept, f.open[i] = f.open[i], Mapping{File: descriptor}
+	kept.File = 0
+	return kept
+}
+
+// Close closes every file.
+func (f *Files) Close() {
+	for _, m := range f.open {
+		m.Close()
+	}
+}

@@ -1,0 +1,107 @@
+package relink
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"sort"
+	"strings"
+
+	"tenon/internal/object"
+	"tenon/kmod"
+)
+
+func usesIBT(symbols *kmod.SymbolMap) bool {
+	return symbols.Lookup("__ibt_endbr_seal") != nil || symbols.Lookup("ibt_save") != nil
+}
+
+// deriveLandings lists the addresses where an indirect call may land, in ascending
+// order after a zero: those of each endbr64 that the kernel does not seal as it boots.
+// The list is empty for a kernel without IBT.
+func deriveLandings(image []byte) ([]byte, error) {
+	f, err := object.Parse("vmlinux", image)
+	if err != nil {
+		return nil, err
+	}
+	seals, code := f.Section(".ibt_endbr_seal"), f.Section(".text")
+	if seals == nil || code == nil {
+		return nil, nil
+	}
+	sealed := map[uint64]bool{}
+	for at, data := uint64(0), f.Bytes(seals); at+4 <= uint64(len(data)); at += 4 {
+		sealed[seals.Addr+at+uint64(int32(f.Uint32(data[at:])))] = true
+	}
+	endbr := pieces().contents(".landing")[:4]
+	table := make([]byte, 8)
+	for at, data := 0, f.Bytes(code); ; at += len(endbr) {
+		distance := bytes.Index(data[at:], endbr)
+		if distance < 0 {
+			return table, nil
+		}
+		if at += distance; !sealed[code.Addr+uint64(at)] {
+			table = binary.LittleEndian.AppendUint64(table, code.Addr+uint64(at))
+		}
+	}
+}
+
+func hasLanding(table []byte, address uint64) bool {
+	at := func(i int) uint64 { return binary.LittleEndian.Uint64(table[8*i:]) }
+	i := sort.Search(len(table)/8, func(i int) bool { return at(i) >= address })
+	return i < len(table)/8 && at(i) == address
+}
+
+// checkLanding refuses a pointer to a function that IBT will not let be called through
+// one. It lets a weak function's address be tested, since that is the only way to use it.
+func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
+	uses := b.uses[b.globals[e.Name]]
+	if !isFunction(s) || !slices.ContainsFunc(uses, reference.takesAddress) {
+		return nil
+	}
+	callable, err := b.callable(e, s.Address)
+	if b.preparing {
+		e.Callable = callable
+	}
+	if callable || err != nil {
+		return err
+	}
+	for _, r := range uses {
+		if r.takesAddress() && (!e.Weak || !r.testsAddress()) {
+			return refuse("sealed", "Call it directly, or point to a function of the module's that does.",
+				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.in.name, r.Offset)
+		}
+	}
+	e.tested = true
+	return nil
+}
+
+// isFunction leaves out the labels that mark where stretches of code start and end.
+func isFunction(s kmod.Symbol) bool {
+	label := s.Name == "_text" || s.Name == "_stext" || s.Name == "_etext" ||
+		strings.HasSuffix(s.Name, "_text_start") || strings.HasSuffix(s.Name, "_text_end")
+	return !label && (s.Type|0x20 == 't' || s.Type|0x20 == 'w')
+}
+
+// takesAddress is false for a direct call or jump.
+func (r reference) takesAddress() bool {
+	if !r.in.isCode() || !isRelative(r.Type) || r.Offset == 0 || r.Offset > uint64(len(r.in.data)) {
+		return true
+	}
+	opcode := r.in.data[r.Offset-1]
+	return opcode != 0xe8 && opcode != 0xe9 && opcode&0xf0 != 0x80
+}
+
+// testsAddress recognises "mov $symbol, %reg" that "test %reg, %reg" soon follows.
+func (r reference) testsAddress() bool {
+	const wide, move, test, direct, soon = 0x48, 0xc7, 0x85, 0xc0, 48
+	code := r.in.data
+	if !r.in.isCode() || r.Type != uint32(elf.R_X86_64_32S) || r.Offset < 3 || r.Offset > uint64(len(code)) {
+		return false
+	}
+	prefix, opcode, operand := code[r.Offset-3], code[r.Offset-2], code[r.Offset-1]
+	if prefix&^1 != wide || opcode != move || operand&^7 != direct {
+		return false
+	}
+	high, low := prefix&1, operand&7
+	return bytes.Contains(code[r.Offset:min(r.Offset+soon, uint64(len(code)))], []byte{wide | high<<2 | high, test, direct | low<<3 | low})
+}
