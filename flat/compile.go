@@ -9,15 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"tenon/internal/link"
 	"tenon/internal/object"
+	"tenon/internal/parallel"
 	"tenon/internal/text"
 )
 
@@ -25,8 +23,10 @@ const (
 	// A freestanding compiler calls only what the source does: printf stays printf.
 	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
 	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
-	// The entry's type comes from its debug information. Tracking variables is the slow part.
-	debugFlags = "-gdwarf-4 -gno-column-info -mllvm -live-debug-variables=false -mllvm -experimental-debug-variable-locations=false"
+	// The entry's type comes from its debug information. The rest turns off the tracking of
+	// variables, which is the slow part, in ways that every clang from 14 on knows.
+	debugFlags = "-gdwarf-4 -glldb -gno-column-info -mllvm -live-debug-variables=false -mllvm -experimental-debug-variable-locations=false " +
+		"-mllvm -livedebugvalues-input-bb-limit=0 -mllvm -livedebugvalues-input-dbg-value-limit=0"
 )
 
 // Compile compiles one source as [Build] would, and returns an ELF object for it.
@@ -51,10 +51,9 @@ func isSource(path string) bool {
 type compiler struct {
 	*builder
 	program string
-	// dir holds the headers and the objects.
-	dir    string
-	flags  []string
-	cFlags []string
+	// dir holds the headers.
+	dir   string
+	flags []string
 }
 
 // compileAll fills in each source's Data.
@@ -68,28 +67,22 @@ func (b *builder) compileAll(sources []*link.Input) (err error) {
 			return err
 		}
 	}
-	if c.dir, err = os.MkdirTemp("", "tenon-flat"); err != nil {
+	files := rulesFor(c.Context).files()
+	files[stampHeader] = c.stampSource()
+	var release func()
+	if c.dir, release, err = installHeaders(files); err != nil {
 		return err
 	}
-	defer os.RemoveAll(c.dir)
-	if err := c.prepare(); err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	defer release()
+	c.chooseFlags()
+
 	messages, failures := make([]bytes.Buffer, len(sources)), make([]error, len(sources))
-	for i, source := range sources {
-		group.Go(func() error {
-			source.Data, failures[i] = c.compile(source.Name, filepath.Join(c.dir, strconv.Itoa(i)+".o"), &messages[i])
-			return nil
-		})
-	}
-	_ = group.Wait() // failures has them all, in the order of the files
+	parallel.For(len(sources), func(i int) { sources[i].Data, failures[i] = c.compile(sources[i].Name, &messages[i]) })
 	for i, source := range sources {
 		said := strings.ReplaceAll(messages[i].String(), c.dir+string(filepath.Separator), "")
 		if failures[i] != nil {
 			failures[i] = errors.New(strings.TrimSpace(fmt.Sprintf("%s: %v\n%s", text.Printable(source.Name), failures[i], said)))
-		} else if b.Warnings != nil {
+		} else if b.Warnings != nil && said != "" {
 			_, _ = io.WriteString(b.Warnings, said)
 		}
 	}
@@ -110,13 +103,10 @@ func findClang() (string, error) {
 	return "", errors.New("sources need clang, and the PATH has neither clang nor clang-NN; install it, or name it with --cc")
 }
 
-// prepare writes the headers and settles the flags that all sources share.
-func (c *compiler) prepare() error {
-	refused, own, err := rulesFor(c.Context).write(c.dir)
-	if err != nil {
-		return err
-	}
-	c.flags = append(strings.Fields(commonFlags+" "+c.target.flags), "-I", refused, "-idirafter", own)
+// chooseFlags settles the flags that all sources share.
+func (c *compiler) chooseFlags() {
+	c.flags = append(strings.Fields(commonFlags+" "+c.target.flags), "-fdebug-prefix-map="+c.dir+"=tenon",
+		"-I", filepath.Join(c.dir, refusedFolder), "-idirafter", filepath.Join(c.dir, ownFolder))
 	if c.Context == Kernel {
 		c.flags = slices.Concat(c.flags, strings.Fields(c.kernelFlags), []string{"-D__NEVERC_DYNCODE_KERNEL__=1"})
 	}
@@ -124,25 +114,19 @@ func (c *compiler) prepare() error {
 		c.flags = append(c.flags, "-nostdlibinc")
 	}
 	c.flags = append(c.flags, c.CompilerFlags...)
-	stamp := filepath.Join(c.dir, "stamp.h")
-	c.cFlags = []string{"-include", stamp}
-	return os.WriteFile(stamp, fmt.Appendf(nil, "__asm__(\".ident \\\"%s%s\\\"\");\n", stampPrefix, c.stamp()), 0o600)
 }
 
 // compile asks for debug information, which takes time, only where the entry is.
-func (c *compiler) compile(source, output string, messages *bytes.Buffer) ([]byte, error) {
+func (c *compiler) compile(source string, messages *bytes.Buffer) ([]byte, error) {
 	content, err := os.ReadFile(source)
 	if pathError, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, pathError.Err
 	}
 	debug := len(c.inputs) == 1 || bytes.Contains(content, []byte(entryName))
 	for {
-		if err := c.run(source, output, debug, messages); err != nil {
-			return nil, err
-		}
-		data, err := os.ReadFile(output)
+		data, err := c.run(source, debug, messages)
 		if err != nil || debug {
-			return data, err
+			return data, c.explain(err)
 		}
 		f, err := object.Parse(source, data)
 		if err != nil {
@@ -155,24 +139,25 @@ func (c *compiler) compile(source, output string, messages *bytes.Buffer) ([]byt
 	}
 }
 
-func (c *compiler) run(source, output string, debug bool, messages *bytes.Buffer) error {
+func (c *compiler) run(source string, debug bool, messages *bytes.Buffer) ([]byte, error) {
 	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
 		source = "./" + source
 	}
 	flags := c.flags
 	if filepath.Ext(source) == ".c" {
-		if flags = slices.Concat(flags, c.cFlags); debug {
+		if flags = slices.Concat(flags, []string{"-include", filepath.Join(c.dir, stampHeader)}); debug {
 			flags = append(flags, strings.Fields(debugFlags)...)
 		}
 		if c.retarget != nil {
-			return c.runThroughIR(flags, source, output, messages)
+			return c.runThroughIR(flags, source, messages)
 		}
 	}
-	return c.explain(c.command(messages, c.elf, strings.Fields(elfFlags), flags, []string{"-o", output, source}).Run())
+	return c.command(messages, c.elf, strings.Fields(elfFlags), flags, []string{source}).Output()
 }
 
+// command returns a run of clang that writes to its standard output.
 func (c *compiler) command(messages io.Writer, triple string, flags ...[]string) *exec.Cmd {
-	cmd := exec.Command(c.program, append([]string{"--target=" + triple}, slices.Concat(flags...)...)...)
+	cmd := exec.Command(c.program, append([]string{"--target=" + triple, "-o", "-"}, slices.Concat(flags...)...)...)
 	// __DATE__ and __TIME__ must not change the image.
 	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+cmp.Or(os.Getenv("SOURCE_DATE_EPOCH"), "0"))
 	cmd.Stderr = messages

@@ -1,11 +1,17 @@
 package flat
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
-	"io/fs"
+	"hash/fnv"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/google/renameio/v2/maybe"
 )
 
 //go:embed include
@@ -38,25 +44,58 @@ func rulesFor(context Context) headerRules {
 	}
 }
 
-// write puts the headers in two folders below dir, and returns those.
-func (r headerRules) write(dir string) (refused, own string, err error) {
-	refused, own = filepath.Join(dir, "refused"), filepath.Join(dir, "include")
+// The folders below that of the headers.
+const refusedFolder, ownFolder = "refused", "include"
+
+// files returns the content of each header, by its path.
+func (r headerRules) files() map[string][]byte {
 	files := map[string][]byte{}
 	for _, name := range r.refused {
-		files[filepath.Join(refused, name)] = fmt.Appendf(nil, "#line 1 \"<%s>\"\n#error \"<%[1]s> %s\"\n", name, r.reason)
+		files[refusedFolder+"/"+name] = fmt.Appendf(nil, "#line 1 \"<%s>\"\n#error \"<%[1]s> %s\"\n", name, r.reason)
 	}
 	for _, name := range r.own {
-		if files[filepath.Join(own, name)], err = fs.ReadFile(headers, "include/"+name); err != nil {
-			return "", "", err
+		files[ownFolder+"/"+name], _ = headers.ReadFile("include/" + name)
+	}
+	return files
+}
+
+// installHeaders returns a folder that has the files, and a function to call after their
+// use. It is in the user's cache if that can be written, since making and removing it
+// takes a tenth as long as compiling a small source.
+func installHeaders(files map[string][]byte) (dir string, release func(), err error) {
+	if cache, err := os.UserCacheDir(); err == nil {
+		sum := fnv.New64a()
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			fmt.Fprintf(sum, "%s\x00%s\x00", name, files[name])
+		}
+		dir = filepath.Join(cache, "tenon", "headers", strconv.FormatUint(sum.Sum64(), 16))
+		if mendFiles(dir, files) == nil {
+			return dir, func() {}, nil
 		}
 	}
-	for path, content := range files {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			err = os.WriteFile(path, content, 0o600)
+	if dir, err = os.MkdirTemp("", "tenon-flat"); err != nil {
+		return "", nil, err
+	}
+	release = func() { _ = os.RemoveAll(dir) }
+	if err = mendFiles(dir, files); err != nil {
+		release()
+	}
+	return dir, release, err
+}
+
+// mendFiles writes those of the files that are missing or different.
+func mendFiles(dir string, files map[string][]byte) error {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if present, _ := os.ReadFile(path); bytes.Equal(present, content) {
+			continue
 		}
-		if err != nil {
-			return "", "", err
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := maybe.WriteFile(path, content, 0o600); err != nil {
+			return err
 		}
 	}
-	return refused, own, nil
+	return nil
 }

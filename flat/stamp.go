@@ -4,6 +4,7 @@ package flat
 // a line in the .comment of each object that it compiles.
 
 import (
+	"fmt"
 	"iter"
 	"strings"
 
@@ -14,6 +15,13 @@ import (
 const stampPrefix = "tenon flat "
 
 func (b *builder) stamp() string { return "--target " + b.triple + " --context " + string(b.Context) }
+
+// stampHeader is put ahead of each C source, and holds stampSource.
+const stampHeader = "stamp.h"
+
+func (b *builder) stampSource() []byte {
+	return fmt.Appendf(nil, "__asm__(\".ident \\\"%s%s\\\"\");\n", stampPrefix, b.stamp())
+}
 
 // checkStamps refuses an object that tenon compiled for another host. It notes the
 // first from another compiler, where that compiler's defaults would not do.
