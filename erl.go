@@ -20,11 +20,12 @@ func isERL(f *object.File) bool {
 		return true
 	}
 	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the linker reports a damaged one
-	if !bytes.Contains(symbols.Names, []byte("erl_id\x00")) {
-		return false
-	}
+	const name = "erl_id\x00"               // with its end, so that no other name need be measured
+	var s object.Symbol
 	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
-		if s := symbols.At(i); s.Section != object.SectionUndefined && symbols.Name(s) == "erl_id" {
+		symbols.Read(i, &s)
+		if s.Section != object.SectionUndefined && uint64(s.NameOffset) < uint64(len(symbols.Names)) &&
+			strings.HasPrefix(object.View(symbols.Names[s.NameOffset:]), name) {
 			return true
 		}
 	}

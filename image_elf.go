@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
+	"io"
 	"sort"
 
 	"tenon/internal/link"
@@ -13,6 +14,20 @@ import (
 // ELF returns the image as an executable, with a segment for each run of pages that
 // have the same rights, and with the modules' symbols.
 func (i *Image) ELF() ([]byte, error) {
+	pieces, err := i.elfPieces()
+	return bytes.Join(pieces, nil), err
+}
+
+// WriteELF writes what [Image.ELF] returns, without holding a second copy of the image.
+func (i *Image) WriteELF(w io.Writer) error {
+	pieces, err := i.elfPieces()
+	for n := 0; n < len(pieces) && err == nil; n++ {
+		_, err = w.Write(pieces[n])
+	}
+	return err
+}
+
+func (i *Image) elfPieces() ([][]byte, error) {
 	if len(i.segments) >= int(elf.SHN_LORESERVE)/2 {
 		return nil, fmt.Errorf("the image has %d segments, too many for an ELF file", len(i.segments))
 	}
@@ -42,7 +57,7 @@ func (i *Image) ELF() ([]byte, error) {
 		}
 	}
 	w.AddSymbols(symbols, names)
-	return w.Bytes(), nil
+	return w.Pieces(), nil
 }
 
 func (i *Image) addSegment(w *object.Writer, s link.Segment) {

@@ -52,7 +52,7 @@ type Offer struct {
 func Inspect(s Source) (*Info, error) {
 	var files reader
 	defer files.Close()
-	survey := survey{Info: Info{File: s.name, Offers: []Offer{}}, needs: map[string]bool{}, defined: map[string]bool{}}
+	survey := survey{Info: Info{File: s.name}, needs: map[string]bool{}}
 	err := object.Guard(func() error {
 		in, _, err := files.input(s)
 		if err != nil {
@@ -72,11 +72,17 @@ func Inspect(s Source) (*Info, error) {
 	return &survey.Info, nil
 }
 
+// survey gathers an Info. Until finish, its symbols' names point into the input.
 type survey struct {
 	Info
 	file    object.File
 	needs   map[string]bool // true if some reference is strong
-	defined map[string]bool
+	defined []surveyed
+}
+
+type surveyed struct {
+	Offer
+	private bool
 }
 
 func (s *survey) addArchive(name string, data []byte, open func(string) ([]byte, error)) error {
@@ -84,7 +90,7 @@ func (s *survey) addArchive(name string, data []byte, open func(string) ([]byte,
 	if err != nil {
 		return err
 	}
-	a.Open = open
+	a.Open, s.defined = open, make([]surveyed, 0, a.IndexLen())
 	err = a.EachObject(func(m object.Member) error {
 		s.Members = append(s.Members, strings.Clone(m.Name))
 		return s.addFile(a.Path(m), m.Data)
@@ -103,6 +109,7 @@ func (s *survey) addFile(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
+	s.defined = slices.Grow(s.defined, symbols.Len()-symbols.FirstGlobal)
 	for i := max(symbols.FirstGlobal, 1); i < symbols.Len(); i++ {
 		entry := symbols.At(i)
 		name, weak := symbols.Name(entry), entry.Bind() == elf.STB_WEAK
@@ -120,11 +127,12 @@ func (s *survey) addFile(name string, data []byte) error {
 		case name == object.SlimLTOMarker:
 			return f.SlimLTO()
 		case entry.Section == object.SectionUndefined:
-			s.needs[name] = s.needs[name] || !weak
-		case !s.defined[name]:
-			if s.defined[name] = true; !entry.Hidden() && (s.Kind != "ERL module" || !erlFormat.keepsPrivate(name)) {
-				s.Offers = append(s.Offers, Offer{strings.Clone(name), offerKind(f, entry), entry.Size, weak})
+			if strong, seen := s.needs[name]; !seen || !strong && !weak {
+				s.needs[name] = !weak
 			}
+		default:
+			private := entry.Hidden() || s.Kind == "ERL module" && erlFormat.keepsPrivate(name)
+			s.defined = append(s.defined, surveyed{Offer{name, offerKind(f, entry), entry.Size, weak}, private})
 		}
 	}
 	return nil
@@ -195,12 +203,24 @@ func offerKind(f *object.File, s object.Symbol) string {
 	return "variable"
 }
 
+// finish lists the first definition of each name, and the needs that none meets.
 func (s *survey) finish() {
-	s.Needs = []Need{}
-	for _, name := range slices.Sorted(maps.Keys(s.needs)) {
-		if !s.defined[name] && name != "_GLOBAL_OFFSET_TABLE_" {
-			s.Needs = append(s.Needs, Need{strings.Clone(name), !s.needs[name]})
+	// Side by side, the names are much quicker to sort than where the input has them.
+	var names object.Arena
+	order := make([]int32, len(s.defined))
+	for i := range s.defined {
+		order[i], s.defined[i].Name = int32(i), names.Keep(s.defined[i].Name)
+	}
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(strings.Compare(s.defined[a].Name, s.defined[b].Name), int(a-b)) })
+	s.Offers = make([]Offer, 0, len(order))
+	for _, i := range slices.CompactFunc(order, func(a, b int32) bool { return s.defined[a].Name == s.defined[b].Name }) {
+		if delete(s.needs, s.defined[i].Name); !s.defined[i].private {
+			s.Offers = append(s.Offers, s.defined[i].Offer)
 		}
 	}
-	slices.SortFunc(s.Offers, func(a, b Offer) int { return strings.Compare(a.Name, b.Name) })
+	delete(s.needs, "_GLOBAL_OFFSET_TABLE_")
+	s.Needs = make([]Need, 0, len(s.needs))
+	for _, name := range slices.Sorted(maps.Keys(s.needs)) {
+		s.Needs = append(s.Needs, Need{names.Keep(name), !s.needs[name]})
+	}
 }

@@ -70,7 +70,7 @@ func (r *reader) statement(s *scanner) error {
 		return err
 	}
 	f := function{
-		name: r.names.keep(args[1].text), version: r.names.keep(args[2].text),
+		name: r.names.Keep(args[1].text), version: r.names.Keep(args[2].text),
 		orSyscall: keyword.text == "FunctionOrSyscall", at: args[1].at,
 	}
 	if args[0].text != "" {

@@ -82,7 +82,7 @@ func (r *reader) addLibrary(name string, data []byte) error {
 // that the linker left.
 func (l *library) exports(b *budget, visit func(export) error) error {
 	symbols := &l.dynamic.Symbols
-	var names arena
+	var names object.Arena
 	var s object.Symbol
 	for i := range symbols.Len() {
 		symbols.Read(i, &s)
@@ -97,7 +97,7 @@ func (l *library) exports(b *budget, visit func(export) error) error {
 		if isLinkerMark(name) || s.Section == object.SectionAbsolute && name == version {
 			continue
 		}
-		if err := visit(export{names.keep(name), names.keep(version), isDefault, l.isFunction(&s)}); err != nil {
+		if err := visit(export{names.Keep(name), names.Keep(version), isDefault, l.isFunction(&s)}); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,7 @@ type reader struct {
 	moduleNamed   map[string]*module
 	functionNamed map[string]int32
 	budget
-	names arena
+	names object.Arena
 }
 
 func newReader() *reader { return &reader{moduleNamed: map[string]*module{}} }
@@ -129,18 +129,4 @@ func (b *budget) spend(at position, name, version string) error {
 		return at.errorf("more than the limit of %d MiB of names", maxNameTotal>>20)
 	}
 	return nil
-}
-
-// arena copies names out of a mapped file, end to end in the order of their use.
-type arena struct{ block strings.Builder }
-
-func (a *arena) keep(name string) string {
-	if a.block.Cap()-a.block.Len() < len(name) {
-		size := min(2*a.block.Cap(), 1<<20) + max(len(name), 4096)
-		a.block.Reset()
-		a.block.Grow(size)
-	}
-	start := a.block.Len()
-	a.block.WriteString(name)
-	return a.block.String()[start:]
 }

@@ -6,9 +6,8 @@ import (
 )
 
 // collectLate suits a command that keeps most of what it allocates, and then exits. The
-// collector does not start until the heap has reached a size that few runs do.
-func collectLate() {
-	const size = 160 << 20
+// collector does not start until the heap has reached that size.
+func collectLate(size int64) {
 	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(limit, size))
 	runtime.AddCleanup(new([32]byte), func(struct{}) {

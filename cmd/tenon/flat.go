@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -90,7 +89,7 @@ func (s *flatFlags) run(inputs []string) (err error) {
 		if err != nil {
 			return err
 		}
-		return writeOutput(s.output, bytes.NewReader(object))
+		return writeOutputs(bytesOutput(s.output, func() []byte { return object }))
 	}
 	if s.Exports, err = flat.ReadNames(s.exports...); err != nil {
 		return err
@@ -112,14 +111,7 @@ func (s *flatFlags) run(inputs []string) (err error) {
 
 // write leaves the image for last, so that a new one never has an old description.
 func (s *flatFlags) write(image *flat.Image) error {
-	if s.header != "" {
-		name := strings.TrimSuffix(filepath.Base(s.header), filepath.Ext(s.header))
-		if err := writeOutput(s.header, bytes.NewReader(image.Header(name))); err != nil {
-			return err
-		}
-	}
-	if err := writeOutput(s.output+".json", bytes.NewReader(image.JSON())); err != nil {
-		return err
-	}
-	return writeOutput(s.output, bytes.NewReader(image.Bytes))
+	name := strings.TrimSuffix(filepath.Base(s.header), filepath.Ext(s.header))
+	return writeOutputs(bytesOutput(s.header, func() []byte { return image.Header(name) }),
+		bytesOutput(s.output+".json", image.JSON), bytesOutput(s.output, func() []byte { return image.Bytes }))
 }

@@ -31,7 +31,7 @@ func newInspectCommand() *cobra.Command {
 }
 
 func inspect(paths []string, asJSON bool) error {
-	collectLate()
+	collectLate(32 << 20) // demangling leaves much garbage
 	var failure error
 	infos := []inspection{}
 	for _, path := range paths {
@@ -94,6 +94,7 @@ func (info objectInfo) write(w io.Writer) {
 
 	fmt.Fprintf(w, "  offers %s\n", text.Count(len(info.Offers), "symbol"))
 	offers := text.Table{Indent: "    "}
+	offers.Grow(len(info.Offers), 3)
 	names := displayNames(info.Offers)
 	for i, o := range info.Offers {
 		offers.Add(names[i], o.Kind, strconv.FormatUint(o.Size, 10)+" bytes", when(o.Weak, "weak"))

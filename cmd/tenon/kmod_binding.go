@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -55,7 +54,7 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 		if bar.stop(); err != nil {
 			return withMisfitStatus(err)
 		}
-		if err := writeOutput(*output, bytes.NewReader(result.Data)); err != nil || *output == "-" {
+		if err := writeOutputs(bytesOutput(*output, func() []byte { return result.Data })); err != nil || *output == "-" {
 			return err
 		}
 		if m.Signed() && !result.Module.Signed() {

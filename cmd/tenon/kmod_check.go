@@ -56,7 +56,7 @@ is 0 if all will load, 1 if any will not, and 2 if any cannot be read.`,
 }
 
 func checkModules(root *kmod.Root, names, paths []string, options kmod.Options) ([][]kmod.Verdict, error) {
-	collectLate()
+	collectLate(160 << 20)
 	bar := startProgress("Reading kernels")
 	defer bar.stop()
 	kernels, err := root.Kernels(names...)

@@ -76,7 +76,7 @@ func updateFlags(cmd *cobra.Command, options *weak.Options, dryRun *bool) {
 
 func updateOrPlan(root *kmod.Root, options weak.Options, dryRun bool) (*weak.Plan, error) {
 	defer startProgress("Updating modules").stop()
-	collectLate()
+	collectLate(160 << 20)
 	if dryRun {
 		return weak.NewPlan(root, options)
 	}

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -90,7 +88,7 @@ func (f *linkFlags) hostSymbols() (map[string]uint64, error) {
 }
 
 func (f *linkFlags) link(files []string) error {
-	collectLate()
+	collectLate(160 << 20)
 	symbols, err := f.hostSymbols()
 	if err != nil {
 		return err
@@ -115,21 +113,12 @@ func (f *linkFlags) link(files []string) error {
 }
 
 func (f *linkFlags) write(image *tenon.Image) error {
-	described, err := json.MarshalIndent(image, "", "  ")
-	if err != nil {
-		return err
-	}
-	data, mode := image.Bytes, fs.FileMode(0o666)
+	product := bytesOutput(f.output, func() []byte { return image.Bytes })
 	if f.format == "elf" {
-		if data, err = image.ELF(); err != nil {
-			return err
-		}
-		mode = 0o777
+		product = output{f.output, image.WriteELF, true}
 	}
-	if !isStream(f.output) {
-		if err := writeOutput(f.output+".json", bytes.NewReader(append(described, '\n'))); err != nil {
-			return err
-		}
+	if isStream(f.output) {
+		return writeOutputs(product)
 	}
-	return writeOutputAs(f.output, mode, bytes.NewReader(data))
+	return writeOutputs(output{path: f.output + ".json", write: func(w io.Writer) error { return writeJSON(w, image) }}, product)
 }

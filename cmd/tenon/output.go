@@ -30,8 +30,10 @@ func printResults(write func(w io.Writer)) error {
 	return w.Flush()
 }
 
-func printJSON(v any) error {
-	encoder := json.NewEncoder(os.Stdout)
+func printJSON(v any) error { return writeJSON(os.Stdout, v) }
+
+func writeJSON(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)

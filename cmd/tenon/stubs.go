@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -75,6 +74,7 @@ func (s *stubsFlags) check(inputs []string) error {
 }
 
 func (s *stubsFlags) run(inputs []string) error {
+	collectLate(64 << 20)
 	spec, err := stubs.Read(inputs...)
 	if err != nil {
 		return err
@@ -89,30 +89,19 @@ func (s *stubsFlags) run(inputs []string) error {
 			return err
 		}
 	}
-	if s.archive != "" || s.header != "" {
-		archive, err := spec.Build(s.Options)
-		if err != nil {
-			return err
-		}
-		s.reportLeftOut(archive.LeftOut)
-		if err := writeIfNamed(s.archive, archive); err != nil {
-			return err
-		}
-		if err := writeIfNamed(s.header, bytes.NewReader(archive.Header())); err != nil {
-			return err
-		}
+	text := bytesOutput(s.spec, spec.Text)
+	if s.archive == "" && s.header == "" {
+		return writeOutputs(text)
 	}
-	if s.spec == "" {
-		return nil
+	archive, err := spec.Build(s.Options)
+	if err != nil {
+		return err
 	}
-	return writeOutput(s.spec, bytes.NewReader(spec.Text()))
-}
-
-func writeIfNamed(path string, content io.WriterTo) error {
-	if path == "" {
-		return nil
-	}
-	return writeOutput(path, content)
+	s.reportLeftOut(archive.LeftOut)
+	return writeOutputs(text, bytesOutput(s.header, archive.Header), output{path: s.archive, write: func(w io.Writer) error {
+		_, err := archive.WriteTo(w)
+		return err
+	}})
 }
 
 func (s *stubsFlags) limit(spec *stubs.Spec) error {

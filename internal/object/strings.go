@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"strings"
 	"unsafe"
 )
 
@@ -36,3 +37,18 @@ func (t *Strings) Add(name string) uint32 {
 
 // View returns b as a string that shares its memory.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// An Arena copies names out of a mapped file, end to end in the order of their use.
+type Arena struct{ block strings.Builder }
+
+// Keep returns a copy of name.
+func (a *Arena) Keep(name string) string {
+	if a.block.Cap()-a.block.Len() < len(name) {
+		size := min(2*a.block.Cap(), 1<<20) + max(len(name), 4096)
+		a.block.Reset()
+		a.block.Grow(size)
+	}
+	start := a.block.Len()
+	a.block.WriteString(name)
+	return a.block.String()[start:]
+}

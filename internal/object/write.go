@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"debug/elf"
 	"slices"
 )
@@ -69,9 +70,13 @@ func (w *Writer) AddRelocs(target, symbols uint32, relocs []Reloc, rela bool) ui
 	}, data)
 }
 
-// Bytes lays the file out and returns it. The table of section names is the
-// section called .shstrtab, which is added if there is none.
-func (w *Writer) Bytes() []byte {
+// Bytes returns the file.
+func (w *Writer) Bytes() []byte { return bytes.Join(w.Pieces(), nil) }
+
+// Pieces lays the file out and returns its parts in order, without copying the sections'
+// data. The table of section names is the section called .shstrtab, which is added if
+// there is none.
+func (w *Writer) Pieces() [][]byte {
 	sections := append(make([]OutputSection, 1, len(w.Sections)+2), w.Sections...)
 	namesAt := slices.IndexFunc(sections, func(s OutputSection) bool { return s.Name == ".shstrtab" })
 	if namesAt < 0 {
@@ -90,20 +95,24 @@ func (w *Writer) Bytes() []byte {
 		sections[0].Size, sections[0].Link = uint64(count), uint32(namesAt)
 		count, shortNames = 0, int(elf.SHN_XINDEX)
 	}
-	b := make([]byte, 0, int(tableAt)+len(sections)*w.sectionHeaderSize())
-	b = w.appendHeader(b, tableAt, count, shortNames)
+	head := w.appendHeader(make([]byte, 0, w.headerSize()+len(w.Segments)*w.segmentHeaderSize()), tableAt, count, shortNames)
 	for _, s := range w.Segments {
-		b = w.appendSegment(b, s.cover(sections))
+		head = w.appendSegment(head, s.cover(sections))
 	}
-	b = b[:tableAt]
+	pieces, end := append(make([][]byte, 0, 2*len(sections)+1), head), uint64(len(head))
+	add := func(offset uint64, data []byte) {
+		pieces, end = append(pieces, make([]byte, offset-end), data), offset+uint64(len(data))
+	}
+	table := make([]byte, 0, len(sections)*w.sectionHeaderSize())
 	for i := range sections {
 		s := &sections[i]
-		if s.hasBytes() {
-			copy(b[s.Offset:], s.Data)
+		if s.hasBytes() && len(s.Data) > 0 {
+			add(s.Offset, s.Data)
 		}
-		b = w.appendSection(b, &s.Section)
+		table = w.appendSection(table, &s.Section)
 	}
-	return b
+	add(tableAt, table)
+	return pieces
 }
 
 // place gives each section its offset and size, and returns where they end.
