@@ -175,3 +175,13 @@ func verifyRSA(public *rsa.PublicKey, s *signer, digest []byte) bool {
 	block := slices.Concat([]byte{1}, bytes.Repeat([]byte{0xff}, public.Size()-len(info)-3), []byte{0}, info)
 	return bytes.Equal(opened.Exp(opened, big.NewInt(int64(public.E)), public.N).Bytes(), block)
 }
+
+// SignedWith reports whether the module has a valid signature that a certificate vouches for.
+func (m *Module) SignedWith(c *x509.Certificate) bool {
+	body, message, err := splitSignature(m.Bytes())
+	if err != nil {
+		return false
+	}
+	data, err := parseSignedData(message)
+	return err == nil && keyring{c}.verify(body, data) == nil
+}

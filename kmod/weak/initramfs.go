@@ -56,7 +56,7 @@ func (k *KernelPlan) refreshInitramfs(options InitramfsOptions) {
 		err = k.rebuildInitramfs(options)
 	}
 	if err == nil {
-		err = k.folder.save(record{Entries: k.wanted})
+		err = k.folder.save(record{Entries: k.wanted, Certificates: k.certificates})
 		k.folder.tidy()
 	}
 	if err != nil {

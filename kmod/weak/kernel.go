@@ -14,7 +14,7 @@ import (
 // plan fills in what one kernel should have.
 func (k *KernelPlan) plan(all *sources, options *Options) error {
 	c := &chooser{kernel: k.kernel, options: options, check: options.Check, folder: k.folder, byName: map[string][]*candidate{}}
-	c.check.Each, c.check.IgnoreFolders = false, k.absent(all)
+	c.check.Each, c.check.IgnoreFolders, c.check.Certificates = false, k.absent(all), k.trusted(options)
 	placed, err := k.nominate(c, all)
 	if err != nil {
 		return err
@@ -23,6 +23,7 @@ func (k *KernelPlan) plan(all *sources, options *Options) error {
 	if err != nil {
 		return err
 	}
+	k.remember(c.check.Certificates, chosen)
 	k.wanted = map[string]entry{}
 	for _, m := range chosen {
 		placed[m.name] = k.place(m, all)

@@ -21,6 +21,9 @@ type Options struct {
 	// Check says what the kernels trust and demand. Its Each, Quick and IgnoreFolders
 	// are not used.
 	Check kmod.Options
+	// ForgetCertificates stops trusting those that earlier updates were given. A kernel
+	// otherwise keeps each for as long as it carries a module that is signed with it.
+	ForgetCertificates bool
 	// Relink is for the copies of prepared modules. Only its Key and DropBTF are used.
 	Relink relink.Options
 
@@ -105,8 +108,10 @@ type KernelPlan struct {
 
 	folder *folder
 	kernel *kmod.Kernel
-	wanted map[string]entry // what the record will hold
-	built  []*source
+	// wanted and certificates are what the record will hold.
+	wanted       map[string]entry
+	certificates [][]byte
+	built        []*source
 	// stale names the modules that an initramfs may hold in an old form.
 	stale []string
 }

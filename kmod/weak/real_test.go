@@ -118,9 +118,29 @@ func TestRealKernels(t *testing.T) {
 		options := weak.Options{Check: kmod.Options{EnforceSignatures: true}}
 		s.says(s.update(options), release, "core", weak.NeedsRebuild, "a key that the kernel does not have")
 		s.carries(release)
-		options.Check.Certificates = append(options.Check.Certificates, key.Certificate)
-		s.update(options)
+		trusting := options
+		trusting.Check.Certificates = append(trusting.Check.Certificates, key.Certificate)
+		s.update(trusting)
 		s.carries(release, core)
+
+		// The certificate is remembered, also by a run that is given another.
+		other := options
+		other.Check.Certificates = append(other.Check.Certificates, newKey(t).Certificate)
+		for _, later := range []weak.Options{options, other, options} {
+			s.update(later)
+			s.carries(release, core)
+		}
+		s.says(must.Get(weak.Status(s.root, options)), release, "core", weak.Linked, "")
+		s.update(weak.Options{Check: options.Check, ForgetCertificates: true})
+		s.carries(release)
+
+		// It goes with the last module that needs it.
+		s.update(trusting)
+		s.remove(extra + "core.ko")
+		s.update(options)
+		s.write(extra+"core.ko", string(prepared.Data))
+		s.update(options)
+		s.carries(release)
 	})
 
 	t.Run("BTF of another build", func(t *testing.T) {

@@ -23,6 +23,8 @@ const (
 type record struct {
 	Version int              `json:"version"`
 	Entries map[string]entry `json:"entries,omitempty"`
+	// Certificates, in DER, were given to an update and have signed one of the entries.
+	Certificates [][]byte `json:"certificates,omitempty"`
 	// Unfinished is set before an update changes anything, and cleared after.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Copies holds the digests of the copies that such an update may have left.
@@ -75,9 +77,9 @@ func (r record) encode() []byte {
 	return append(data, '\n')
 }
 
-// hasCopies reports whether the record holds anything that could not be worked out again.
-func (r *record) hasCopies() bool {
-	return len(r.Copies) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
+// isPrecious reports whether the record holds anything that could not be worked out again.
+func (r *record) isPrecious() bool {
+	return len(r.Copies)+len(r.Certificates) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
 }
 
 func (r *record) mayOwn(rest string) bool { return r.Entries[rest].Copy != "" || r.Copies[rest] != nil }

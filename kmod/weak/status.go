@@ -18,13 +18,13 @@ func Status(root *kmod.Root, options Options) (*Plan, error) {
 	}
 	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
-			k.Err = k.describe(options.Check, options.Relink)
+			k.Err = k.describe(&options)
 		}
 	})
 	return plan, nil
 }
 
-func (k *KernelPlan) describe(options kmod.Options, binding relink.Options) error {
+func (k *KernelPlan) describe(options *Options) error {
 	placement := func(name string) *Placement {
 		return &k.Modules[slices.IndexFunc(k.Modules, func(p Placement) bool { return p.Module == name })]
 	}
@@ -40,13 +40,14 @@ func (k *KernelPlan) describe(options kmod.Options, binding relink.Options) erro
 	modules := make([]*kmod.Module, len(k.built))
 	for i, s := range k.built {
 		if modules[i] = s.Module; s.prepared != nil && s.prepared.Strategy == kmod.StrategyLoadTime {
-			if bound, err := relink.Relink(s.Module, k.kernel, binding); err == nil {
+			if bound, err := relink.Relink(s.Module, k.kernel, options.Relink); err == nil {
 				modules[i] = bound.Module
 			}
 		}
 	}
-	options.Each, options.Quick, options.IgnoreFolders = false, false, nil
-	verdicts, err := k.kernel.Check(modules, options)
+	check := options.Check
+	check.Each, check.Quick, check.IgnoreFolders, check.Certificates = false, false, nil, k.trusted(options)
+	verdicts, err := k.kernel.Check(modules, check)
 	for i, v := range verdicts {
 		if !v.Fits() {
 			p := placement(k.built[i].name)

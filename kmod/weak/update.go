@@ -66,7 +66,7 @@ func (k *KernelPlan) apply(options *Options) error {
 	if image, _ := f.findInitramfs(); image == "" && options.Initramfs.Program == "" {
 		k.stale = nil
 	}
-	done := record{Entries: k.wanted, Stale: k.stale}
+	done := record{Entries: k.wanted, Certificates: k.certificates, Stale: k.stale}
 	f.tidy()
 	defer f.tidy()
 	if !k.Depmod {
@@ -90,6 +90,7 @@ func (k *KernelPlan) apply(options *Options) error {
 // intent returns the record that lets the next update finish this one.
 func (k *KernelPlan) intent() record {
 	r := record{Entries: k.folder.record.Entries, Unfinished: true, Copies: map[string][]string{}, Stale: k.stale}
+	r.Certificates = slices.Concat(k.folder.record.Certificates, k.certificates)
 	for rest, it := range k.folder.items {
 		if it.digest != "" {
 			r.Copies[rest] = []string{it.digest}
@@ -115,7 +116,7 @@ func (f *folder) save(r record) (err error) {
 		err = steps(
 			func() error { return makeFolder(f.join(stageFolder)) },
 			func() error { return remove(next) },
-			func() error { return create(next, data, r.hasCopies()) },
+			func() error { return create(next, data, r.isPrecious()) },
 			func() error { return rename(next, host) },
 		)
 	}
