@@ -24,7 +24,8 @@ type Options struct {
 	PageSize uint64
 
 	// Compiler is clang's name or path. If it is empty, the PATH is searched for
-	// clang, and then for the newest clang-NN.
+	// clang, and then for the newest clang-NN. For a target that needs clang 18, a
+	// clang-NN that is new enough comes first.
 	Compiler string
 	// CompilerFlags follow tenon's own, as in "-DN=3" or "-Os". The default is -O2.
 	CompilerFlags []string
@@ -48,7 +49,9 @@ type builder struct {
 	name   string
 	inputs []link.Input
 	notes  []string
-	files  object.Files
+	// clang is set once there is a source to compile.
+	clang string
+	files object.Files
 }
 
 func (b *builder) notef(format string, args ...any) {
@@ -81,14 +84,13 @@ func Build(options Options, files ...string) (image *Image, err error) {
 	}
 	b.name = text.Printable(files[0])
 	defer b.files.Close()
-	if err := b.readInputs(files); err != nil {
-		return nil, err
+	if err = b.readInputs(files); err == nil {
+		err = object.Guard(func() error {
+			image, err = b.build()
+			return err
+		})
 	}
-	err = object.Guard(func() error {
-		image, err = b.build()
-		return err
-	})
-	return image, err
+	return image, b.blameOldClang(err)
 }
 
 func (b *builder) build() (*Image, error) {

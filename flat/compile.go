@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tenon/internal/link"
@@ -23,9 +22,9 @@ const (
 	// A freestanding compiler calls only what the source does: printf stays printf.
 	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
 	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
-	// The entry's type comes from its debug information. The rest turns off the tracking of
-	// variables, which is the slow part, in ways that every clang from 14 on knows.
-	debugFlags = "-gdwarf-4 -glldb -gno-column-info -mllvm -live-debug-variables=false -mllvm -experimental-debug-variable-locations=false " +
+	// The entry's type comes from its debug information. The rest makes the tracking of
+	// variables, which is the slow part, cheap. Turning it off altogether can crash clang.
+	debugFlags = "-gdwarf-4 -glldb -gno-column-info -mllvm -experimental-debug-variable-locations=false " +
 		"-mllvm -livedebugvalues-input-bb-limit=0 -mllvm -livedebugvalues-input-dbg-value-limit=0"
 )
 
@@ -40,7 +39,7 @@ func Compile(options Options, source string) ([]byte, error) {
 	}
 	in := link.Input{Name: source}
 	err = b.compileAll([]*link.Input{&in})
-	return in.Data, err
+	return in.Data, b.blameOldClang(err)
 }
 
 func isSource(path string) bool {
@@ -50,7 +49,6 @@ func isSource(path string) bool {
 // compiler runs clang for one build.
 type compiler struct {
 	*builder
-	program string
 	// dir holds the headers.
 	dir   string
 	flags []string
@@ -61,12 +59,10 @@ func (b *builder) compileAll(sources []*link.Input) (err error) {
 	if len(sources) == 0 {
 		return nil
 	}
-	c := &compiler{builder: b, program: b.Compiler}
-	if c.program == "" {
-		if c.program, err = findClang(); err != nil {
-			return err
-		}
+	if err := b.findClang(); err != nil {
+		return err
 	}
+	c := &compiler{builder: b}
 	files := rulesFor(c.Context).files()
 	files[stampHeader] = c.stampSource()
 	var release func()
@@ -87,20 +83,6 @@ func (b *builder) compileAll(sources []*link.Input) (err error) {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-func findClang() (string, error) {
-	if path, err := exec.LookPath("clang"); err == nil {
-		return path, nil
-	}
-	// Asking for each name is quicker than listing the folders on the PATH.
-	const newest, oldest = 30, 14
-	for version := newest; version >= oldest; version-- {
-		if path, err := exec.LookPath("clang-" + strconv.Itoa(version)); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("sources need clang, and the PATH has neither clang nor clang-NN; install it, or name it with --cc")
 }
 
 // chooseFlags settles the flags that all sources share.
@@ -157,7 +139,7 @@ func (c *compiler) run(source string, debug bool, messages *bytes.Buffer) ([]byt
 
 // command returns a run of clang that writes to its standard output.
 func (c *compiler) command(messages io.Writer, triple string, flags ...[]string) *exec.Cmd {
-	cmd := exec.Command(c.program, append([]string{"--target=" + triple, "-o", "-"}, slices.Concat(flags...)...)...)
+	cmd := exec.Command(c.clang, append([]string{"--target=" + triple, "-o", "-"}, slices.Concat(flags...)...)...)
 	// __DATE__ and __TIME__ must not change the image.
 	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+cmp.Or(os.Getenv("SOURCE_DATE_EPOCH"), "0"))
 	cmd.Stderr = messages
@@ -166,7 +148,7 @@ func (c *compiler) command(messages io.Writer, triple string, flags ...[]string)
 
 func (c *compiler) explain(err error) error {
 	if _, ran := errors.AsType[*exec.ExitError](err); ran {
-		return fmt.Errorf("%s failed (%w)", text.Printable(filepath.Base(c.program)), err)
+		return fmt.Errorf("%s failed (%w)", text.Printable(filepath.Base(c.clang)), err)
 	}
 	return err
 }

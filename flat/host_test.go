@@ -12,6 +12,7 @@ import (
 	"debug/macho"
 	"debug/pe"
 	"encoding/binary"
+	"flag"
 	"log"
 	"os"
 	"os/exec"
@@ -29,19 +30,22 @@ import (
 )
 
 const (
-	clang    = "clang-19"
-	linux    = "x86_64-linux-gnu"
-	hostBase = 0x1_0000_0000
-	page     = 4096
+	// hostClang builds the hosts, whichever clang builds the images.
+	hostClang = "clang-19"
+	linux     = "x86_64-linux-gnu"
+	hostBase  = 0x1_0000_0000
+	page      = 4096
 )
 
 var (
+	clang    string
 	contexts = []flat.Context{flat.User, flat.Kernel}
 	scratch  string
 	runners  sync.Map
 )
 
 func TestMain(m *testing.M) {
+	flag.StringVar(&clang, "clang", hostClang, "build the images with this compiler")
 	var err error
 	if scratch, err = os.MkdirTemp("", "tenon-flat-test"); err != nil {
 		log.Fatal(err)
@@ -106,7 +110,7 @@ func buildHost(t *testing.T, target, source string) *host {
 	h := &host{machine: machineOf(target)}
 	dir := t.TempDir()
 	compiled, program := filepath.Join(dir, "host.o"), filepath.Join(dir, "host")
-	testenv.Run(t, clang, "--target="+target, "-c", "-O1", "-DHOST", "-Itestdata/cases", "-ffreestanding", "-fno-stack-protector",
+	testenv.Run(t, hostClang, "--target="+target, "-c", "-O1", "-DHOST", "-Itestdata/cases", "-ffreestanding", "-fno-stack-protector",
 		"-mno-stack-arg-probe", "-o", compiled, source)
 	switch {
 	case strings.Contains(target, "windows"):

@@ -40,6 +40,8 @@ type target struct {
 	flags, kernelFlags string
 	// systemHeaders is set where clang can find the system's own C library.
 	systemHeaders bool
+	// needsNewClang is set where one before newClang fails on all but simple code.
+	needsNewClang bool
 }
 
 const (
@@ -57,7 +59,7 @@ var targets = []target{
 	{triple: "x86_64-linux-android", arch: arch.X86_64, convention: &androidX86, pageSize: 16 << 10,
 		elf: "x86_64-linux-android", kernelFlags: x86Kernel},
 	{triple: "x86_64-pc-windows-msvc", arch: arch.X86_64, convention: &win64, pageSize: 4 << 10,
-		elf: "x86_64-pc-windows-gnu-elf", retarget: (*irModule).importThroughGOT, kernelFlags: x86Kernel},
+		elf: "x86_64-pc-windows-gnu-elf", retarget: (*irModule).importThroughGOT, kernelFlags: x86Kernel, needsNewClang: true},
 	{triple: "x86_64-apple-macos", arch: arch.X86_64, convention: &systemV, pageSize: 4 << 10,
 		elf: "x86_64-linux-gnu", flags: asApple, kernelFlags: x86Kernel},
 	{triple: "aarch64-linux-gnu", arch: arch.AArch64, convention: &aapcs64, pageSize: 64 << 10,
@@ -67,7 +69,7 @@ var targets = []target{
 	{triple: "aarch64-pc-windows-msvc", arch: arch.AArch64, convention: &aapcs64, pageSize: 4 << 10,
 		elf: "aarch64-linux-gnu", retarget: (*irModule).keepWindowsVariadics, flags: armFlags, kernelFlags: armKernel},
 	{triple: "aarch64-apple-macos", arch: arch.AArch64, convention: &appleARM64, pageSize: 16 << 10,
-		elf: "aarch64-apple-macos11-elf", flags: armFlags, kernelFlags: armKernel},
+		elf: "aarch64-apple-macos11-elf", flags: armFlags, kernelFlags: armKernel, needsNewClang: true},
 }
 
 // Targets returns the triples that [Options] accepts.
