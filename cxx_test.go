@@ -1,9 +1,12 @@
 package tenon_test
 
 import (
+	"bytes"
+	"debug/elf"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,13 +29,16 @@ func TestThreadLocalModels(t *testing.T) {
 	} {
 		l := newLoader(t)
 		must.Get(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "owner.c", `__thread long padding = 1, shared[2] = {0, 100};`)))
-		m := must.Get(l.Load(testenv.Compile(t, "gcc -O2 "+flags, "user.c", `
+		// An import cannot be local, and newer compilers let the flag beat an attribute.
+		importer := testenv.Compile(t, "gcc -O2 "+strings.TrimSuffix(flags, "-ftls-model=local-dynamic"), "importer.c",
+			`extern __thread long shared[2]; long next_shared(void) { return shared[1]++; }`)
+		m := must.Get(l.Load(importer, testenv.Compile(t, "gcc -O2 "+flags, "user.c", `
 			#include <pthread.h>
-			extern __thread long shared[2] __attribute__((tls_model("global-dynamic")));
+			long next_shared(void);
 			static __thread int own = 10, zero;
 			static const char text[] = "t";
 			__thread const char *pointer = text;
-			int bump(void) { return shared[1]++ + own++ + zero++ + (*pointer != 't'); }
+			int bump(void) { return next_shared() + own++ + zero++ + (*pointer != 't'); }
 			static void *thread(void *unused) { return (void *)(long)bump(); }
 			int on_new_thread(void) {
 				pthread_t t; void *result;
@@ -57,6 +63,38 @@ func TestThreadLocalModels(t *testing.T) {
 		}
 		finished.Wait()
 		must.Do(l.Close())
+	}
+}
+
+// These relocations only make sense within a module. For an import they would give 0.
+func TestRelocationsThatCannotReachAnImport(t *testing.T) {
+	owner := compileC(t, `__thread long padding = 1, shared = 100; char sized[24];`)
+	for want, source := range map[string]string{
+		"own thread-local variables": "lea shared@tlsld(%rip), %rdi; call __tls_get_addr@plt; mov shared@dtpoff(%rax), %rax",
+		"needs its size":             "mov $sized@size + 76, %eax",
+	} {
+		l, user := newLoader(t), testenv.Compile(t, "gcc", "user.s", ".globl get\nget: push %rcx\n"+source+"\npop %rcx; ret\n")
+		together := must.Get(l.Load(user, owner))
+		equal(t, callInt(t, together, "get"), 100)
+		fails(t, errorOf(l.Load(user)), nil, want)
+	}
+}
+
+// The unwinder searches every module's table, so one that is damaged must not reach it.
+func TestDamagedUnwindTablesHarmNoOtherModule(t *testing.T) {
+	l := newLoader(t)
+	thrower := loadCxx(t, l, `extern "C" int run() { try { throw 7; } catch (int n) { return n; } }`)
+	sound := testenv.Read(t, testenv.Compile(t, "g++ -O1 -fPIC", "other.cc", `void f(void (*g)()) { try { g(); } catch (...) {} }
+		int h(int n) { return n; }`))
+	table := must.Get(elf.NewFile(bytes.NewReader(sound))).Section(".eh_frame")
+	for offset := range table.Size {
+		for _, value := range []byte{0, 1, 0x50, 0x7f, 0x9b, 0xff} {
+			damaged := slices.Clone(sound)
+			damaged[table.Offset+offset] = value
+			m := must.Get(l.LoadBytes("other.o", damaged))
+			equal(t, callInt(t, thrower, "run"), 7)
+			must.Do(m.Unload())
+		}
 	}
 }
 

@@ -125,6 +125,8 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 	case target.state == undefined && (target.has(required) || s.operand.IsTLS() && !target.is(elf.STT_TLS)):
 		p.undefined.add(&s)
 		return nil
+	case s.operand == arch.SymbolSize && (target.state == imported || target.state == late):
+		return p.errorAt(&s, "needs its size, which is not known for an import; load both files as one module")
 	case s.operand.IsTLS():
 		return p.scanTLS(&s, target)
 	case target.is(elf.STT_TLS) && s.operand != arch.SymbolSize:

@@ -85,6 +85,9 @@ func (p *Plan) scanTLS(s *site, target *symbol) error {
 		return p.errorAt(s, "takes it for a thread-local variable, but it is not one")
 	case p.config.Movable:
 		return p.errorAt(s, "needs thread-local storage, which an image that moves cannot have")
+	case s.operand == arch.TLSOffset && target.state == imported:
+		return p.errorAt(s, "takes it for one of the module's own thread-local variables, but it is imported; "+
+			"load both files as one module, or compile without -ftls-model=local-dynamic")
 	case s.operand == arch.TLSOffset:
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"slices"
 
+	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/object"
 )
@@ -28,6 +29,12 @@ func carrier(own *Block, tls link.TLS) []byte {
 		{NameOffset: strings.Add(own.symbol), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_TLS), Section: block},
 	}
 	indexOf := map[*Block]uint32{nil: 2, own: 2}
+	// Newer C libraries pass over a table of the kind that their machine does not use.
+	rela, relocTags := true, [...]elf.DynTag{elf.DT_RELA, elf.DT_RELASZ, elf.DT_RELAENT}
+	if Arch == arch.I386 {
+		rela, relocTags = false, [...]elf.DynTag{elf.DT_REL, elf.DT_RELSZ, elf.DT_RELENT}
+	}
+	words := make([]byte, uint64(2*len(tls.Requests)+1)*word)
 	var needed []string
 	var entries []object.Reloc
 	for i, request := range tls.Requests {
@@ -37,12 +44,15 @@ func carrier(own *Block, tls link.TLS) []byte {
 			table = append(table, object.Symbol{NameOffset: strings.Add(b.symbol), Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_TLS)})
 			needed = append(needed, b.libraries...)
 		}
-		entry := object.Reloc{Offset: uint64(2*i) * word, Symbol: indexOf[b], Addend: int64(request.Offset)}
+		entry := object.Reloc{Offset: uint64(2*i) * word, Symbol: indexOf[b]}
 		switch request.Kind {
 		case link.StaticTLS:
 			entry.Type = Arch.Dynamic.TLSStatic
 		case link.DescribedTLS:
-			entry.Type = Arch.Dynamic.TLSDescriptor
+			// The other answers are offsets, to which Block.create adds that of the request.
+			if entry.Type, entry.Addend = Arch.Dynamic.TLSDescriptor, int64(request.Offset); !rela {
+				w.PutWord(words[entry.Offset+word:], request.Offset)
+			}
 		case link.IndexedTLS:
 			entries = append(entries, object.Reloc{Offset: entry.Offset, Symbol: entry.Symbol, Type: Arch.Dynamic.TLSModule})
 			entry.Offset, entry.Type = entry.Offset+word, Arch.Dynamic.TLSOffset
@@ -69,8 +79,8 @@ func carrier(own *Block, tls link.TLS) []byte {
 	add(".hash", elf.SHT_HASH, word, chains)
 	add(".dynstr", elf.SHT_STRTAB, word, strings)
 	add(".dynsym", elf.SHT_PROGBITS, word, make([]byte, len(table)*w.SymbolSize()))
-	add(".rela.dyn", elf.SHT_PROGBITS, word, make([]byte, len(entries)*w.RelocSize(true)))
-	add(".got", elf.SHT_PROGBITS, word, make([]byte, uint64(2*len(tls.Requests)+1)*word))
+	add(".rela.dyn", elf.SHT_PROGBITS, word, make([]byte, len(entries)*w.RelocSize(rela)))
+	add(".got", elf.SHT_PROGBITS, word, words)
 	add(".dynamic", elf.SHT_PROGBITS, word, slices.Concat(tags, make([]byte, 2*tagCount*word)))
 	add(".tdata", elf.SHT_PROGBITS, max(tls.Align, 1), tls.Init)
 	section := func(index int) *object.OutputSection { return &w.Sections[index-1] }
@@ -87,7 +97,7 @@ func carrier(own *Block, tls link.TLS) []byte {
 	b = section(relocs).Data[:0]
 	for _, entry := range entries {
 		entry.Offset += section(answers).Addr
-		b = w.AppendReloc(b, entry, true)
+		b = w.AppendReloc(b, entry, rela)
 	}
 	b = section(dynamic).Data[:len(tags)]
 	for _, entry := range [tagCount - 1]struct {
@@ -96,7 +106,7 @@ func carrier(own *Block, tls link.TLS) []byte {
 	}{
 		{elf.DT_HASH, section(hash).Addr}, {elf.DT_STRTAB, section(names).Addr}, {elf.DT_STRSZ, uint64(len(strings))},
 		{elf.DT_SYMTAB, section(symbols).Addr}, {elf.DT_SYMENT, uint64(w.SymbolSize())},
-		{elf.DT_RELA, section(relocs).Addr}, {elf.DT_RELASZ, uint64(len(section(relocs).Data))}, {elf.DT_RELAENT, uint64(w.RelocSize(true))},
+		{relocTags[0], section(relocs).Addr}, {relocTags[1], uint64(len(section(relocs).Data))}, {relocTags[2], uint64(w.RelocSize(rela))},
 	} {
 		b = w.AppendDynamic(b, entry.tag, entry.value)
 	}

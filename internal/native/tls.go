@@ -79,6 +79,14 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 	for i := range answers {
 		answers[i] = [2]uint64{Arch.Format.Word(words), Arch.Format.Word(words[wordSize:])}
 		words = words[2*wordSize:]
+		switch request := tls.Requests[i]; {
+		case answers[i][0] == 0: // which is no module's number, offset or function
+			return nil, errors.New("thread-local storage: the C library did not say where a variable is")
+		case request.Kind == link.StaticTLS:
+			answers[i][0] += request.Offset
+		case request.Kind == link.IndexedTLS:
+			answers[i][1] += request.Offset
+		}
 	}
 	return answers, nil
 }
@@ -97,11 +105,11 @@ func systemTLS(name string, libraries []string, kind link.TLSKind) (*Block, bool
 	name = link.BareName(name)
 	variable := &Block{symbol: strings.Clone(name), libraries: append(slices.Clone(libraries), "libc.so.6")}
 	probe := &Block{symbol: "tenon_tls_probe"}
-	answers, err := probe.create(link.TLS{Requests: []link.TLSRequest{{Kind: kind, Block: variable}}})
+	_, err := probe.create(link.TLS{Requests: []link.TLSRequest{{Kind: kind, Block: variable}}})
 	if kind != link.StaticTLS { // else the probe is what keeps the library open
 		probe.release()
 	}
-	return variable, err == nil && answers[0][0] != 0
+	return variable, err == nil
 }
 
 // threadExits is support/thread_exit.c, once a module has needed it.

@@ -1,11 +1,11 @@
 package native
 
 import (
-	"encoding/binary"
 	"strings"
 	"sync"
 
 	"tenon/internal/link"
+	"tenon/internal/object"
 )
 
 // unwinder gives libgcc the modules' unwind tables. Opening libgcc takes longer than
@@ -57,11 +57,14 @@ func (r *Region) addFrames() {
 	unwinder.waiting[r] = struct{}{}
 }
 
+// registerFrames leaves out a damaged table, as ld leaves it out of its index.
 func (r *Region) registerFrames() {
-	if r.frames = uintptr(r.image.Frames); r.frames == 0 {
-		r.frames = r.indexedFrames()
+	table := object.Frames{Format: Arch.Format, Addr: r.image.Frames}
+	if table.Addr == 0 {
+		table.Addr = r.indexedFrames()
 	}
-	if r.frames != 0 && unwinder.register != 0 {
+	if table.Data = r.readable(table.Addr); unwinder.register != 0 && table.Describes(r.Addr(), r.extent.Size) {
+		r.frames = uintptr(table.Addr)
 		Call(unwinder.register, r.frames)
 	}
 }
@@ -74,26 +77,22 @@ func (r *Region) removeFrames() {
 	}
 }
 
-// indexedFrames finds a shared object's .eh_frame through its .eh_frame_hdr. It
-// returns 0 unless the table ends with the zero length that libgcc stops at.
-func (r *Region) indexedFrames() uintptr {
-	const usualEncodings = "\x01\x1b\x03\x3b"
-	memory, index := r.Bytes(), r.image.FrameIndex-r.Addr()
-	word := func(at uint64) uint64 {
-		if at > uint64(len(memory)-4) {
-			return 1
+// indexedFrames finds a shared object's .eh_frame through its .eh_frame_hdr, or returns 0.
+func (r *Region) indexedFrames() uint64 {
+	const usualStart = "\x01\x1b" // version 1, and a 32-bit distance
+	index := r.readable(r.image.FrameIndex)
+	if len(index) < 8 || string(index[:2]) != usualStart {
+		return 0
+	}
+	return r.image.FrameIndex + 4 + uint64(int32(Arch.Uint32(index[4:])))
+}
+
+// readable returns the memory from an address to the end of its segment, or nil.
+func (r *Region) readable(addr uint64) []byte {
+	for _, s := range r.extent.Segments {
+		if offset := addr - r.Addr(); offset-s.Offset < s.Size && s.Access != link.NoAccess {
+			return r.Bytes()[offset : s.Offset+s.Size]
 		}
-		return uint64(int32(binary.NativeEndian.Uint32(memory[at:])))
 	}
-	if string(memory[index:index+4]) != usualEncodings {
-		return 0
-	}
-	last := uint64(0)
-	for i := range min(word(index+8), uint64(len(memory)/8)) {
-		last = max(last, index+word(index+16+8*i))
-	}
-	if last == 0 || word(last+4+word(last)) != 0 {
-		return 0
-	}
-	return r.addr + uintptr(index+4+word(index+4))
+	return nil
 }
