@@ -34,8 +34,13 @@ func IsSystemFile(path string) bool {
 func (s *Libraries) Add(name string, dirs []string) (archive string, err error) {
 	files := []string{"lib" + name + ".so", "lib" + name + ".a"}
 	switch exact := strings.TrimPrefix(name, ":"); {
-	case slices.Contains([]string{"c", "m", "dl", "pthread", "rt", "util", "gcc", "gcc_s", "stdc++"}, name):
+	case slices.Contains([]string{"c", "m", "dl", "pthread", "gcc", "gcc_s", "stdc++"}, name):
 		return "", nil // found without being named
+	case name == "rt" || name == "util":
+		// Since glibc 2.34 these are part of libc, and only an empty archive has their names.
+		if libc(map[string]string{"rt": "shm_open", "util": "openpty"}[name]) != 0 {
+			return "", nil
+		}
 	case exact != name || strings.Contains(name, ".so") || strings.Contains(name, "/"):
 		files = []string{exact}
 	}
