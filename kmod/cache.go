@@ -11,7 +11,7 @@ import (
 )
 
 // cacheVersion changes whenever an entry's format or meaning does.
-const cacheVersion = "v1"
+const cacheVersion = "v2"
 
 // cacheLifetime keeps the entries of kernels long gone from piling up.
 const cacheLifetime = 90 * 24 * time.Hour

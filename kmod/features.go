@@ -24,18 +24,20 @@ var (
 	moduleBTF       = feature{option: "CONFIG_DEBUG_INFO_BTF_MODULES", message: "failed to register module [%s] BTF in sysfs"}
 	laxBTF          = feature{option: "CONFIG_MODULE_ALLOW_BTF_MISMATCH", message: "Kernel module BTF mismatch detected"}
 	noWritableCode  = feature{option: "CONFIG_STRICT_MODULE_RWX", since: "5.8", message: "has invalid WRITE|EXEC flags"}
+	laxAttributes   = feature{option: "CONFIG_PKCS7_WAIVE_AUTHATTRS_REJECTION_FOR_MLDSA", message: "mldsa44\x00"}
 	zeroTargets     = feature{since: "4.14", message: "existing value is nonzero for type"}
 	inheritedTaint  = feature{since: "5.9", message: "from proprietary module %s, inheriting taint"}
 	structSizeCheck = feature{since: "6.4", message: "section size must match the kernel's built struct module size"}
 	distilledBTF    = feature{since: "6.11", message: ".BTF.base\x00"}
 	extendedRecords = feature{since: "6.14", message: "__version_ext_crcs"}
 	ownNamespaces   = feature{since: "6.16", message: "module tries to import module namespace"}
+	postQuantum     = feature{since: "7.0", message: "mldsa44\x00"}
 )
 
 func allFeatures() []feature {
 	return []feature{
-		forcedLoading, signatures, livepatching, laxNamespaces, unpacking, moduleBTF, laxBTF,
-		noWritableCode, zeroTargets, inheritedTaint, structSizeCheck, distilledBTF, extendedRecords, ownNamespaces,
+		forcedLoading, signatures, livepatching, laxNamespaces, unpacking, moduleBTF, laxBTF, laxAttributes,
+		noWritableCode, zeroTargets, inheritedTaint, structSizeCheck, distilledBTF, extendedRecords, ownNamespaces, postQuantum,
 	}
 }
 

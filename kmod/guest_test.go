@@ -24,6 +24,8 @@ func views(t *testing.T, k *testkernel.Kernel) map[string]*kmod.Kernel {
 	return map[string]*kmod.Kernel{"with headers": openKernel(root, k.Release), "without headers": openKernel(k.Root, k.Release)}
 }
 
+func isRecent(k *testkernel.Kernel) bool { return kmod.CompareReleases(k.Release, "6.12") >= 0 }
+
 func answer(v kmod.Verdict) string {
 	if v.Loads {
 		return "OK"
@@ -36,7 +38,7 @@ type trial struct {
 	name  string
 	files [][]byte
 	// want is the answer of 6.1 and, if it differs, that of 6.12. It shows that the
-	// trial meets the check that it is meant for.
+	// trial meets the check that it is meant for. Other kernels are only compared.
 	want string
 }
 
@@ -44,12 +46,15 @@ const subjectSource = `#include <linux/module.h>
 #include <linux/delay.h>
 #include <linux/dma-buf.h>
 #include <linux/timekeeping.h>
+#ifndef CONFIG_DMA_SHARED_BUFFER
+#define dma_buf_put ktime_get
+#endif
 extern void tenon_absent(void) __weak;
 extern void msleep(unsigned int) __weak;
 void *used[] = {jiffies_to_msecs, msleep, tenon_absent, ktime_get, dma_buf_put};
 int jiffies_to_xsecs;
 EXPORT_SYMBOL(jiffies_to_xsecs);
-MODULE_IMPORT_NS(DMA_BUF);
+MODULE_INFO(import_ns, "DMA_BUF");
 MODULE_INFO(xivepatch, "Y");
 MODULE_LICENSE("GPL");
 `
@@ -69,7 +74,7 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 		"client.c":  clientSource,
 	})
 	subject, vendor, client := testenv.Read(t, dir+"/subject.ko"), testenv.Read(t, dir+"/vendor.ko"), testenv.Read(t, dir+"/client.ko")
-	own = must.Get(kmod.OpenModule(must.Get(filepath.Glob(k.Modules() + "/kernel/lib/crc-itu-t.ko*"))[0])).Bytes()
+	own = must.Get(kmod.OpenModule(must.Get(filepath.Glob(k.Modules() + "/kernel/drivers/net/dummy.ko*"))[0])).Bytes()
 	pair := newKeyPair(t, "rsa:2048")
 	signed = sign(t, subject, pair, "-noattr", "-nocerts")
 
@@ -80,9 +85,9 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	}
 	tail := func(distance int, value byte) damage { return func(p patient) { p.Data[len(p.Data)-distance] = value } }
 	const thisModule = ".gnu.linkonce.this_module"
-	noVersions, otherRelease := replace(".shstrtab", "__versions", "__x"), replace(".modinfo", "vermagic=6", "vermagic=7")
+	noVersions, otherRelease := replace(".shstrtab", "__versions", "__x"), replace(".modinfo", "vermagic=", "vermagic=9")
 	missing, noNamespace := replace(".strtab", "\x00jiffies_to_msecs", "\x00x"), replace(".modinfo", "import_ns=D", "import_ns=X")
-	proprietary, tampered := replace(".modinfo", "license=GPL", "license=EUL"), replace(".modinfo", "description=", "descriptiom=")
+	proprietary, tampered := replace(".modinfo", "license=GPL", "license=EUL"), replace(".modinfo", "intree=", "intrem=")
 	strong := func(p patient) { // makes every weak symbol global
 		for table := p.Bytes(p.Section(".symtab")); len(table) > 0; table = table[24:] {
 			if table[4]>>4 == 2 {
@@ -101,6 +106,15 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	one("unknown key and then changed", "OK", damaged(signed, replace(".modinfo", "xivepatch", "y")))
 	one("enclosed certificate and then changed", "EKEYREJECTED", damaged(sign(t, subject, pair, "-noattr"), replace(".modinfo", "xivepatch", "y")))
 	one("signed attributes", "EKEYREJECTED", sign(t, subject, pair, "-nocerts"))
+	const rsaScheme, mldsaScheme = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01", "\x06\x09\x60\x86\x48\x01\x65\x03\x04\x03\x12"
+	scheme := func(oid string) damage {
+		return func(p patient) { copy(p.Data[bytes.LastIndex(p.Data, []byte(rsaScheme)):], oid) }
+	}
+	one("RSA-PSS and enclosed certificate", "OK", sign(t, subject, pair, "-noattr", "-keyopt", "rsa_padding_mode:pss"))
+	one("RSA-PSS and signed attributes", "OK", sign(t, subject, pair, "-nocerts", "-keyopt", "rsa_padding_mode:pss"))
+	one("sha256WithRSA and signed attributes", "OK", damaged(sign(t, subject, pair, "-nocerts"), scheme(rsaScheme[:10]+"\x0b")))
+	one("ML-DSA and signed attributes", "OK", damaged(sign(t, subject, pair, "-nocerts"), scheme(mldsaScheme)))
+	one("unknown hash and signed attributes", "OK", sign(t, subject, pair, "-nocerts", "-md", "sha512-256"))
 	harm("wrong machine", "ENOEXEC", func(p patient) { p.Data[18] = 183 })
 	harm("not relocatable", "ENOEXEC", func(p patient) { p.Data[16] = 3 })
 	one("truncated", "ENOEXEC", subject[:len(subject)/2])
@@ -144,7 +158,7 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	two("a set with another CRC", "EINVAL", damaged(vendor, replace(".modinfo", "license=Proprietary", "license=GPL\x00")), damaged(client, flipCRC("vendor_data")))
 	two("a failed provider", "ENOENT", damaged(vendor, flipCRC("module_layout")), client)
 	two("weak GPL-only is NULL", "OK", vendor, damaged(client, proprietary, flipCRC("ktime_get")))
-	if strings.HasPrefix(k.Release, "6.12") {
+	if isRecent(k) {
 		for check, want := range map[string]string{"crc32": "OK", "none": "OK", "crc64": "EINVAL", "sha256": "EINVAL"} {
 			one("xz "+check, want, []byte(testenv.Run(t, "xz", "-0c", "--check="+check, dir+"/subject.ko")))
 		}
@@ -174,8 +188,8 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 	root := must.Get(kmod.OpenRoot("/"))
 	for view, kernel := range views(t, k) {
 		for i, trial := range trials {
-			if want := strings.Fields(trial.want); len(want) > 0 {
-				if strings.HasPrefix(k.Release, "6.12") {
+			if want := strings.Fields(trial.want); len(want) > 0 && strings.HasPrefix(k.Release, "6.1") {
+				if isRecent(k) {
 					want = want[len(want)-1:]
 				}
 				if answers[i] != want[0] {
@@ -193,7 +207,7 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 
 func TestEveryLoaderCheckAgreesWithTheKernel(t *testing.T) {
 	t.Parallel()
-	for _, series := range []string{"6.1", "6.12"} {
+	for _, series := range testkernel.Series() {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
 			k := testkernel.Get(t, series)
@@ -205,7 +219,7 @@ func TestEveryLoaderCheckAgreesWithTheKernel(t *testing.T) {
 			runTrials(t, k, "lockdown=integrity", "", []trial{
 				{"unsigned", unsigned, "EPERM"}, {"unknown key", [][]byte{signed}, "EPERM"}, {"own", [][]byte{own}, "OK"},
 			})
-			identity := runTrials(t, k, "nokaslr module.sig_enforce=1 module_blacklist=x,crc_itu_t", "uname -v; md5sum </proc/kallsyms\n", []trial{
+			identity := runTrials(t, k, "nokaslr module.sig_enforce=1 module_blacklist=x,dummy", "uname -v; md5sum </proc/kallsyms\n", []trial{
 				{"unsigned", unsigned, "EKEYREJECTED"}, {"unknown key", [][]byte{signed}, "EKEYREJECTED"}, {"blacklisted", [][]byte{own}, "EPERM"},
 			})
 

@@ -66,7 +66,9 @@ func damaged(module []byte, damages ...damage) []byte {
 func inSection(section, text string, change func(from []byte, at int)) damage {
 	return func(p patient) {
 		data := p.Bytes(p.Section(section))
-		change(data, bytes.Index(data, []byte(text)))
+		if at := bytes.Index(data, []byte(text)); at >= 0 { // a trial's expected answer shows if it is not
+			change(data, at)
+		}
 	}
 }
 
@@ -74,11 +76,27 @@ func replace(section, old, replacement string) damage {
 	return inSection(section, old, func(data []byte, at int) { copy(data[at:], replacement) })
 }
 
-func flipCRC(symbol string) damage {
-	return inSection("__versions", "\x00"+symbol+"\x00", func(data []byte, at int) { data[at-7] ^= 1 })
+// inExtendedRecords changes a symbol's name and CRC there, if the module has such records.
+func inExtendedRecords(p patient, symbol string, change func(name, crc []byte)) {
+	names := p.Bytes(p.Section("__version_ext_names"))
+	if at := bytes.Index(append([]byte{0}, names...), []byte("\x00"+symbol+"\x00")); at >= 0 {
+		change(names[at:], p.Bytes(p.Section("__version_ext_crcs"))[4*bytes.Count(names[:at], []byte{0}):])
+	}
 }
 
-func dropCRC(symbol string) damage { return replace("__versions", "\x00"+symbol+"\x00", "\x00#") }
+func flipCRC(symbol string) damage {
+	return func(p patient) {
+		inSection("__versions", "\x00"+symbol+"\x00", func(data []byte, at int) { data[at-7] ^= 1 })(p)
+		inExtendedRecords(p, symbol, func(_, crc []byte) { crc[0] ^= 1 })
+	}
+}
+
+func dropCRC(symbol string) damage {
+	return func(p patient) {
+		replace("__versions", "\x00"+symbol+"\x00", "\x00#")(p)
+		inExtendedRecords(p, symbol, func(name, _ []byte) { name[0] = '#' })
+	}
+}
 
 // inHeader changes a section's header.
 func inHeader(section string, change func(header []byte)) damage {

@@ -2,8 +2,6 @@ package kmod
 
 import (
 	"bytes"
-	"cmp"
-	"debug/elf"
 	"slices"
 
 	"tenon/internal/object"
@@ -17,17 +15,28 @@ import (
 //	markers                   where every 256th name starts
 //	seqs_of_names             in some releases
 //	token_table, token_index  256 strings, and where each starts
-//	offsets, relative_base    here since Linux 6.4
+//	offsets, relative_base    here since Linux 6.4; since 7.0 without the base
 //
 // They are found from the token table, where each digit stands for itself.
 type kallsyms struct {
 	vmlinux
 	data   []byte
 	tokens [256]string
+	// unit is the tables' alignment: a word, or since Linux 7.0 four bytes.
+	unit int
 }
 
 func (v vmlinux) kallsyms() []Symbol {
-	k := kallsyms{vmlinux: v, data: v.Bytes(v.Section(".rodata"))}
+	for _, unit := range slices.Compact([]int{v.WordSize(), 4}) {
+		k := kallsyms{vmlinux: v, data: v.Bytes(v.Section(".rodata")), unit: unit}
+		if symbols := k.read(); symbols != nil {
+			return symbols
+		}
+	}
+	return nil
+}
+
+func (k *kallsyms) read() []Symbol {
 	start, end := k.findTokens()
 	if end == 0 {
 		return nil
@@ -39,13 +48,15 @@ func (v vmlinux) kallsyms() []Symbol {
 	word, table := k.WordSize(), k.align(4*len(symbols))
 	if k.readOffsets(symbols, k.align(end), k.align(end)+table) ||
 		k.readOffsets(symbols, countAt-word-table, countAt-word) ||
-		k.readAddresses(symbols, countAt-word*len(symbols)) {
+		k.readAddresses(symbols, countAt-word*len(symbols)) ||
+		k.readDistances(symbols, end) ||
+		!k.Is64 && k.readAddresses(symbols, end) {
 		return symbols
 	}
 	return nil
 }
 
-func (k *kallsyms) align(n int) int { return int(object.AlignUp(uint64(n), uint64(k.WordSize()))) }
+func (k *kallsyms) align(n int) int { return int(object.AlignUp(uint64(n), uint64(k.unit))) }
 
 // findTokens returns where the token table starts and its index ends, or zeros.
 func (k *kallsyms) findTokens() (start, end int) {
@@ -85,14 +96,13 @@ func (k *kallsyms) readTokens(start, index int) bool {
 // findNames searches backwards for a count that as many names follow, and after
 // them the markers that agree.
 func (k *kallsyms) findNames(limit int) (countAt int, symbols []Symbol) {
-	word := k.WordSize()
 	budget := 8 * int64(len(k.data)) // of names to step over, in all
-	for countAt = limit&^(word-1) - 2*word; countAt >= 0 && budget > 0; countAt -= word {
+	for countAt = limit&^(k.unit-1) - 2*k.unit; countAt >= 0 && budget > 0; countAt -= k.unit {
 		count := int(min(k.Uint32(k.data[countAt:]), 1<<30))
-		if k.Is64 && k.Uint32(k.data[countAt+4:]) != 0 || count <= 256 || count > (limit-countAt)/2 {
+		if k.unit == 8 && k.Uint32(k.data[countAt+4:]) != 0 || count <= 256 || count > (limit-countAt)/2 {
 			continue
 		}
-		start := countAt + word
+		start := countAt + k.unit
 		names, marker, i := k.data[start:limit], 0, 0
 		for ; i < count && names != nil; i++ {
 			if i == 256 {
@@ -167,12 +177,28 @@ func (k *kallsyms) readOffsets(symbols []Symbol, at, baseAt int) bool {
 	return k.plausible(symbols)
 }
 
-// readAddresses tries a table of whole addresses, as before Linux 4.6.
+// readDistances tries a table in which each entry is the distance from itself.
+func (k *kallsyms) readDistances(symbols []Symbol, at int) bool {
+	if at+4*len(symbols) > len(k.data) {
+		return false
+	}
+	origin := k.Section(".rodata").Addr
+	for i := range symbols {
+		symbols[i].Address = k.wrap(origin + uint64(at+4*i) + uint64(int32(k.Uint32(k.data[at+4*i:]))))
+	}
+	return k.plausible(symbols)
+}
+
+// readAddresses tries a table of whole addresses, as before Linux 4.6, and since 7.0 in a
+// 32-bit kernel that cannot move.
 func (k *kallsyms) readAddresses(symbols []Symbol, at int) bool {
-	for i := 0; at >= 0 && i < len(symbols); i++ {
+	if at < 0 || at+k.WordSize()*len(symbols) > len(k.data) {
+		return false
+	}
+	for i := range symbols {
 		symbols[i].Address = k.Word(k.data[at+i*k.WordSize():])
 	}
-	return at >= 0 && k.plausible(symbols)
+	return k.plausible(symbols)
 }
 
 // plausible reports whether the addresses ascend and put _stext into the code.
@@ -180,39 +206,4 @@ func (k *kallsyms) plausible(symbols []Symbol) bool {
 	start := slices.IndexFunc(symbols, func(s Symbol) bool { return s.Name == "_stext" })
 	code := k.Section(".text")
 	return start >= 0 && code != nil && symbols[start].Address-code.Addr < code.Size && slices.IsSortedFunc(symbols, byAddress)
-}
-
-func byAddress(a, b Symbol) int { return cmp.Compare(a.Address, b.Address) }
-
-// symtab returns the symbols of an image that has not been stripped, typed as nm does.
-func (v vmlinux) symtab() []Symbol {
-	table, _ := v.Symbols(elf.SHT_SYMTAB) // a damaged table is an empty one
-	var symbols []Symbol
-	size := 0
-	for i := 1; i < table.Len() && size < maxNamesSize; i++ {
-		s := table.At(i)
-		name := boundedName(table.Names, uint64(s.NameOffset))
-		if size += len(name); name == "" || !isWord(name) || int64(s.Section) >= int64(len(v.Sections)) {
-			continue
-		}
-		var letter byte
-		switch section := &v.Sections[s.Section]; {
-		case section.Flags&elf.SHF_ALLOC == 0:
-			continue
-		case section.Flags&elf.SHF_EXECINSTR != 0:
-			letter = 't'
-		case section.Type == elf.SHT_NOBITS:
-			letter = 'b'
-		case section.Flags&elf.SHF_WRITE != 0:
-			letter = 'd'
-		default:
-			letter = 'r'
-		}
-		if s.Bind() != elf.STB_LOCAL {
-			letter -= 'a' - 'A'
-		}
-		symbols = append(symbols, Symbol{Name: name, Address: s.Value, Type: letter})
-	}
-	slices.SortStableFunc(symbols, byAddress)
-	return symbols
 }

@@ -116,12 +116,9 @@ func (r keyring) vouchesFor(c *x509.Certificate, enclosed keyring) bool {
 // verify checks the body of a signed module.
 func (r keyring) verify(body []byte, data *signedData) error {
 	enclosed := keyring(nil).withAllIn(data.certificates)
-	outcome := errUnknownCrypto
+	outcome := errUnknownKey
 	for i := range data.signers {
 		s := &data.signers[i]
-		if s.hash == 0 {
-			continue
-		}
 		k := r.keyOf(s)
 		trusted := k != nil
 		if !trusted {
@@ -135,8 +132,6 @@ func (r keyring) verify(body []byte, data *signedData) error {
 		}
 		if trusted {
 			outcome = nil
-		} else if outcome != nil {
-			outcome = errUnknownKey
 		}
 	}
 	return outcome

@@ -64,6 +64,13 @@ func (t *target) checkSignature(v *Verdict, c *contents) {
 	if err == nil {
 		data, err = parseSignedData(message)
 	}
+	if errors.Is(err, errPostQuantum) && t.has(postQuantum) != no {
+		if !data.attributes || t.has(laxAttributes) != no {
+			v.skip("signature")
+			return
+		}
+		err = errAttributes
+	}
 	if err == nil {
 		keys, complete := t.keys()
 		if err = keys.verify(body, data); errors.Is(err, errUnknownKey) && !complete {

@@ -2,6 +2,7 @@ package kmod
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	_ "crypto/sha1" // the hashes that modules are signed with
 	_ "crypto/sha3"
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"strings"
 
 	"golang.org/x/crypto/cryptobyte"
 	tags "golang.org/x/crypto/cryptobyte/asn1"
@@ -26,6 +28,7 @@ var (
 	errBadSignature  = errors.New("its signature is damaged")
 	errUnknownCrypto = errors.New("its signature is of a kind that the kernel does not know")
 	errAttributes    = errors.New("its signature has signed attributes, which the kernel forbids")
+	errPostQuantum   = errors.New("its signature is ML-DSA, which the kernel does not know")
 	errMismatch      = errors.New("its signature does not match its content")
 	errUnknownKey    = errors.New("the kernel does not have the key")
 )
@@ -55,6 +58,7 @@ func splitSignature(file []byte) (body, message []byte, err error) {
 
 // signedData is what the kernel takes from a PKCS#7 message.
 type signedData struct {
+	attributes   bool
 	certificates []byte
 	signers      []signer
 }
@@ -63,11 +67,12 @@ type signedData struct {
 type signer struct {
 	issuer, keyID []byte
 	serial        big.Int
-	hash          crypto.Hash // 0 if unknown
+	hash          crypto.Hash
 	hashOID       []byte
 	signature     []byte
 }
 
+// parseSignedData returns what it has read beside an error, unless the message is damaged.
 func parseSignedData(message cryptobyte.String) (*signedData, error) {
 	const (
 		oidSignedData = "\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02"
@@ -82,6 +87,7 @@ func parseSignedData(message cryptobyte.String) (*signedData, error) {
 		message.ReadOptionalASN1(&certificates, nil, first) && message.SkipOptionalASN1(second) &&
 		message.ReadASN1(&signers, tags.SET)
 	data := &signedData{certificates: certificates}
+	var unusable error
 	for ok && !signers.Empty() && len(data.signers) < maxSigners {
 		var s signer
 		var info, id, algorithm cryptobyte.String
@@ -92,37 +98,56 @@ func parseSignedData(message cryptobyte.String) (*signedData, error) {
 			ok = ok && info.ReadASN1Bytes(&s.keyID, tags.Tag(0).ContextSpecific())
 		}
 		ok = ok && info.ReadASN1(&algorithm, sequence) && algorithm.ReadASN1(&oid, tags.OBJECT_IDENTIFIER)
-		if ok && info.PeekASN1Tag(first) {
-			return nil, errAttributes
-		}
-		ok = ok && info.SkipASN1(sequence) && info.ReadASN1Bytes(&s.signature, tags.OCTET_STRING)
 		s.hash, s.hashOID = hashOfOID(string(oid)), oid
+		data.attributes = data.attributes || info.PeekASN1Tag(first)
+		ok = ok && info.SkipOptionalASN1(first) && info.ReadASN1(&algorithm, sequence) && algorithm.ReadASN1(&oid, tags.OBJECT_IDENTIFIER) &&
+			info.ReadASN1Bytes(&s.signature, tags.OCTET_STRING)
+		if unusable = cmp.Or(unusable, checkScheme(string(oid))); s.hash == 0 {
+			unusable = cmp.Or(unusable, errUnknownCrypto)
+		}
 		data.signers = append(data.signers, s)
 	}
 	if !ok || len(data.signers) == 0 {
 		return nil, errBadSignature
 	}
-	return data, nil
+	if unusable == nil && data.attributes { // the kernel gets to these only if it can parse all the rest
+		unusable = errAttributes
+	}
+	return data, unusable
+}
+
+// nist starts the identifiers of hashes, followed by 2, and of signatures, by 3.
+const nist = "\x60\x86\x48\x01\x65\x03\x04"
+
+// checkScheme accepts plain RSA and ECDSA, by the identifiers that the kernel knows.
+func checkScheme(oid string) error {
+	const rsa, ecdsa = "\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01", "\x2a\x86\x48\xce\x3d\x04"
+	switch number, isNIST := strings.CutPrefix(oid, nist+"\x03"); {
+	case oid == rsa, strings.HasPrefix(oid, ecdsa), isNIST && number >= "\x0a" && number <= "\x10": // the last with SHA-3
+		return nil
+	case isNIST && number >= "\x11" && number <= "\x13":
+		return errPostQuantum
+	}
+	return errUnknownCrypto
 }
 
 func hashOfOID(oid string) crypto.Hash {
-	const nist = "\x60\x86\x48\x01\x65\x03\x04\x02"
 	switch oid {
 	case "\x2b\x0e\x03\x02\x1a":
 		return crypto.SHA1
-	case nist + "\x01":
+	case nist + "\x02\x01":
 		return crypto.SHA256
-	case nist + "\x02":
+	case nist + "\x02\x02":
 		return crypto.SHA384
-	case nist + "\x03":
+	case nist + "\x02\x03":
 		return crypto.SHA512
-	case nist + "\x04":
+	case nist + "\x02\x04":
 		return crypto.SHA224
-	case nist + "\x08":
+	case nist + "\x02\x08":
 		return crypto.SHA3_256
-	case nist + "\x09":
+	case nist + "\x02\x09":
 		return crypto.SHA3_384
-	case nist + "\x0a":
+	case nist + "\x02\x0a":
 		return crypto.SHA3_512
 	}
 	return 0
@@ -139,8 +164,8 @@ func (s *signer) String() string {
 // Signer names the key that the module claims to be signed with, or returns "".
 func (m *Module) Signer() string {
 	_, message, _ := splitSignature(m.Bytes())
-	data, err := parseSignedData(message)
-	if err != nil {
+	data, _ := parseSignedData(message)
+	if data == nil {
 		return ""
 	}
 	return data.signers[0].String()

@@ -1,6 +1,8 @@
 package kmod
 
 import (
+	"cmp"
+	"debug/elf"
 	"errors"
 	"io/fs"
 	"slices"
@@ -127,4 +129,39 @@ func deriveSymbolMap(file *object.File) (content []byte, _ error) {
 		content = append(append(content, s.Name...), '\n')
 	}
 	return content, nil
+}
+
+func byAddress(a, b Symbol) int { return cmp.Compare(a.Address, b.Address) }
+
+// symtab returns the symbols of an image that has not been stripped, typed as nm does.
+func (v vmlinux) symtab() []Symbol {
+	table, _ := v.Symbols(elf.SHT_SYMTAB) // a damaged table is an empty one
+	var symbols []Symbol
+	size := 0
+	for i := 1; i < table.Len() && size < maxNamesSize; i++ {
+		s := table.At(i)
+		name := boundedName(table.Names, uint64(s.NameOffset))
+		if size += len(name); name == "" || !isWord(name) || int64(s.Section) >= int64(len(v.Sections)) {
+			continue
+		}
+		var letter byte
+		switch section := &v.Sections[s.Section]; {
+		case section.Flags&elf.SHF_ALLOC == 0:
+			continue
+		case section.Flags&elf.SHF_EXECINSTR != 0:
+			letter = 't'
+		case section.Type == elf.SHT_NOBITS:
+			letter = 'b'
+		case section.Flags&elf.SHF_WRITE != 0:
+			letter = 'd'
+		default:
+			letter = 'r'
+		}
+		if s.Bind() != elf.STB_LOCAL {
+			letter -= 'a' - 'A'
+		}
+		symbols = append(symbols, Symbol{Name: name, Address: s.Value, Type: letter})
+	}
+	slices.SortStableFunc(symbols, byAddress)
+	return symbols
 }

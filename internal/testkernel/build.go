@@ -3,7 +3,6 @@ package testkernel
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -12,21 +11,17 @@ import (
 func (k *Kernel) Headers() (string, error) {
 	name := "linux-headers-" + k.Release
 	dir, err := cached(k.Release+".build", func(dir string) error {
-		deb, err := Deb(name)
+		if err := unpackWithParts(dir, name, `linux-(headers|kbuild|base)-[^ ,
+]+`); err != nil {
+			return err
+		}
+		// Debian's Makefile names its other half by an absolute path, which has to outlast
+		// any link that a test reaches the cache through.
+		dir, err := filepath.EvalSymlinks(dir)
 		if err != nil {
 			return err
 		}
-		depends, err := output("", "dpkg-deb", "-f", deb, "Depends")
-		if err != nil {
-			return err
-		}
-		for _, part := range append(regexp.MustCompile(`linux-(headers|kbuild)-[^ ,\n]+`).FindAllString(depends, -1), name) {
-			if err := unpack(dir, part); err != nil {
-				return err
-			}
-		}
-		// Debian's Makefile names its other half by an absolute path.
-		_, err = output(dir, "sed", "-i", "s| /usr/src/| "+dir+"/usr/src/|", "usr/src/"+name+"/Makefile")
+		_, err = output(dir, "sed", "-i", `s|\([ =]\)/usr/src/|\1`+dir+"/usr/src/|", "usr/src/"+name+"/Makefile")
 		return err
 	})
 	return filepath.Join(dir, "usr/src", name), err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
@@ -69,11 +70,30 @@ func unpack(dir, name string) error {
 	return err
 }
 
-// only returns the one path that matches a pattern.
-func only(pattern string) (string, error) {
-	paths, err := filepath.Glob(pattern)
-	if err != nil || len(paths) != 1 {
-		return "", fmt.Errorf("%d files match %s, expected one", len(paths), pattern)
+// unpackWithParts also unpacks those of a package's dependencies that match a pattern.
+func unpackWithParts(dir, name, pattern string) error {
+	deb, err := Deb(name)
+	if err != nil {
+		return err
+	}
+	depends, err := output("", "dpkg-deb", "-f", deb, "Depends")
+	for _, part := range append(regexp.MustCompile(pattern).FindAllString(depends, -1), name) {
+		if err == nil {
+			err = unpack(dir, part)
+		}
+	}
+	return err
+}
+
+// only returns the one path that matches any of some patterns.
+func only(patterns ...string) (string, error) {
+	var paths []string
+	for _, pattern := range patterns {
+		matches, _ := filepath.Glob(pattern)
+		paths = append(paths, matches...)
+	}
+	if len(paths) != 1 {
+		return "", fmt.Errorf("%d files match %s, expected one", len(paths), patterns)
 	}
 	return paths[0], nil
 }

@@ -90,6 +90,9 @@ func (k *Kernel) Boot(g Guest) (string, error) {
 // pack writes the guest's initrd into dir.
 func (g Guest) pack(dir string) error {
 	busybox, err := Package("busybox-static")
+	if err == nil {
+		busybox, err = only(busybox+"/bin/busybox", busybox+"/usr/bin/busybox")
+	}
 	if err != nil {
 		return err
 	}
@@ -103,7 +106,7 @@ func (g Guest) pack(dir string) error {
 	if err != nil {
 		return err
 	}
-	files := [][2]string{{"/bin/busybox", busybox + "/bin/busybox"}, {"/bin/tryload", tools + "/tryload"}}
+	files := [][2]string{{"/bin/busybox", busybox}, {"/bin/tryload", tools + "/tryload"}}
 	for _, program := range g.Programs {
 		libraries, _ := output("", "ldd", program) // fails for a static program
 		for _, path := range append(regexp.MustCompile(`/\S+`).FindAllString(libraries, -1), program) {

@@ -3,7 +3,7 @@ package testkernel
 import "testing"
 
 func TestBuildAndBoot(t *testing.T) {
-	for _, series := range []string{"6.1", "6.12"} {
+	for _, series := range Series() {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
 			k := Get(t, series)

@@ -1,6 +1,7 @@
 package testkernel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +33,11 @@ type Kernel struct {
 	Root string
 }
 
-// Get returns a cloud kernel of a series, "6.1" or "6.12". That of 6.1 is the newer
+// Series lists the kernels that tests compare tenon with. Another release of Debian has
+// others, which TENON_TEST_SERIES can name.
+func Series() []string { return strings.Fields(cmp.Or(os.Getenv("TENON_TEST_SERIES"), "6.1 6.12")) }
+
+// Get returns a cloud kernel of a series, such as "6.1" or "6.12". That of 6.1 is the newer
 // one of Pair.
 func Get(t testing.TB, series string) *Kernel {
 	t.Helper()
@@ -131,7 +136,10 @@ func imagePackage(release string) string { return "linux-image-" + release }
 // Fetch downloads and unpacks a kernel, unless that has been done before.
 func Fetch(release string) (*Kernel, error) {
 	root, err := cached(release, func(dir string) error {
-		if err := unpack(dir, imagePackage(release)); err != nil {
+		if err := unpackWithParts(dir, imagePackage(release), `linux-(base|binary|modules)-[^ ,\n]+`); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Join(dir, "boot"), 0o755); err != nil {
 			return err
 		}
 		if _, err := os.Stat(filepath.Join(dir, "lib")); err != nil {
@@ -149,7 +157,18 @@ func Fetch(release string) (*Kernel, error) {
 func (k *Kernel) Deb() (string, error) { return Deb(imagePackage(k.Release)) }
 
 // Image returns the path of the vmlinuz.
-func (k *Kernel) Image() string { return filepath.Join(k.Root, "boot", "vmlinuz-"+k.Release) }
+func (k *Kernel) Image() string { return k.bootFile("vmlinuz") }
+
+// Config returns the path of the configuration.
+func (k *Kernel) Config() string { return k.bootFile("config") }
+
+// bootFile finds a file in /boot, or with the modules, where newer packages keep it.
+func (k *Kernel) bootFile(name string) string {
+	if path, err := only(filepath.Join(k.Modules(), name)); err == nil {
+		return path
+	}
+	return filepath.Join(k.Root, "boot", name+"-"+k.Release)
+}
 
 // Modules returns the kernel's folder under lib/modules.
 func (k *Kernel) Modules() string { return filepath.Join(k.Root, "lib/modules", k.Release) }

@@ -64,7 +64,7 @@ func (b *boot) finish(t *testing.T, k *testkernel.Kernel) {
 }
 
 func TestOnTheBuildKernel(t *testing.T) {
-	for _, series := range []string{"6.1", "6.12"} {
+	for _, series := range testkernel.Series() {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
 			l, b := openLab(t, series), &boot{dir: t.TempDir()}

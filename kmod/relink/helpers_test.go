@@ -146,7 +146,7 @@ func (l *lab) variant(t *testing.T, edits ...edit) *kmod.Kernel {
 	}
 	root := t.TempDir()
 	write(root, "boot/vmlinuz-"+l.Release, must.Get(os.ReadFile(l.Image())))
-	write(root, "boot/config-"+l.Release, must.Get(os.ReadFile(l.Root+"/boot/config-"+l.Release)))
+	write(root, "boot/config-"+l.Release, must.Get(os.ReadFile(l.Config())))
 	write(root, "boot/System.map-"+l.Release, systemMap)
 	write(root, "lib/modules/"+l.Release+"/build/Module.symvers", symvers)
 	return open(root, l.Release)

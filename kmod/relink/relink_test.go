@@ -126,7 +126,7 @@ func TestStrategies(t *testing.T) {
 }
 
 func TestSafetyRules(t *testing.T) {
-	for _, series := range []string{"6.1", "6.12"} {
+	for _, series := range testkernel.Series() {
 		l := openLab(t, series)
 		want := map[string]string{
 			l.names["AMBIGUOUS"]: "ambiguous", l.names["CLONE"]: "clone", l.names["CLONED"]: "clone", "start_kernel": "init-memory",
@@ -315,7 +315,7 @@ func TestDropBTF(t *testing.T) {
 
 // Whatever kbuild makes, editing must leave the rest of it as it was.
 func TestEditingKeepsRealModules(t *testing.T) {
-	for _, series := range []string{"6.1", "6.12"} {
+	for _, series := range testkernel.Series() {
 		l := openLab(t, series)
 		for file := range slices.Chunk(must.Get(kmod.OpenRoot("/")).FindModules(l.Modules()), 40) {
 			m := must.Get(kmod.OpenModule(file[0].Host))
