@@ -99,9 +99,15 @@ func (s *scope) insert(name string, d definition) {
 	s.shadowed[name] = slices.Insert(s.shadowed[name], at, d)
 }
 
+// removeAll is much quicker than removing each module, name by name.
+func (s *scope) removeAll() { s.exported, s.shadowed, s.unindexed = nil, nil, nil }
+
 func (s *scope) remove(m *Module) {
 	if i := slices.Index(s.unindexed, m); i >= 0 {
 		s.unindexed = slices.Delete(s.unindexed, i, i+1)
+		return
+	}
+	if len(s.exported) == 0 {
 		return
 	}
 	for export := range m.exports {

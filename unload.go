@@ -124,6 +124,9 @@ func (l *Loader) unload(group []*Module) (err error) {
 	if i := native.CloseAll(gates); i >= 0 {
 		return group[i].inUse("it has a running call")
 	}
+	if len(group) == len(l.modules) {
+		l.scope.removeAll()
+	}
 	for _, m := range group {
 		m.busy = true
 		m.unloaded.Store(true)
