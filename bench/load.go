@@ -29,9 +29,11 @@ func benchLoad(b *bench) {
 
 	sqlite := b.wholeArchive("libsqlite3.a")
 	args := append([]string{"main"}, sqlite...)
-	t = medians(loadRounds, selfTimed(firstLoad, args...), selfTimed("env", append([]string{"NEEDS_LIBM=1", tcc}, args...)...), jitlink(sqlite, "libm.so.6"))
+	t = medians(loadRounds, selfTimed(firstLoad, args...), selfTimed("env", append([]string{"NEEDS_LIBM=1", tcc}, args...)...))
 	b.compare("first load: libsqlite3.a", t[0], "libtcc", t[1], 3)
-	b.compare("first load: libsqlite3.a", t[0], "llvm-jitlink", t[2], 10)
+	// A pair of its own, since whatever runs after llvm-jitlink finds the processor's caches cold.
+	t = medians(loadRounds, selfTimed(firstLoad, args...), jitlink(sqlite, "libm.so.6"))
+	b.compare("first load: libsqlite3.a", t[0], "llvm-jitlink", t[1], 10)
 	heap := must.Get(strconv.ParseFloat(strings.Fields(run(firstLoad, args...))[1], 64))
 	b.limit("heap allocated, libsqlite3.a", heap/1e6, 2, "MB")
 
