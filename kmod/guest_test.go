@@ -114,7 +114,8 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	one("RSA-PSS and signed attributes", "OK", sign(t, subject, pair, "-nocerts", "-keyopt", "rsa_padding_mode:pss"))
 	one("sha256WithRSA and signed attributes", "OK", damaged(sign(t, subject, pair, "-nocerts"), scheme(rsaScheme[:10]+"\x0b")))
 	one("ML-DSA and signed attributes", "OK", damaged(sign(t, subject, pair, "-nocerts"), scheme(mldsaScheme)))
-	one("unknown hash and signed attributes", "OK", sign(t, subject, pair, "-nocerts", "-md", "sha512-256"))
+	const sha2 = "\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02" // then 1 for SHA-256, and 6 for SHA-512/256
+	one("unknown hash and signed attributes", "OK", bytes.ReplaceAll(sign(t, subject, pair, "-nocerts"), []byte(sha2+"\x01"), []byte(sha2+"\x06")))
 	harm("wrong machine", "ENOEXEC", func(p patient) { p.Data[18] = 183 })
 	harm("not relocatable", "ENOEXEC", func(p patient) { p.Data[16] = 3 })
 	one("truncated", "ENOEXEC", subject[:len(subject)/2])
