@@ -2,7 +2,6 @@ package tenon
 
 import (
 	"bytes"
-	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,17 +18,8 @@ func isERL(f *object.File) bool {
 	if strings.HasSuffix(strings.ToLower(f.Name), erlSuffix) {
 		return true
 	}
-	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the linker reports a damaged one
-	const name = "erl_id\x00"               // with its end, so that no other name need be measured
-	var s object.Symbol
-	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
-		symbols.Read(i, &s)
-		if s.Section != object.SectionUndefined && uint64(s.NameOffset) < uint64(len(symbols.Names)) &&
-			strings.HasPrefix(object.View(symbols.Names[s.NameOffset:]), name) {
-			return true
-		}
-	}
-	return false
+	_, hasID := f.Definition("erl_id")
+	return hasID
 }
 
 func (t *load) addERL(m *Module, f *file) error {

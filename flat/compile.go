@@ -114,7 +114,7 @@ func (c *compiler) compile(source string, messages *bytes.Buffer) ([]byte, error
 		if err != nil {
 			return nil, err
 		}
-		if _, debug = entryIn(f); !debug {
+		if _, debug = f.Definition(entryName); !debug {
 			return data, nil
 		}
 		messages.Reset() // a macro or an #include hid the entry

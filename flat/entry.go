@@ -143,7 +143,7 @@ func (e *entry) findResolver(c *convention, result value, hasCookie bool) {
 func (b *builder) findEntry(l *linked) (*entry, error) {
 	var owner *object.File
 	for f := range l.plan.Files() {
-		if s, ok := entryIn(f); ok && (owner == nil || s.Bind() != elf.STB_WEAK) {
+		if s, ok := f.Definition(entryName); ok && (owner == nil || s.Bind() != elf.STB_WEAK) {
 			owner = f
 		}
 	}
@@ -151,15 +151,4 @@ func (b *builder) findEntry(l *linked) (*entry, error) {
 		return nil, fmt.Errorf("%s: %s is not a function", b.name, entryName)
 	}
 	return planEntry(b.convention, owner, len(l.Late) > 0)
-}
-
-// entryIn returns an object's definition of the entry, if it has one.
-func entryIn(f *object.File) (object.Symbol, bool) {
-	symbols, _ := f.Symbols(elf.SHT_SYMTAB) // the link reports damage
-	for i := symbols.FirstGlobal; i < symbols.Len(); i++ {
-		if s := symbols.At(i); s.Section != object.SectionUndefined && symbols.Name(s) == entryName {
-			return s, true
-		}
-	}
-	return object.Symbol{}, false
 }

@@ -97,14 +97,8 @@ func initialises(member []byte, name string) bool {
 	if err != nil {
 		return true // so that addObject reports it
 	}
-	table, _ := f.Symbols(elf.SHT_SYMTAB)
-	for i := table.FirstGlobal; i < table.Len(); i++ {
-		if s := table.At(i); table.Name(s) == name {
-			return s.Bind() == elf.STB_GLOBAL && s.Type() != elf.STT_FUNC &&
-				s.Section != object.SectionUndefined && s.Section < object.SectionReserved
-		}
-	}
-	return false
+	s, ok := f.Definition(name)
+	return ok && s.Bind() == elf.STB_GLOBAL && s.Type() != elf.STT_FUNC && s.Section < object.SectionReserved
 }
 
 type member struct {

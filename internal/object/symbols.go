@@ -1,6 +1,9 @@
 package object
 
-import "debug/elf"
+import (
+	"debug/elf"
+	"strings"
+)
 
 // Reserved section indexes are moved to the top of the 32-bit range, so that
 // they cannot collide with the real indexes of a file with very many sections.
@@ -113,6 +116,21 @@ func (t *Symbols) Read(i int, s *Symbol) {
 
 // Name returns a symbol's name.
 func (t *Symbols) Name(s Symbol) string { return t.Names.At(s.NameOffset) }
+
+// Definition returns the object's global symbol of that name, unless it is undefined. A
+// damaged table has none, and is the linker's to report.
+func (f *File) Definition(name string) (s Symbol, ok bool) {
+	t, _ := f.Symbols(elf.SHT_SYMTAB)
+	for i := t.FirstGlobal; i < t.Len(); i++ {
+		t.Read(i, &s)
+		// The prefix comes first, so that no other name need be measured.
+		if s.Section != SectionUndefined && uint64(s.NameOffset) < uint64(len(t.Names)) &&
+			strings.HasPrefix(View(t.Names[s.NameOffset:]), name) && t.Name(s) == name {
+			return s, true
+		}
+	}
+	return Symbol{}, false
+}
 
 // AppendSymbol appends a symbol table entry to b. The symbol's section must be
 // reserved or below SHN_LORESERVE.
