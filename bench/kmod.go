@@ -12,17 +12,14 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mikelolasagasti/xz"
 
+	"tenon/internal/parallel"
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
@@ -72,12 +69,11 @@ func (s kmodSuite) wholeTree(depmod trial) {
 	s.compare(name+", --quick", times[0], "depmod -n -e -E", times[1], target)
 	s.compare(name+", every check", times[2], "unpack, hash and verify", times[3], 1/1.3)
 
-	// A child's peak starts at that of its parent, so a small program is put between.
-	out := must.Get(exec.Command("time", append([]string{"-f", "%M", "-o", s.path("peak"), "env"}, s.command("check", "--root", s.root, tree)...)...).Output())
-	if !strings.Contains(string(out), strconv.Itoa(len(files))+" of ") {
+	peak, out := s.peakMemory("env", s.command("check", "--root", s.root, tree)...)
+	if !strings.Contains(out, strconv.Itoa(len(files))+" of ") {
 		log.Panic("not every module of the tree loads")
 	}
-	s.limit(name+", memory", must.Get(strconv.ParseFloat(strings.TrimSpace(string(must.Get(os.ReadFile(s.path("peak"))))), 64))/1000, 300, "MB")
+	s.limit(name+", memory", peak, 300, "MB")
 }
 
 // floor does on all cores what no full check can avoid, with the standard library:
@@ -94,27 +90,26 @@ func (s kmodSuite) floor(files []kmod.ModuleFile) trial {
 		signature := must.Get(ecdsa.SignASN1(rand.Reader, key, digest))
 		verify = func() bool { return ecdsa.VerifyASN1(&key.PublicKey, digest, signature) }
 	}
+	type worker struct {
+		unpacker *xz.Reader
+		buffer   [256 << 10]byte
+	}
 	return timed(func() {
-		var next atomic.Int64
-		var workers sync.WaitGroup
-		for range runtime.GOMAXPROCS(0) {
-			workers.Go(func() {
-				unpacker, buffer := must.Get(xz.NewReader(nil, 0)), make([]byte, 256<<10)
-				for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
-					file := must.Get(os.Open(files[i].Host))
-					content := io.Reader(file)
-					if strings.HasSuffix(file.Name(), ".xz") {
-						must.Do(unpacker.Reset(file))
-						content = unpacker
-					}
-					must.Get(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, buffer))
-					if must.Do(file.Close()); !verify() {
-						log.Panic("the signature does not verify")
-					}
+		parallel.ForWith(len(files), func(w *worker, i int) {
+			file := must.Get(os.Open(files[i].Host))
+			content := io.Reader(file)
+			if strings.HasSuffix(file.Name(), ".xz") {
+				if w.unpacker == nil {
+					w.unpacker = must.Get(xz.NewReader(nil, 0))
 				}
-			})
-		}
-		workers.Wait()
+				must.Do(w.unpacker.Reset(file))
+				content = w.unpacker
+			}
+			must.Get(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, w.buffer[:]))
+			if must.Do(file.Close()); !verify() {
+				log.Panic("the signature does not verify")
+			}
+		})
 	})
 }
 

@@ -59,6 +59,14 @@ func selfTimed(program string, args ...string) trial {
 	}
 }
 
+// peakMemory returns the most megabytes that a program held, and its output. A child's
+// peak starts at that of its parent, so a small program is put between.
+func (b *bench) peakMemory(program string, args ...string) (float64, string) {
+	out := run("time", append([]string{"-f", "%M", "-o", b.path("peak"), program}, args...)...)
+	kibibytes := must.Get(strconv.ParseFloat(strings.TrimSpace(string(must.Get(os.ReadFile(b.path("peak"))))), 64))
+	return kibibytes * 1024 / 1e6, out
+}
+
 // run returns the output of a program, which must succeed.
 func run(program string, args ...string) string {
 	outcome := must.Get(testenv.Observe(exec.Command(program, args...)))

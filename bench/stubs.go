@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -31,9 +30,8 @@ func benchStubs(b *bench) {
 	}
 	t := medians(15, wall(tenon, "stubs", "-o", archive, llvm), wall("as", "-o", b.path("jumps.o"), b.path("jumps.s")))
 	b.compare("libLLVM, replacing the output", t[0], "GNU as, bare jumps", t[1], 1)
-	run("/usr/bin/time", "-f", "%M", "-o", b.path("peak"), tenon, "stubs", "-o", archive, llvm)
-	peak := must.Get(strconv.ParseFloat(strings.TrimSpace(string(must.Get(os.ReadFile(b.path("peak"))))), 64))
-	b.limit("peak memory, libLLVM", peak*1024/1e6, 100, "MB")
+	peak, _ := b.peakMemory(tenon, "stubs", "-o", archive, llvm)
+	b.limit("peak memory, libLLVM", peak, 100, "MB")
 
 	throughGo := func(input string) trial {
 		return timed(func() { must.Get(must.Get(must.Get(stubs.Read(input)).Build(stubs.Options{})).WriteTo(io.Discard)) })
