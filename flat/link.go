@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/object"
+	"tenon/internal/parallel"
 )
 
 // linked is the inputs, linked for one address.
@@ -22,19 +21,16 @@ type linked struct {
 
 // linkTwice links at address 0 for the image, and meanwhile far away for its audit.
 func (b *builder) linkTwice(start string) (l, reference *linked, err error) {
-	var group errgroup.Group
-	group.Go(func() error {
-		return object.Guard(func() (err error) {
-			reference, err = b.link(start, auditBase)
+	bases := [...]uint64{0, auditBase}
+	var links [len(bases)]*linked
+	var failures [len(bases)]error
+	parallel.For(len(bases), func(i int) {
+		failures[i] = object.Guard(func() (err error) {
+			links[i], err = b.link(start, bases[i])
 			return err
 		})
 	})
-	err = object.Guard(func() (err error) {
-		l, err = b.link(start, 0)
-		return err
-	})
-	err = cmp.Or(err, group.Wait())
-	return l, reference, err
+	return links[0], links[1], cmp.Or(failures[:]...)
 }
 
 func (b *builder) link(start string, base uint64) (*linked, error) {

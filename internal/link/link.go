@@ -8,6 +8,8 @@
 package link
 
 import (
+	"iter"
+
 	"tenon/internal/arch"
 	"tenon/internal/object"
 )
@@ -183,6 +185,17 @@ func NewPlan(config Config, inputs []Input) (*Plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// Files yields the objects in the link, archive members included.
+func (p *Plan) Files() iter.Seq[*object.File] {
+	return func(yield func(*object.File) bool) {
+		for _, o := range p.objects {
+			if !yield(&o.File) {
+				return
+			}
+		}
+	}
 }
 
 // DebugFiles returns a copy of each object, with its sections at the addresses that

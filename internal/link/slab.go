@@ -1,11 +1,5 @@
 package link
 
-import (
-	"iter"
-
-	"tenon/internal/object"
-)
-
 // slab hands out many small slices from a few allocations. In a fresh process
 // that matters: each size class that the allocator first uses costs page faults.
 type slab[T any] struct {
@@ -25,15 +19,4 @@ func (s *slab[T]) take(n int) []T {
 	taken := s.reserve(n)[:n:n]
 	s.free, s.used = s.free[n:], s.used+n
 	return taken
-}
-
-// Files yields the objects in the link, archive members included.
-func (p *Plan) Files() iter.Seq[*object.File] {
-	return func(yield func(*object.File) bool) {
-		for _, o := range p.objects {
-			if !yield(&o.File) {
-				return
-			}
-		}
-	}
 }

@@ -11,8 +11,7 @@ import (
 func (k *Kernel) Headers() (string, error) {
 	name := "linux-headers-" + k.Release
 	dir, err := cached(k.Release+".build", func(dir string) error {
-		if err := unpackWithParts(dir, name, `linux-(headers|kbuild|base)-[^ ,
-]+`); err != nil {
+		if err := unpackWithParts(dir, name, `linux-(headers|kbuild|base)-[^ ,\n]+`); err != nil {
 			return err
 		}
 		// Debian's Makefile names its other half by an absolute path, which has to outlast
