@@ -32,6 +32,8 @@ func benchWeak(b *bench) {
 	times := medians(9, small.update("--depmod", small.replay), depmod, small.update(), small.tenon("update"), small.tenon("status"), inTurn)
 	b.compare("20 modules, 3 kernels, all but depmod", times[0], "one depmod run", times[1], 2)
 	b.compare("20 modules, 3 kernels, with depmod", times[2], "3 depmod runs in turn", times[5], 0)
+	idle := medians(21, small.hook("postinst.d/dkms-weak-updates", small.releases[0]), depmod)
+	b.compare("20 modules, 3 kernels, an idle hook", idle[0], "one depmod run", idle[1], 10)
 	b.note("20 modules, 3 kernels, nothing to do", times[3])
 	b.note("20 modules, 3 kernels, status", times[4])
 
@@ -96,6 +98,12 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 
 func (r weakRoot) tenon(command string, args ...string) trial {
 	return wall("env", append([]string{"XDG_CACHE_HOME=" + r.path("weak-cache"), r.goProgram("./cmd/tenon"), "kmod", command, "--root", r.dir}, args...)...)
+}
+
+// hook runs the script as a kernel's package does.
+func (r weakRoot) hook(name, release string) trial {
+	return wall("env", "XDG_CACHE_HOME="+r.path("weak-cache"), "TENON_ROOT="+r.dir,
+		"PATH="+filepath.Dir(r.goProgram("./cmd/tenon")), inRepository("packaging/hooks/"+name), release)
 }
 
 // update starts from kernels that have no weak updates, and must link every module.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/unpack"
 )
 
 // Class says how far a module may rely on one of a kernel's symbols.
@@ -66,9 +67,9 @@ func (a *StableABI) add(name, content string) error {
 	if len(content) <= tarMagicAt || !strings.HasPrefix(content[tarMagicAt-1:], "\x00ustar") {
 		return a.addLines(name, content)
 	}
-	err := walkTar([]byte(content), func(member string, r io.Reader) error {
+	err := unpack.WalkTar([]byte(content), func(member string, r io.Reader) error {
 		var buffer bytes.Buffer
-		if err := readLimited(r, &buffer); err != nil {
+		if err := unpack.ReadLimited(r, &buffer); err != nil {
 			return err
 		}
 		return a.addLines(member, buffer.String())

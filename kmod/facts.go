@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
+	"tenon/kmod/internal/unpack"
 )
 
 // imageFacts is all that a verdict takes from an image. It is cached as a line of
@@ -194,7 +195,7 @@ func embeddedConfig(rodata []byte) string {
 	}
 	r.Multistream(false)
 	var content bytes.Buffer
-	if readLimited(r, &content) != nil {
+	if unpack.ReadLimited(r, &content) != nil {
 		return ""
 	}
 	return content.String()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tenon/internal/object"
+	"tenon/kmod/internal/unpack"
 )
 
 func FuzzLists(f *testing.F) {
@@ -30,7 +31,8 @@ func FuzzLists(f *testing.F) {
 		_, _ = NewKernel("", "", content).Config("CONFIG_A")
 		new(SearchOrder).parse(content, "6.1")
 		skip := func(string, io.Reader) error { return nil }
-		_, _, _ = walkRPM([]byte(content), skip), walkDeb("f", []byte(content), skip), walkCpio(strings.NewReader(content), skip)
+		skipEntry := func(unpack.CpioEntry, io.Reader) error { return nil }
+		_, _, _ = unpack.WalkRPM([]byte(content), skip), unpack.WalkDeb("f", []byte(content), skip), unpack.WalkCpio(strings.NewReader(content), skipEntry)
 	})
 }
 

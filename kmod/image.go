@@ -11,6 +11,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
+	"tenon/kmod/internal/unpack"
 )
 
 // unpackedImage holds a kernel's ELF file for as long as the collector lets it, so
@@ -127,19 +128,19 @@ func unpackImage(name string, image []byte) (*object.File, error) {
 	if payload := bzImagePayload(image); len(payload) > 4 {
 		// The payload ends in its unpacked size, which only gzip counts as its own.
 		image = payload[:len(payload)-4]
-		buffer.Grow(int(min(binary.LittleEndian.Uint32(payload[len(image):]), maxWindow)) + 2*bytes.MinRead)
-		if compressionOf(payload) == Gzip {
+		buffer.Grow(int(min(binary.LittleEndian.Uint32(payload[len(image):]), unpack.MaxWindow)) + 2*bytes.MinRead)
+		if unpack.CompressionOf(payload) == Gzip {
 			image = payload
 		}
 	}
-	data, err := unpack(name, image, &buffer)
+	data, err := unpack.Bytes(name, image, &buffer)
 	if err != nil {
 		return nil, err
 	}
 	if !object.IsELF(data) {
 		return nil, text.ErrorIn(name, "%w", errNoImage)
 	}
-	if compressionOf(image) == Uncompressed {
+	if unpack.CompressionOf(image) == Uncompressed {
 		data = bytes.Clone(data)
 	}
 	return object.Parse(name, data)

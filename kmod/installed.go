@@ -149,9 +149,8 @@ func (t *moduleTree) ownFile(name string) (ModuleFile, bool) {
 // addOnFor returns the add-on that depmod would pick for a name, if it would pick one.
 func (t *moduleTree) addOnFor(list *addOns, name string, ignored []string) (best addOn, ok bool) {
 	for _, a := range list.byName[name] {
-		top, _, _ := strings.Cut(a.Path, "/")
 		// Between equals, only depmod's last run tells.
-		if !slices.Contains(ignored, top) && !slices.Contains(ignored, a.Path) && (!ok || a.rank == best.rank && t.indexed()[name] == a.Path) {
+		if !isIgnored(a.Path, ignored) && (!ok || a.rank == best.rank && t.indexed()[name] == a.Path) {
 			best, ok = a, true
 		}
 	}
@@ -163,8 +162,13 @@ func (t *moduleTree) addOnFor(list *addOns, name string, ignored []string) (best
 	return best, !present || !searched || best.rank < rank || best.rank == rank && t.indexed()[name] == best.Path
 }
 
+func isIgnored(relative string, ignored []string) bool {
+	top, _, _ := strings.Cut(relative, "/")
+	return slices.Contains(ignored, top) || slices.Contains(ignored, relative)
+}
+
 // open reads a module, once. Only an add-on keeps its contents, to be judged later.
-func (t *moduleTree) open(r *reader, file ModuleFile, isAddOn bool) *openedModule {
+func (t *moduleTree) open(r *reader, file ModuleFile) *openedModule {
 	entry, ok := t.opened.Load(file.Path)
 	if !ok {
 		entry, _ = t.opened.LoadOrStore(file.Path, new(openedModule))
@@ -177,7 +181,7 @@ func (t *moduleTree) open(r *reader, file ModuleFile, isAddOn bool) *openedModul
 		switch {
 		case file.Err != nil:
 			o.err = file.Err
-		case isAddOn:
+		case !strings.HasPrefix(file.Path, ownFolder+"/"):
 			o.Module, o.err = OpenModule(file.Host)
 		default:
 			if o.Module, o.err = cmp.Or(r, new(reader)).read(file.Host, file.Host, true, nil); o.err == nil {
@@ -191,9 +195,9 @@ func (t *moduleTree) open(r *reader, file ModuleFile, isAddOn bool) *openedModul
 	return o
 }
 
-func (t *moduleTree) openOwn(files []ModuleFile) []*openedModule {
+func (t *moduleTree) openAll(files []ModuleFile) []*openedModule {
 	opened := make([]*openedModule, len(files))
-	parallel.ForWith(len(files), func(r *reader, i int) { opened[i] = t.open(r, files[i], false) })
+	parallel.ForWith(len(files), func(r *reader, i int) { opened[i] = t.open(r, files[i]) })
 	return opened
 }
 
@@ -201,7 +205,7 @@ func (t *moduleTree) readAllExports() (*exportTable, error) {
 	files := slices.SortedFunc(maps.Values(t.own()), func(a, b ModuleFile) int { return cmp.Compare(a.Path, b.Path) })
 	var rows []Export
 	var err error
-	for _, o := range t.openOwn(files) {
+	for _, o := range t.openAll(files) {
 		if err = cmp.Or(err, o.err); o.err == nil {
 			rows = append(rows, o.Exports...)
 		}

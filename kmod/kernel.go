@@ -23,7 +23,8 @@ type Kernel struct {
 	Release string
 
 	sources
-	system   *Root       // set if it was opened as a release of that system
+	system   *Root // set if it was opened as a release of that system
+	bootable bool
 	tree     *moduleTree // nil without a folder of modules
 	packaged []*Module   // the modules in its package
 	abiDirs  []abiPlace
@@ -57,6 +58,10 @@ func NewKernel(release, symvers, config string) *Kernel {
 	k.symvers, k.config = &source{"Module.symvers", []byte(symvers)}, &source{".config", []byte(config)}
 	return k
 }
+
+// Bootable reports whether an installed release has the files of a kernel's own package,
+// and not just its headers.
+func (k *Kernel) Bootable() bool { return k.bootable }
 
 func (k *Kernel) lacks(what string) error {
 	return text.ErrorIn(k.Name, "%s is %w", what, ErrUnavailable)

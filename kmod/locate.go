@@ -85,6 +85,7 @@ func (r *Root) Installed(release string) *Kernel {
 	k.image = cmp.Or(k.image, r.source(dir+"/vmlinuz", dir+"/vmlinux", dir+"/vmlinux.xz", dir+"/vmlinux.gz"))
 	k.config = cmp.Or(k.config, r.source(dir+"/config"))
 	k.systemMap = cmp.Or(k.systemMap, r.source(dir+"/System.map"))
+	k.bootable = k.image != nil || k.symvers != nil
 	for _, build := range []string{dir + "/build", "/usr/src/linux-headers-" + release, "/usr/src/kernels/" + release} {
 		if r.find(build) != "" {
 			k.addBuild(r, build)

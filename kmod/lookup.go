@@ -53,14 +53,14 @@ func (t *moduleTree) lookup(table *exportTable, row *Export, q query) (found ans
 			return false
 		}
 		if a, ok := t.addOnFor(addOns, name, q.ignored); ok {
-			o := t.open(nil, a.ModuleFile, true) // one that cannot be read exports nothing
+			o := t.open(nil, a.ModuleFile) // one that cannot be read exports nothing
 			found = answer{Export: o.exports.index[q.symbol], addOn: o.Module}
 		} else if table.withModules {
 			if row != nil && row.Owner == name && t.isInstalled(name) {
 				found = answer{Export: row}
 			}
 		} else if file, ok := t.ownFile(name); ok {
-			o := t.open(nil, file, false)
+			o := t.open(nil, file)
 			if found = (answer{Export: o.exports.index[q.symbol]}); !errors.Is(o.err, os.ErrNotExist) {
 				err = cmp.Or(err, o.err)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/arch"
 	"tenon/internal/object"
+	"tenon/kmod/internal/unpack"
 )
 
 // Module is a kernel module. Nothing in it may be changed.
@@ -40,6 +41,20 @@ type Module struct {
 	damage       error    // why no kernel takes it for a module
 	contents     *contents
 }
+
+// Compression is how a file is packed, named by its usual suffix.
+type Compression = unpack.Compression
+
+// The kinds of compression.
+const (
+	Uncompressed = unpack.Uncompressed
+	Gzip         = unpack.Gzip
+	XZ           = unpack.XZ
+	Zstd         = unpack.Zstd
+)
+
+// MaxUnpackedSize is the most that a compressed module, image or list may unpack to.
+const MaxUnpackedSize = unpack.MaxSize
 
 // marks are the entries of .modinfo that matter by being there.
 type marks struct{ vermagic, inTree, staging, test, livepatch, retpoline bool }
@@ -115,11 +130,17 @@ func (m *Module) Info(key string) []string {
 func ModuleName(path string) (name string, ok bool) {
 	name = filepath.Base(path)
 	for _, suffix := range [...]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"} {
-		if stem, ok := strings.CutSuffix(name, suffix); ok {
-			return underscored(stem), true
+		if strings.HasSuffix(name, suffix) {
+			return underscored(fileStem(name)), true
 		}
 	}
 	return underscored(name), false
+}
+
+// fileStem ends a file's name at its first dot, as depmod does.
+func fileStem(path string) string {
+	stem, _, _ := strings.Cut(filepath.Base(path), ".")
+	return stem
 }
 
 func underscored(name string) string { return strings.ReplaceAll(name, "-", "_") }

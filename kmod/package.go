@@ -10,6 +10,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
+	"tenon/kmod/internal/unpack"
 )
 
 // openPackage reads a kernel from a .deb or .rpm in one pass.
@@ -21,7 +22,7 @@ func openPackage(host string) (*Kernel, error) {
 		if _, isModule := ModuleName(name); slot == nil && !isModule {
 			return nil
 		}
-		if err := readLimited(content, &buffer); err != nil {
+		if err := unpack.ReadLimited(content, &buffer); err != nil {
 			return text.ErrorIn(name, "%w", err)
 		}
 		if slot != nil {
@@ -36,9 +37,9 @@ func openPackage(host string) (*Kernel, error) {
 	}
 	err := object.WithFile(host, func(data []byte) error {
 		if object.IsArchive(data) {
-			return walkDeb(host, data, visit)
+			return unpack.WalkDeb(host, data, visit)
 		}
-		return walkRPM(data, visit)
+		return unpack.WalkRPM(data, visit)
 	})
 	if err != nil {
 		return nil, text.ErrorIn(host, "%w", err)

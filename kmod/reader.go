@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"tenon/internal/object"
+	"tenon/kmod/internal/unpack"
 )
 
 // A reader reads one module after another, reusing its memory. Its contents are
@@ -56,8 +57,8 @@ func (r *reader) read(name, path string, sparse bool, use func(*Module, *content
 // parse is read for a whole file in memory.
 func (r *reader) parse(name string, file []byte) (*Module, error) {
 	m := newModule(name)
-	m.Compression = compressionOf(file)
-	whole, err := unpack(name, file, &r.unpacked)
+	m.Compression = unpack.CompressionOf(file)
+	whole, err := unpack.Bytes(name, file, &r.unpacked)
 	if err != nil {
 		return nil, err
 	}

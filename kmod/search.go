@@ -55,7 +55,7 @@ func (o *SearchOrder) parse(content, release string) {
 			o.excluded = append(o.excluded, words[1:]...)
 		case words[0] == "override" && len(words) >= 4:
 			if matches, _ := regexp.MatchString(words[2], release); matches || words[2] == "*" {
-				o.overrides = append(o.overrides, path.Join(words[3], underscored(words[1])))
+				o.overrides = append(o.overrides, path.Join(words[3], words[1]))
 			}
 		}
 	}
@@ -71,8 +71,11 @@ func (o *SearchOrder) Rank(relative string) (rank int, searched bool) {
 			return 0, false
 		}
 	}
-	if name, _ := ModuleName(relative); slices.Contains(o.overrides, path.Join(dir, name)) {
-		return -1, true
+	// An override is compared with the file's own name, dashes and all. The last one wins.
+	for i, override := range slices.Backward(o.overrides) {
+		if override == path.Join(dir, fileStem(relative)) {
+			return -1 - i, true
+		}
 	}
 	rank = slices.IndexFunc(o.folders, func(folder string) bool { return strings.HasPrefix(relative, folder+"/") })
 	if rank < 0 {

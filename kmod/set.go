@@ -98,7 +98,7 @@ func (s *set) openProviders() {
 			seen[name] = true
 		}
 	}
-	s.tree.openOwn(files)
+	s.tree.openAll(files)
 }
 
 // judge completes a member's verdict, after those of the members that it needs.

@@ -8,6 +8,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
+	"tenon/kmod/internal/unpack"
 )
 
 // A source is one of a kernel's files: on disk, or taken from a package.
@@ -37,7 +38,7 @@ func (s *source) text() (_ string, err error) {
 		data, err = readFile(s.name)
 	}
 	if err == nil {
-		data, err = unpack(s.name, data, new(bytes.Buffer))
+		data, err = unpack.Bytes(s.name, data, new(bytes.Buffer))
 	}
 	return object.View(data), err
 }
@@ -64,10 +65,10 @@ func (s *source) format() (fileFormat, error) {
 	}
 	defer file.Close()
 	head := file.Data[:min(len(file.Data), 64)]
-	if compressionOf(head) != Uncompressed {
+	if unpack.CompressionOf(head) != Uncompressed {
 		file.LoadAll()
 		head = make([]byte, 64)
-		err := stream(file.Data, func(r io.Reader) error {
+		err := unpack.Stream(file.Data, func(r io.Reader) error {
 			n, _ := io.ReadFull(r, head) // damage shows when the whole is read
 			head = head[:n]
 			return nil

@@ -21,7 +21,7 @@ gzip -9n "$share"/man/man1/*
 "$work/describe" completion zsh >"$share/zsh/site-functions/_tenon"
 "$work/describe" completion fish >"$share/fish/vendor_completions.d/tenon.fish"
 cp -r README.md CHANGELOG.md LICENSE docs "$share/doc/tenon"
-cp -r packaging/hooks "$share/tenon"
+cp -rL packaging/hooks "$share/tenon"
 
 rm -rf dist && mkdir dist
 for arch in amd64 arm64; do

@@ -29,6 +29,9 @@ var commands = []command{
 		{name: "load", build: newKmodLoadCommand},
 		{name: "update", build: newKmodUpdateCommand},
 		{name: "status", build: newKmodStatusCommand},
+		{name: "enable", build: newKmodEnableCommand},
+		{name: "disable", build: newKmodDisableCommand},
+		{name: "hook", build: newKmodHookCommand},
 	}},
 	{name: weakModulesName, build: newWeakModulesCommand},
 }

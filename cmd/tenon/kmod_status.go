@@ -18,12 +18,15 @@ func newKmodStatusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status [--root DIR] [--kernel K]... [--json]",
-		Short: "Show how each kernel comes by each out-of-tree module",
-		Long: `Show how each kernel comes by each out-of-tree module: built, linked, relinked,
-shadowed, needs update or needs rebuild.
+		Short: "Check that each kernel will get every out-of-tree driver",
+		Long: `Check that each kernel will get every out-of-tree driver. Run it before a reboot.
 
-The exit status is 1 if any module needs an update or a rebuild, and 2 if any
-cannot be read.`,
+A driver counts if any kernel has it, if it is registered with DKMS, or if it is
+loaded. A kernel gets it if modprobe picks it, it fits, and the initramfs holds it
+where it is needed there.
+
+The exit status is 0 if all is well, 1 if a kernel will not get a driver, and 2 if
+something cannot be read.`,
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
@@ -51,51 +54,52 @@ cannot be read.`,
 		if asJSON {
 			err = printJSON(all)
 		} else {
-			err = printResults(func(w io.Writer) { writeStatus(w, all) })
+			err = printResults(func(w io.Writer) { writeStatus(w, plan, all) })
 		}
-		if err == nil && slices.ContainsFunc(all, func(p weak.Placement) bool { return stateColour(p.State) == red }) {
+		if err == nil && slices.ContainsFunc(all, func(p weak.Placement) bool { return !p.State.Ready() }) {
 			err = exitError{status: statusMisfit}
 		}
-		return cmp.Or(printEach(append(plan.Unreadable, plan.Err())), err)
+		return cmp.Or(printEach(append(lesserErrors(plan), plan.Err())), err)
 	}
 	return cmd
 }
 
-func stateColour(state weak.State) colour {
-	switch state {
-	case weak.NeedsRebuild, weak.NeedsUpdate:
-		return red
-	case weak.Shadowed:
-		return yellow
-	}
-	return green
-}
-
-// writeStatus prints a row for each module, in which every kernel has a placement.
-func writeStatus(w io.Writer, all []weak.Placement) {
+// writeStatus prints a row for each module, and a column for each kernel.
+func writeStatus(w io.Writer, plan *weak.Plan, all []weak.Placement) {
 	if len(all) == 0 {
-		fmt.Fprintln(w, "No extra or updates folder holds a module.")
+		if plan.Err() == nil {
+			fmt.Fprintln(w, "No extra or updates folder holds a module.")
+		}
 		return
 	}
 	heading := []string{"MODULE"}
-	for _, p := range all {
-		if p.Module == all[0].Module {
-			heading = append(heading, p.Kernel)
-		}
+	for _, k := range plan.Kernels {
+		heading = append(heading, k.Release)
 	}
 	var overview, reasons text.Table
 	overview.Add(heading...)
-	for row := range slices.Chunk(all, len(heading)-1) {
-		cells := []text.Cell{{Text: row[0].Module}}
-		for _, p := range row {
-			cells = append(cells, coloured(stateColour(p.State), strings.ReplaceAll(string(p.State), "-", " ")))
-			if p.Reason != "" {
-				reasons.Add(p.Module, p.Kernel, p.Reason)
-			}
+	var row []text.Cell
+	for i, p := range all {
+		if row == nil {
+			row = slices.Repeat([]text.Cell{{Text: "-"}}, len(heading))
+			row[0].Text = p.Module
 		}
-		overview.AddCells(cells...)
+		colour := red
+		if p.State.Ready() {
+			colour = green
+		}
+		row[slices.Index(heading, p.Kernel)] = coloured(colour, strings.ReplaceAll(string(p.State), "-", " "))
+		if i == len(all)-1 || all[i+1].Module != p.Module {
+			overview.AddCells(row...)
+			row = nil
+		}
+		if p.Reason != "" {
+			reasons.Add(p.Module, p.Kernel, p.Reason)
+			reasons.Add("", "", p.Advice)
+		}
 	}
-	if overview.Write(w); reasons.Len() > 0 {
+	overview.Write(w)
+	if reasons.Len() > 0 {
 		fmt.Fprintln(w)
 		reasons.Write(w)
 	}

@@ -110,8 +110,8 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 		lines := changeTable(k.Changes, dryRun)
 		for _, p := range k.Modules {
 			switch {
-			case p.State == weak.NeedsRebuild:
-				lines.AddCells(coloured(red, "left out"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
+			case p.State == weak.NeedsRebuild, p.State == weak.Missing:
+				lines.AddCells(coloured(red, "left out"), text.Cell{Text: cmp.Or(p.Source, p.Module)}, text.Cell{Text: p.Reason})
 			case p.State == weak.Shadowed:
 				lines.AddCells(coloured(yellow, "shadowed"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
 			case p.Reason != "":
@@ -121,14 +121,23 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 		if k.Initramfs != "" {
 			lines.Add("rebuilt", k.Initramfs)
 		}
-		summary := "up to date"
-		if k.Depmod && dryRun {
-			summary = text.Count(len(k.Changes), "change") + " to make"
-		} else if k.Depmod {
-			summary = text.Count(len(k.Changes), "change") + ", ran depmod"
-		}
-		fmt.Fprintf(w, "%s: %s\n", text.Printable(k.Release), summary)
+		fmt.Fprintf(w, "%s: %s\n", text.Printable(k.Release), summarise(k, dryRun))
 		lines.Write(w)
+	}
+}
+
+func summarise(k *weak.KernelPlan, dryRun bool) string {
+	switch changes := text.Count(len(k.Changes), "change"); {
+	case !k.Depmod:
+		return "up to date"
+	case len(k.Changes) == 0 && dryRun:
+		return "needs depmod"
+	case len(k.Changes) == 0:
+		return "ran depmod"
+	case dryRun:
+		return changes + " to make"
+	default:
+		return changes + ", ran depmod"
 	}
 }
 

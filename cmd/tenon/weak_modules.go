@@ -107,6 +107,9 @@ func (c *weakModules) run(cmd *cobra.Command, args []string) error {
 	// These are only warnings: a kernel's package gives up on a failure, and then the
 	// machine has no boot entry for it.
 	_ = printEach(lesserErrors(plan))
+	if !c.removeModules {
+		printLacking(plan.Lacking())
+	}
 	return cmp.Or(plan.Err(), c.print(func(w io.Writer) { writePlan(w, plan, c.dryRun) }))
 }
 

@@ -27,7 +27,7 @@ func (k *KernelPlan) trusted(options *Options) (all []*x509.Certificate) {
 func (k *KernelPlan) remember(certificates []*x509.Certificate, chosen []*candidate) {
 	for _, c := range certificates {
 		if slices.ContainsFunc(chosen, func(m *candidate) bool { return m.forms[0].SignedWith(c) }) {
-			k.certificates = append(k.certificates, c.Raw)
+			k.next.Certificates = append(k.next.Certificates, c.Raw)
 		}
 	}
 }

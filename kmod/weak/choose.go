@@ -19,6 +19,7 @@ type candidate struct {
 	// rival is the installed module of its name that depmod would pick without it.
 	rival    string
 	standing standing
+	withheld bool   // it is not put in place, lest it win
 	forms    []form // those that have not been refused
 
 	refusal  string // why it is left out
@@ -36,7 +37,6 @@ const (
 
 // A chooser finds the best candidates that fit one kernel together.
 type chooser struct {
-	kernel   *kmod.Kernel
 	options  *Options
 	check    kmod.Options
 	folder   *folder
@@ -59,6 +59,9 @@ func (c *chooser) choose() ([]*candidate, error) {
 		changed, err := c.judge(chosen, true)
 		if err == nil && !changed {
 			changed, err = c.judge(chosen, false)
+		}
+		if err == nil && !changed {
+			changed, err = c.spareDependants(chosen)
 		}
 		if err != nil || !changed {
 			return chosen, err
@@ -166,7 +169,7 @@ func (c *chooser) judge(chosen []*candidate, quick bool) (changed bool, err erro
 		for i, m := range set {
 			modules[i] = m.forms[0].Module
 		}
-		verdicts, err := c.kernel.Check(modules, options)
+		verdicts, err := c.folder.kernel.Check(modules, options)
 		if err != nil {
 			return false, err
 		}

@@ -1,6 +1,7 @@
 package weak
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,9 +10,12 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"tenon/internal/parallel"
+	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/depmod"
 )
 
 const weakFolder = "weak-updates"
@@ -21,6 +25,10 @@ type folder struct {
 	root         *kmod.Root
 	release      string
 	inRoot, host string
+	kernel       *kmod.Kernel // nil if it is not installed
+	leaving      bool
+	index        func() depmod.Index
+	builtIn      func() map[string]bool
 	record       record
 	// items are the modules in weak-updates that an update may change, and foreign
 	// are all other files there. Both go by their paths below weak-updates.
@@ -35,8 +43,19 @@ type item struct {
 	digest string // of a copy
 }
 
-// readFolders returns every release's folder, the oldest first.
-func readFolders(root *kmod.Root) ([]*folder, error) {
+// readFolders reads every release's folder.
+func readFolders(root *kmod.Root, options *Options) ([]*folder, error) {
+	folders, err := listFolders(root)
+	parallel.Each(folders, func(f *folder) {
+		f.read()
+		f.kernel = root.Installed(f.release)
+		f.leaving = options.isMidway() && exists(root, leavingFolder+"/"+f.release)
+	})
+	return folders, err
+}
+
+// listFolders has the oldest first.
+func listFolders(root *kmod.Root) ([]*folder, error) {
 	byHost := map[string]*folder{}
 	var folders []*folder
 	for _, top := range []string{"/lib/modules", "/usr/lib/modules"} {
@@ -60,14 +79,50 @@ func readFolders(root *kmod.Root) ([]*folder, error) {
 		}
 	}
 	slices.SortFunc(folders, func(a, b *folder) int { return kmod.CompareReleases(a.release, b.release) })
-	parallel.Each(folders, (*folder).read)
 	return folders, nil
 }
 
 func newFolder(root *kmod.Root, release string) *folder {
 	f := &folder{root: root, release: release, inRoot: root.ModulesDir(release), items: map[string]item{}}
 	f.host, f.err = root.Resolve(f.inRoot)
+	f.index = sync.OnceValue(func() depmod.Index { return depmod.Index(readText(root, f.inRoot+"/"+depmod.IndexFile)) })
+	f.builtIn = sync.OnceValue(func() map[string]bool {
+		names := map[string]bool{}
+		for _, file := range text.Lines(readText(root, f.inRoot+"/modules.builtin")) {
+			names[moduleName(file)] = true
+		}
+		return names
+	})
 	return f
+}
+
+func (f *folder) isBootable() bool { return f.kernel != nil && f.kernel.Bootable() }
+
+func (f *folder) isStaying() bool { return f.isBootable() && !f.leaving }
+
+// memories returns the entries of an installed kernel. Those of any other are out of date.
+func (f *folder) memories() []memory {
+	if f.kernel == nil {
+		return nil
+	}
+	all := f.record.all()
+	for i := range all {
+		all[i].folder = f
+	}
+	return all
+}
+
+// sourceOf returns the original of an item.
+func (f *folder) sourceOf(rest string) string {
+	return cmp.Or(f.items[rest].target, f.record.Entries[rest].Source)
+}
+
+func (f *folder) open(inRoot string) (*kmod.Module, error) {
+	host, err := f.root.Resolve(inRoot)
+	if err != nil {
+		return nil, err
+	}
+	return kmod.OpenModule(host)
 }
 
 // join returns a host path below the folder, without following any link.
@@ -80,7 +135,7 @@ func (f *folder) weakPath(rest string) string { return path.Join(f.inRoot, weakF
 
 func (f *folder) read() {
 	// Through a link, an update would reach files that belong to something else.
-	for _, name := range []string{weakFolder, stateFolder} {
+	for _, name := range []string{weakFolder, stateFolder, keptFolder} {
 		if info, err := os.Lstat(f.join(name)); err == nil && !info.IsDir() {
 			f.err = fmt.Errorf("%s is a link or a file; make it a folder", f.join(name))
 		}

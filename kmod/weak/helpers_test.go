@@ -101,6 +101,13 @@ func offers(symbol string, crc int) string {
 
 func uses(symbol string, crc int) string { return fmt.Sprintf("IMPORT(%s, %d);", symbol, crc) }
 
+// depmod is what a package runs after it has installed modules.
+func (s system) depmod(release string) {
+	testenv.Run(s, testkernel.Depmod, "-b", s.root.Dir(), "-C", s.host("/etc/depmod.d"), release)
+}
+
+func (s system) status() *weak.Plan { return must.Get(weak.Status(s.root, weak.Options{})) }
+
 // update also checks that a dry run writes nothing and that a second run changes nothing.
 func (s system) update(options weak.Options) *weak.Plan {
 	s.Helper()

@@ -3,131 +3,196 @@ package weak
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"tenon/internal/object"
 	"tenon/internal/text"
-	"tenon/kmod"
+	"tenon/kmod/internal/initramfs"
 )
 
-// InitramfsOptions say how an update treats a kernel's initramfs. None is ever made
-// where there is none, and a new one replaces the old only if its modules differ.
+// InitramfsOptions say how an update treats a kernel's initramfs. None is ever made where
+// there is none. A new one replaces the old only if it is read back whole, and its modules differ.
 type InitramfsOptions struct {
 	// Skip leaves it alone, for a later update to look at.
 	Skip bool
-	// Always builds a new one after any change, since a module that is new to a kernel
-	// may belong inside. Otherwise that takes a changed module that is inside already.
+	// Always builds a new one after any change, since a module that is new to a kernel may
+	// belong inside. Otherwise that takes a driver that is wrong inside, or known to be needed.
 	Always bool
 	// Dracut is the program to run as "dracut -f IMAGE RELEASE". Without it, the system's
 	// own tool is used, but only if the root is "/".
 	Dracut string
 	// Program takes the whole job over. It is given the release.
 	Program string
+
+	skipFor string // a release whose initramfs is about to be made anyway
 }
 
-// findInitramfs returns the host path of the kernel's initramfs, or "".
-func (f *folder) findInitramfs() (host string, debian bool) {
-	for i, inRoot := range []string{"/boot/initramfs-" + f.release + ".img", "/boot/initrd.img-" + f.release, "/boot/initrd-" + f.release} {
-		host, _ := f.root.Resolve(inRoot)
-		if info, err := os.Stat(host); err == nil && info.Mode().IsRegular() {
-			return host, i == 1
+// refreshImages goes one at a time: an initramfs takes all processors, and much of a small /boot.
+func (p *Plan) refreshImages(options InitramfsOptions) {
+	if options.Skip {
+		return
+	}
+	var all *images
+	if options.Program == "" {
+		all = p.readImages()
+	}
+	for _, k := range p.Kernels {
+		if k.Err != nil || k.Release == options.skipFor {
+			continue
+		}
+		var err error
+		if options.Program == "" {
+			err = k.refreshImage(all, options)
+		} else if k.next.Stale != nil {
+			err = run(options.Program, k.Release)
+		}
+		if err == nil && k.next.Stale != nil {
+			k.next.Stale = nil
+			err = k.folder.save(k.next)
+			k.folder.tidy()
+		}
+		if err != nil {
+			k.InitramfsErr = text.ErrorIn(k.Release, "the initramfs is not up to date: %w", err)
 		}
 	}
-	return "", false
 }
 
-func (k *KernelPlan) refreshInitramfs(options InitramfsOptions) {
-	var err error
-	switch {
-	case options.Skip:
-		return
-	case options.Program != "":
-		err = run(options.Program, k.Release)
-	default:
-		err = k.rebuildInitramfs(options)
-	}
-	if err == nil {
-		err = k.folder.save(record{Entries: k.wanted, Certificates: k.certificates})
-		k.folder.tidy()
-	}
-	if err != nil {
-		k.InitramfsErr = text.ErrorIn(k.Release, "the initramfs is not up to date: %w", err)
-	}
-}
-
-func (k *KernelPlan) rebuildInitramfs(options InitramfsOptions) error {
-	image, debian := k.folder.findInitramfs()
-	info, err := os.Stat(image)
-	if err != nil {
-		return err
-	}
-	old, unreadable := readInitramfs(image) // then any module may be inside
-	isStale := func(file string) bool { return isModule(file) && slices.Contains(k.stale, moduleName(file)) }
-	if unreadable == nil && !options.Always && !slices.ContainsFunc(slices.Collect(maps.Keys(old)), isStale) {
+func (k *KernelPlan) refreshImage(all *images, options InitramfsOptions) error {
+	old := all.of[k.folder]
+	if old == nil {
 		return nil
 	}
-	tool, flag := options.Dracut, "-f"
-	if tool == "" && !isThisSystem(k.folder.root) {
-		return errors.New("this system's tools would fill it with this system's modules; run the update again from inside the root")
+	changed := k.next.Stale != nil
+	if old.err != nil && !changed {
+		return nil
 	}
-	if tool == "" && debian && findTool("mkinitramfs") != "" {
-		tool, flag = findTool("mkinitramfs"), "-o"
+	if old.err == nil && (!changed || !options.Always) && k.checkImage(all, old) == nil {
+		return nil
 	}
 	// The name is one that no boot loader's scripts take for an initramfs.
-	dir, prefix := filepath.Dir(image), ".tenon-"+k.Release+"~"
+	dir, prefix := filepath.Dir(old.host), ".tenon-"+k.Release+"~"
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) { // a killed update's
 			_ = remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	next := filepath.Join(dir, prefix+rand.Text())
-	defer os.Remove(next)
-	if err := run(cmp.Or(tool, findTool("dracut"), "dracut"), flag, next, k.Release); err != nil {
+	next := &image{folder: k.folder, inRoot: old.inRoot, host: filepath.Join(dir, prefix+rand.Text())}
+	defer os.Remove(next.host)
+	if err := old.remake(next.host, options); err != nil {
 		return err
 	}
-	switch made, err := readInitramfs(next); {
-	case err != nil && unreadable == nil:
-		return fmt.Errorf("the new image cannot be read: %w", err)
-	case err == nil && unreadable == nil && maps.Equal(old, made):
-		return nil
+	next.read(all.names)
+	if err := k.checkWhole(old, next); err != nil {
+		return fmt.Errorf("%w, so the old one stays", err)
+	}
+	if old.err != nil || !old.SameModules(next.Image) {
+		if err := old.replaceWith(next); err != nil {
+			return err
+		}
+		k.Initramfs = pathInRoot(k.folder.root, old.host)
+	}
+	if err := k.checkImage(all, old); err != nil {
+		return fmt.Errorf("%w. Name the driver in %s, or rebuild the initramfs that should not have it",
+			err, configurationOf[old.tool()])
+	}
+	return nil
+}
+
+var configurationOf = map[initramfs.Tool]string{
+	initramfs.InitramfsTools: "/etc/initramfs-tools/modules",
+	initramfs.Dracut:         "add_drivers of /etc/dracut.conf",
+}
+
+// checkImage returns the first reason to make a new image.
+func (k *KernelPlan) checkImage(all *images, m *image) error {
+	for i := range k.Modules {
+		if p := &k.Modules[i]; p.State.Ready() {
+			reason, err := all.fault(m, p)
+			if err != nil {
+				return err
+			}
+			if reason != "" {
+				return text.ErrorIn(p.Module, "%s", reason)
+			}
+		}
+	}
+	for _, name := range k.next.Stale {
+		p := k.placement(name)
+		at, _ := m.Module(k.Release, name)
+		isUnwanted := p == nil && at != "" && !strings.Contains(at, "/kernel/")
+		if isUnwanted || p != nil && !p.State.Ready() && m.holdsCarried(name) {
+			return text.ErrorIn(name, "%s still holds it", m.inRoot)
+		}
+	}
+	return nil
+}
+
+func (m *image) holdsCarried(name string) bool {
+	at, _ := m.Module(m.folder.release, name)
+	return strings.Contains(at, "/"+weakFolder+"/")
+}
+
+// remake has the system's tool write a new image to a host path.
+func (m *image) remake(host string, options InitramfsOptions) error {
+	root, release := m.folder.root, m.folder.release
+	switch {
+	case options.Dracut != "":
+		return run(options.Dracut, "-f", host, release)
+	case !isThisSystem(root):
+		return errors.New("this system's tools would fill it with this system's modules; " +
+			"run the update again from inside the root")
+	case m.tool() == initramfs.Dracut || findTool("mkinitramfs") == "":
+		return run(cmp.Or(findTool("dracut"), "dracut"), "-f", host, release)
+	case readSettings(root, "/etc/initramfs-tools/update-initramfs.conf")["update_initramfs"] == "no":
+		return errors.New("update-initramfs.conf forbids updating it")
+	}
+	// It may come to hold keys, and mkinitramfs would make it readable by all.
+	if err := write(func() error { return os.WriteFile(host, nil, 0o600) }); err != nil {
+		return err
+	}
+	return run(findTool("mkinitramfs"), "-o", host, release)
+}
+
+// checkWhole refuses a new image that could boot less well than the old.
+func (k *KernelPlan) checkWhole(old, next *image) error {
+	if next.err != nil {
+		return fmt.Errorf("the new image cannot be read: %w", errors.Unwrap(next.err))
+	}
+	if !next.HasInit && (old.err != nil || old.HasInit) {
+		return errors.New("the new image has no init")
+	}
+	// The old image may hold the last build of a driver that DKMS has failed to build again.
+	lost := slices.IndexFunc(k.Modules, func(p Placement) bool {
+		if old.err != nil || p.State.Ready() || old.holdsCarried(p.Module) {
+			return false
+		}
+		was, _ := old.Module(k.Release, p.Module)
+		is, _ := next.Module(k.Release, p.Module)
+		return was != "" && was != is
+	})
+	if lost >= 0 {
+		return errors.New(text.Printablef("the new image would lose %s", k.Modules[lost].Module))
+	}
+	return nil
+}
+
+func (m *image) replaceWith(next *image) error {
+	info, err := os.Stat(m.host)
+	if err != nil {
+		return err
 	}
 	err = steps(
-		func() error { return flush(next) },
-		func() error { return write(func() error { return os.Chmod(next, info.Mode()) }) }, // it may hold keys
-		func() error { return rename(next, image) },
+		func() error { return flush(next.host) },
+		func() error { return write(func() error { return os.Chmod(next.host, info.Mode()) }) },
+		func() error { return rename(next.host, m.host) },
 	)
 	if err == nil {
-		k.Initramfs = pathInRoot(k.folder.root, image)
+		m.Image, m.err = next.Image, nil
 	}
 	return err
-}
-
-// contents has the SHA-256 of each module and modprobe.d file, by path.
-type contents map[string][sha256.Size]byte
-
-func readInitramfs(host string) (contents, error) {
-	found := contents{}
-	return found, object.WithFile(host, found.addImage)
-}
-
-func (c contents) addImage(data []byte) error {
-	return kmod.WalkInitramfs(data, func(name string, content io.Reader) error {
-		if name = path.Clean(name); !isModule(name) && path.Base(path.Dir(name)) != "modprobe.d" {
-			return nil
-		}
-		sum := sha256.New()
-		_, err := io.Copy(sum, content)
-		c[name] = [sha256.Size]byte(sum.Sum(nil))
-		return err
-	})
 }

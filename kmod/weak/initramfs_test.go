@@ -89,7 +89,7 @@ func image(t testing.TB, compressor string) []byte {
 }
 
 func TestInitramfsFormats(t *testing.T) {
-	for _, compressor := range []string{"cat", "gzip", "xz --check=crc32", "zstd", "lz4 -l"} {
+	for _, compressor := range []string{"cat", "gzip", "xz --check=crc32", "zstd", "lz4 -l", "bzip2"} {
 		if n, err := weak.ReadImage(image(t, compressor)); n != 4 || err != nil {
 			t.Errorf("%s: %d files, %v", compressor, n, err)
 		}

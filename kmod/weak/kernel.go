@@ -3,8 +3,6 @@ package weak
 import (
 	"cmp"
 	"maps"
-	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,7 +11,7 @@ import (
 
 // plan fills in what one kernel should have.
 func (k *KernelPlan) plan(all *sources, options *Options) error {
-	c := &chooser{kernel: k.kernel, options: options, check: options.Check, folder: k.folder, byName: map[string][]*candidate{}}
+	c := &chooser{options: options, check: options.Check, folder: k.folder, byName: map[string][]*candidate{}}
 	c.check.Each, c.check.IgnoreFolders, c.check.Certificates = false, k.absent(all), k.trusted(options)
 	placed, err := k.nominate(c, all)
 	if err != nil {
@@ -24,13 +22,19 @@ func (k *KernelPlan) plan(all *sources, options *Options) error {
 		return err
 	}
 	k.remember(c.check.Certificates, chosen)
-	k.wanted = map[string]entry{}
+	k.next.Entries, k.spares = map[string]entry{}, map[string]*source{}
 	for _, m := range chosen {
 		placed[m.name] = k.place(m, all)
 	}
 	for name, candidates := range c.byName {
 		if _, ok := placed[name]; !ok {
-			placed[name] = candidates[0].leftOut()
+			placed[name] = k.adviseRebuild(candidates[0].leftOut(), candidates[0].source)
+		}
+	}
+	k.holdIdle(all, placed)
+	if !options.namesFiles() {
+		if err := k.placeWanted(all.wanted(options), placed, c.check.IgnoreFolders); err != nil {
+			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(placed)) {
@@ -42,174 +46,90 @@ func (k *KernelPlan) plan(all *sources, options *Options) error {
 	return nil
 }
 
-// absent lists the kernel's modules that a verdict must not count on.
-func (k *KernelPlan) absent(all *sources) []string {
-	absent := []string{weakFolder}
-	if slices.ContainsFunc(k.folder.foreign, isModule) {
-		absent = nil
-		for rest := range k.folder.items {
-			absent = append(absent, weakFolder+"/"+rest)
-		}
-	}
-	for _, s := range all.named {
-		if s.home == k.folder && !slices.Contains(all.usable, s) {
-			absent = append(absent, s.relative)
-		}
-	}
-	return absent
-}
-
-// scope returns the names that the plan is limited to, or nil.
-func (k *KernelPlan) scope(all *sources, options *Options) map[string]bool {
-	if options.Added == nil && options.Removed == nil {
-		return nil
-	}
-	names := map[string]bool{}
-	for _, s := range all.named {
-		names[s.name] = true
-	}
-	for _, carried := range [][]string{slices.Collect(maps.Keys(k.folder.items)), slices.Collect(maps.Keys(k.folder.record.Entries))} {
-		for _, rest := range carried {
-			names[moduleName(rest)] = true
-		}
-	}
-	for size := 0; size != len(names); {
-		size = len(names)
-		for _, s := range all.usable {
-			if names[s.name] {
-				for _, name := range s.Depends {
-					names[name] = true
-				}
-				for _, p := range s.providers {
-					names[p.name] = true
-				}
-			}
-		}
-	}
-	return names
-}
-
-// nominate gives the chooser its candidates, and returns the placements of the names
-// that need none.
-func (k *KernelPlan) nominate(c *chooser, all *sources) (map[string]Placement, error) {
-	order, err := all.root.SearchOrder(k.Release)
-	if err != nil {
-		return nil, err
-	}
-	places := map[*source]string{} // a link stays where it is, as an override may name it
-	for _, rest := range slices.Sorted(maps.Keys(k.folder.items)) {
-		places[all.find(k.folder.items[rest].target)] = rest
-	}
-	placed, scope := map[string]Placement{}, k.scope(all, c.options)
-	candidates := map[*source]*candidate{}
-	for _, s := range all.usable {
-		if scope != nil && !scope[s.name] {
-			continue
-		}
-		m := &candidate{source: s, rest: cmp.Or(places[s], s.rest)}
-		if m.rival, err = k.kernel.Pick(s.name, c.check.IgnoreFolders); err != nil {
-			return nil, err
-		}
-		p := Placement{State: Shadowed, Source: s.inRoot}
-		rank, searched := order.Rank(weakFolder + "/" + m.rest)
-		switch obstacle := k.folder.obstacle(m.rest); {
-		case s.home == k.folder && m.rival == s.relative:
-			placed[s.name], k.built = Placement{State: Built, Path: s.inRoot, Source: s.inRoot}, append(k.built, s)
-			continue
-		case s.home == k.folder:
-			p.Path, p.Reason = s.inRoot, text.Printablef("depmod picks %s", cmp.Or(m.rival, "nothing from that folder"))
-		case obstacle != "":
-			p.Reason = text.Printablef("%s is in the way, and is not tenon's to replace", k.folder.weakPath(obstacle))
-		case !searched:
-			m.refusal = text.Printablef("depmod does not search %s", path.Dir(k.folder.weakPath(m.rest)))
-			fallthrough
-		default:
-			if rivalRank, _ := order.Rank(m.rival); m.rival != "" {
-				m.standing = ties + standing(cmp.Compare(rank, rivalRank))
-			}
-			candidates[s] = m
-			continue
-		}
-		if _, ok := placed[s.name]; !ok {
-			placed[s.name] = p
-		}
-	}
-	maps.DeleteFunc(candidates, func(s *source, _ *candidate) bool { return placed[s.name].State != "" })
-	among := func(sources []*source) (found []*candidate) {
-		for _, s := range sources {
-			if m := candidates[s]; m != nil {
-				found = append(found, m)
-			}
-		}
-		return found
-	}
-	for _, m := range among(all.usable) {
-		m.providers, c.byName[m.name] = among(m.source.providers), append(c.byName[m.name], m)
-	}
-	for _, family := range all.families {
-		c.families = append(c.families, among(family))
-	}
-	return placed, nil
-}
-
-// obstacle returns what keeps a module from a place in weak-updates, or "".
-func (f *folder) obstacle(rest string) string {
-	for _, other := range f.foreign {
-		if strings.HasPrefix(rest, other+"/") || isModule(other) && moduleName(other) == moduleName(rest) {
-			return other
-		}
-	}
-	if _, ours := f.items[rest]; !ours {
-		if _, err := os.Lstat(f.join(weakFolder, rest)); err == nil {
-			return rest
-		}
-	}
-	return ""
-}
-
 // place notes what a chosen candidate takes.
 func (k *KernelPlan) place(m *candidate, all *sources) Placement {
-	p := Placement{State: Linked, Path: k.folder.weakPath(m.rest), Source: m.inRoot}
-	now, before := k.folder.items[m.rest], k.folder.record.Entries[m.rest]
-	e, action := entry{Source: m.inRoot, stamp: m.stamp}, Action("")
-	data := m.forms[0].copy
-	linked := now.target != "" && all.find(now.target) == m.source
+	p := Placement{State: Linked, Source: m.inRoot}
+	if !m.withheld {
+		p.Path, p.State = k.folder.weakPath(m.rest), k.carry(m, all)
+	}
 	switch {
-	case data != nil:
-		if p.State, e.Copy = Relinked, digest(data); now.digest != e.Copy {
-			action = Relink
-		}
-	case !linked:
-		action = Link
-	case before.Source != e.Source || before.Checksum != e.Checksum:
-		action = Refresh
-	}
-	// A link that is not on record is another tool's, so to add it again is to upgrade it.
-	replaced := before.Source == e.Source && before.stamp != e.stamp || before.Source == "" && linked && !k.folder.record.Unfinished
-	e.Upgraded = !m.removed && (m.upgraded || m.added && replaced)
-	if k.wanted[m.rest] = e; action != "" {
-		k.Changes = append(k.Changes, Change{action, p.Path, p.Source, m.rest, data})
-	}
-	switch m.standing {
-	case loses:
-		p.State, p.Reason = Shadowed, text.Printablef("depmod picks %s", m.rival)
-	case ties:
-		p.Reason = text.Printablef("depmod may pick %s instead; rank %s in depmod.d", m.rival, weakFolder)
+	case m.standing == loses:
+		p.State, p.Advice = Shadowed, k.overrideAdvice(weakFolder+"/"+m.rest)
+		p.Reason = text.Printablef("depmod picks %s", m.rival)
+	case m.standing == ties:
+		k.pinned = append(k.pinned, override(weakFolder+"/"+m.rest))
+		p.Advice = k.overrideAdvice(weakFolder + "/" + m.rest)
+		p.Reason = text.Printablef("depmod may pick %s instead", m.rival)
+	case m.isGone() && !m.Orphan:
+		p.Advice = "If it is gone for good, run: " + removeCommand(m.inRoot)
+		p.Reason = text.Printablef("%s is missing, so the kernel keeps a copy", m.inRoot)
 	}
 	return p
+}
+
+// carry adds the entry for a candidate, and the change that it takes.
+func (k *KernelPlan) carry(m *candidate, all *sources) State {
+	f := k.folder
+	now, before := f.items[m.rest], f.record.Entries[m.rest]
+	e, state := m.entry(), Linked
+	change := Change{Path: f.weakPath(m.rest), Source: m.inRoot, rest: m.rest, data: m.forms[0].copy}
+	linked := now.target != "" && all.find(now.target) == m.source
+	switch {
+	case change.data != nil:
+		state, change.Action, e.Copy = Relinked, Relink, digest(change.data)
+		k.spares[e.keptName()] = m.source
+	case all.shelter || !m.isThere():
+		change.Action, change.data, e.Copy = Link, m.file, m.digest()
+	default:
+		k.spares[e.keptName()] = m.source
+		if !linked {
+			change.Action = Link
+		} else if before.Source != e.Source || before.Checksum != e.Checksum {
+			change.Action = Refresh
+		}
+	}
+	if change.Action != "" && (e.Copy == "" || e.Copy != now.digest) {
+		k.Changes = append(k.Changes, change)
+	}
+	// A link that is not on record is another tool's, so to add it again is to upgrade it.
+	adopted := before.Source == "" && linked && !f.record.Unfinished
+	replaced := before.Source == e.Source && before.stamp != e.stamp
+	e.Upgraded = m.upgraded || m.added && (replaced || adopted)
+	k.next.Entries[m.rest] = e
+	return state
+}
+
+func (s *source) entry() entry { return entry{Source: s.inRoot, stamp: s.stamp, lineage: s.lineage} }
+
+// holdIdle keeps on record the sources that the kernel cannot use now, and that no later
+// update would find by itself.
+func (k *KernelPlan) holdIdle(all *sources, placed map[string]Placement) {
+	for _, s := range slices.Concat(all.usable, all.missing) {
+		known := s.added || slices.ContainsFunc(s.memories, func(m memory) bool { return m.folder == k.folder })
+		p := placed[s.name]
+		carried := p.Source == s.inRoot && strings.HasPrefix(p.Path, k.folder.weakPath("")+"/")
+		if !known || carried || s.home != nil && (s.isThere() || p.State.Ready()) {
+			continue
+		}
+		e := s.entry()
+		k.next.Idle = append(k.next.Idle, e)
+		if s.Module != nil {
+			k.spares[e.keptName()] = s
+		}
+	}
 }
 
 // conclude adds the removals, and what must follow from the changes.
 func (k *KernelPlan) conclude(all *sources) {
 	f := k.folder
-	k.Changes = append(k.Changes, f.removals(k.wanted)...)
+	k.Changes = append(k.Changes, f.removals(k.next.Entries)...)
 	slices.SortFunc(k.Changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
 	var changed []string
 	for _, change := range k.Changes {
 		changed = append(changed, moduleName(change.rest))
 	}
 	for rest := range f.record.Entries {
-		if _, ok := k.wanted[rest]; !ok { // perhaps deleted by hand, and still in the indexes
+		if _, ok := k.next.Entries[rest]; !ok { // perhaps deleted by hand, and still in the indexes
 			changed = append(changed, moduleName(rest))
 		}
 	}
@@ -218,6 +138,25 @@ func (k *KernelPlan) conclude(all *sources) {
 			changed = append(changed, s.name)
 		}
 	}
+	for _, p := range k.Modules {
+		if p.State.Ready() && f.misindexed(p) != "" {
+			changed = append(changed, p.Module)
+		}
+	}
 	k.Depmod = len(changed) > 0 || f.record.Unfinished
-	k.stale = slices.Compact(slices.Sorted(slices.Values(append(changed, f.record.Stale...))))
+	k.next.Stale = slices.Compact(slices.Sorted(slices.Values(append(changed, f.record.Stale...))))
+}
+
+// misindexed says why modprobe would not load a placement's file, or returns "".
+func (f *folder) misindexed(p Placement) string {
+	picked, needs := f.index().Lookup(p.Module)
+	if f.inRoot+"/"+picked != p.Path {
+		return text.Printablef("modprobe finds %s", cmp.Or(picked, "no such module"))
+	}
+	for _, file := range needs {
+		if !exists(f.root, f.inRoot+"/"+file) {
+			return text.Printablef("modprobe would first load %s, which is gone", file)
+		}
+	}
+	return ""
 }

@@ -12,7 +12,7 @@ import (
 
 // Options vary a plan. The zero value brings every kernel up to date.
 type Options struct {
-	// Kernels limits the plan to these installed releases.
+	// Kernels limits the plan to these installed releases. The default is all that can be booted.
 	Kernels []string
 	// Added and Removed limit the plan to the modules that a package has installed or
 	// is removing, and to those that are carried already. They are paths in the root,
@@ -31,6 +31,23 @@ type Options struct {
 	Depmod string
 	// Initramfs says how Update treats an initramfs.
 	Initramfs InitramfsOptions
+
+	event      Event  // of a hook
+	arriving   string // the release that it is adding
+	describing bool   // for Status
+}
+
+func (o *Options) namesFiles() bool { return o.Added != nil || o.Removed != nil }
+
+// isMidway reports whether a package manager may be in the middle of its work.
+func (o *Options) isMidway() bool { return o.namesFiles() || o.event != "" && o.event != Settled }
+
+// covers reports whether a plan is to have a folder's kernel.
+func (o *Options) covers(f *folder) bool {
+	if len(o.Kernels) > 0 {
+		return slices.Contains(o.Kernels, f.release)
+	}
+	return f.isStaying() || f.release == o.arriving
 }
 
 // State is how a kernel comes by a module.
@@ -38,9 +55,9 @@ type State string
 
 // The states.
 const (
-	// Built is a module in the kernel's own extra or updates folder.
+	// Built is a module in the kernel's own extra or updates folder, or another that is not its tree.
 	Built State = "built"
-	// Linked is a link to a module that fits as it is.
+	// Linked is a module that fits as it is: a link to it, or a copy where a link would not last.
 	Linked State = "linked"
 	// Relinked is a copy that is bound to this kernel.
 	Relinked State = "relinked"
@@ -49,9 +66,16 @@ const (
 	Shadowed State = "shadowed"
 	// NeedsRebuild means that no build of the module fits.
 	NeedsRebuild State = "needs-rebuild"
-	// NeedsUpdate is Status's word for a link or copy that Update has yet to make.
+	// NeedsUpdate is Status's word for a link, copy or index that Update has yet to make or remove.
 	NeedsUpdate State = "needs-update"
+	// NeedsInitramfs is Status's word for a module that the initramfs lacks, or has another build of.
+	NeedsInitramfs State = "needs-initramfs"
+	// Missing means that the machine wants the module, and has no build of it to try.
+	Missing State = "missing"
 )
+
+// Ready reports whether the kernel gets the module.
+func (s State) Ready() bool { return s == Built || s == Linked || s == Relinked }
 
 // Placement is one module's lot with one kernel. Its paths are paths in the root.
 type Placement struct {
@@ -62,10 +86,13 @@ type Placement struct {
 	Path string `json:"path,omitempty"`
 	// Source is the original: the one that is used, or else the newest that was tried.
 	Source string `json:"source"`
-	// Reason is one printable line on why it is shadowed or needs a rebuild.
+	// Reason is one printable line on why it is not ready, or else a warning. Advice says what to run.
 	Reason string `json:"reason,omitempty"`
+	Advice string `json:"advice,omitempty"`
 	// Problems are those of the verdict behind Reason, if there is one.
 	Problems []kmod.Problem `json:"problems,omitempty"`
+
+	awaitsDKMS bool
 }
 
 // Action is what a change does.
@@ -87,7 +114,7 @@ type Change struct {
 	Path, Source string
 
 	rest string // Path, below weak-updates
-	data []byte // of a relinked copy
+	data []byte // of a copy
 }
 
 // KernelPlan is what one kernel should have, and the way there.
@@ -102,18 +129,14 @@ type KernelPlan struct {
 	Err error
 
 	// Initramfs is the image that Update has replaced, if any, and InitramfsErr why
-	// it could not. The next update then tries again.
+	// it could not. The next update then tries again. For Status, it is why the image cannot be read.
 	Initramfs    string
 	InitramfsErr error
 
 	folder *folder
-	kernel *kmod.Kernel
-	// wanted and certificates are what the record will hold.
-	wanted       map[string]entry
-	certificates [][]byte
-	built        []*source
-	// stale names the modules that an initramfs may hold in an old form.
-	stale []string
+	next   record             // as it will be
+	spares map[string]*source // by their names in keptFolder
+	pinned []string           // overrides that settle ties
 }
 
 // Plan is what every kernel should have.
@@ -122,6 +145,8 @@ type Plan struct {
 	Kernels []*KernelPlan
 	// Unreadable has an error for each source that was left out for that reason.
 	Unreadable []error
+
+	sources *sources
 }
 
 // Err joins the errors of the kernels.
@@ -135,33 +160,31 @@ func (p *Plan) Err() error {
 
 // NewPlan works out what Update would do. It writes nothing under the root.
 func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
-	folders, err := readFolders(root)
+	for _, release := range options.Kernels {
+		if root.Installed(release) == nil {
+			return nil, errNotInstalled(root, release)
+		}
+	}
+	folders, err := readFolders(root, &options)
 	if err != nil {
 		return nil, err
 	}
-	plan := new(Plan)
-	for _, f := range folders {
-		if len(options.Kernels) > 0 && !slices.Contains(options.Kernels, f.release) {
-			continue
-		}
-		if k := root.Installed(f.release); k != nil {
-			plan.Kernels = append(plan.Kernels, &KernelPlan{Release: f.release, folder: f, kernel: k, Err: f.err})
-		}
+	plan := &Plan{sources: readSources(root, folders, &options)}
+	plan.Unreadable = plan.sources.unreadable
+	for _, f := range filter(folders, options.covers) {
+		plan.Kernels = append(plan.Kernels, &KernelPlan{Release: f.release, folder: f, Err: f.err})
 	}
-	for _, release := range options.Kernels {
-		if root.Installed(release) == nil {
-			return nil, errors.New(text.Printablef("no kernel %s is installed under %s", release, root.Dir()))
-		}
-	}
-	sources := readSources(root, folders, &options)
-	plan.Unreadable = sources.unreadable
 	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
-			k.Err = k.plan(sources, &options)
+			k.Err = k.plan(plan.sources, &options)
 		}
 		if k.Err != nil {
 			k.Modules, k.Changes, k.Depmod, k.Err = nil, nil, false, text.ErrorIn(k.Release, "%w", k.Err)
 		}
 	})
 	return plan, nil
+}
+
+func errNotInstalled(root *kmod.Root, release string) error {
+	return errors.New(text.Printablef("no kernel %s is installed under %s", release, root.Dir()))
 }

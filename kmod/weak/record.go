@@ -15,7 +15,7 @@ const (
 	stateFolder = ".tenon"
 	recordFile  = stateFolder + "/weak-updates.json"
 	// recordVersion changes whenever an older tenon would misread a record.
-	recordVersion = 1
+	recordVersion = 2
 )
 
 // A record says what the last finished update left in one weak-updates folder, and
@@ -23,6 +23,8 @@ const (
 type record struct {
 	Version int              `json:"version"`
 	Entries map[string]entry `json:"entries,omitempty"`
+	// Idle are sources that the kernel cannot use now, and that no folder would show again.
+	Idle []entry `json:"idle,omitempty"`
 	// Certificates, in DER, were given to an update and have signed one of the entries.
 	Certificates [][]byte `json:"certificates,omitempty"`
 	// Unfinished is set before an update changes anything, and cleared after.
@@ -37,7 +39,8 @@ type record struct {
 type entry struct {
 	Source string `json:"source"`
 	stamp
-	// Copy is the SHA-256 of a relinked copy.
+	lineage
+	// Copy is the SHA-256 of a copy.
 	Copy string `json:"copy,omitempty"`
 	// Upgraded is set when a source is added again as another file of the same path,
 	// until that path is next named as removed.
@@ -77,9 +80,19 @@ func (r record) encode() []byte {
 	return append(data, '\n')
 }
 
+func (r *record) all() (all []memory) {
+	for _, rest := range slices.Sorted(maps.Keys(r.Entries)) {
+		all = append(all, memory{entry: r.Entries[rest], rest: rest})
+	}
+	for _, e := range r.Idle {
+		all = append(all, memory{entry: e})
+	}
+	return all
+}
+
 // isPrecious reports whether the record holds anything that could not be worked out again.
 func (r *record) isPrecious() bool {
-	return len(r.Copies)+len(r.Certificates) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
+	return len(r.Copies)+len(r.Certificates)+len(r.Idle) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
 }
 
 func (r *record) mayOwn(rest string) bool { return r.Entries[rest].Copy != "" || r.Copies[rest] != nil }

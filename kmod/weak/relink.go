@@ -31,7 +31,7 @@ func (c *chooser) shape(m *candidate, siblings []*kmod.Module) {
 	}
 	options := c.options.Relink
 	options.Siblings, options.StableABI, options.IgnoreFolders = siblings, c.check.StableABI, c.check.IgnoreFolders
-	result, err := relink.Relink(m.Module, c.kernel, options)
+	result, err := relink.Relink(m.Module, c.folder.kernel, options)
 	relinked, kept := c.presentCopy(m, result, options)
 	if misfit := new(relink.MisfitError); !kept && errors.As(err, &misfit) {
 		m.refuse(misfit.Problems)
@@ -71,7 +71,7 @@ func (c *chooser) presentCopy(m *candidate, fresh *relink.Result, options relink
 	}
 	if !matches(fresh) && !options.DropBTF {
 		options.DropBTF = true
-		fresh, _ = relink.Relink(m.Module, c.kernel, options)
+		fresh, _ = relink.Relink(m.Module, c.folder.kernel, options)
 	}
 	return form{present, data}, matches(fresh)
 }

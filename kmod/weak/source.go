@@ -1,6 +1,7 @@
 package weak
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"hash/crc32"
@@ -11,7 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"tenon/internal/object"
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
@@ -22,70 +25,127 @@ import (
 type source struct {
 	*kmod.Module
 	name   string  // depmod's, which goes by the file's
-	inRoot string  // the path that a link points to
+	inRoot string  // where it is, or was
 	home   *folder // nil outside lib/modules
 	// relative is its path below its home, and rest that of a link below weak-updates.
 	relative, rest string
-	stamp          stamp
-	prepared       *relink.Info // nil for an ordinary module
+
+	host     string // of the file that was read: the original, or what was kept of it
+	file     []byte
+	digest   func() string
+	stamp    stamp
+	prepared *relink.Info // nil for an ordinary module
 	// providers are the modules beside it that it needs, directly or not.
 	providers []*source
 
+	lineage
+	memories                 []memory
 	added, removed, upgraded bool
-	err                      error
+	err                      error // of reading the original
 }
+
+// isThere reports whether the original is in its place, and is to stay.
+func (s *source) isThere() bool { return s.err == nil && !s.removed }
+
+func (s *source) isGone() bool { return errors.Is(s.err, fs.ErrNotExist) }
 
 // sources are all originals under a root.
 type sources struct {
 	root    *kmod.Root
 	folders []*folder
-	byFile  map[string]*source // by host path, with no link followed at its end
-	dirs    map[string]string  // host paths by paths in the root
+	dkms    []*dkmsDriver
+	shelter bool
+	// someLeave is set while a package manager is removing a kernel.
+	someLeave bool
+	byFile    map[string]*source // by host path, with no link followed at its end
+	byName    map[string][]*source
+	dirs      map[string]string // host paths by paths in the root
 	// usable and families have the newest first. A family is the modules of one
 	// release that depend on each other.
 	usable     []*source
 	families   [][]*source
+	missing    []*source // wanted, with nothing left to read
 	named      []*source // by Options.Added or Options.Removed
 	unreadable []error
 }
 
 func readSources(root *kmod.Root, folders []*folder, options *Options) *sources {
-	all := &sources{root: root, folders: folders, byFile: map[string]*source{}, dirs: map[string]string{}}
-	for _, f := range folders {
+	tree := dkmsTree(root)
+	all := &sources{root: root, folders: folders, dkms: readDKMS(root, tree), shelter: needsShelter(root, tree),
+		byFile: map[string]*source{}, byName: map[string][]*source{}, dirs: map[string]string{}}
+	all.someLeave = options.isMidway() && list(root, leavingFolder, "") != nil
+	all.gather(options)
+	sorted := slices.SortedFunc(maps.Values(all.byFile), func(a, b *source) int { return cmp.Compare(a.inRoot, b.inRoot) })
+	parallel.Each(sorted, func(s *source) { s.err = all.read(s) })
+	for _, s := range sorted {
+		all.byName[s.name] = append(all.byName[s.name], s)
+		// RPM names the old package's files after an upgrade has put new ones in their place.
+		// DKMS names files that it is about to delete, also when it is their kernel that goes.
+		endsUpgrade := s.upgraded && s.err == nil && s.DKMS == ""
+		s.upgraded = s.upgraded && !s.removed
+		s.removed = s.removed && !endsUpgrade && (s.DKMS == "" || !s.home.leaving)
+	}
+	for _, s := range sorted {
+		all.admit(s)
+	}
+	slices.SortStableFunc(all.usable, newestFirst)
+	all.findFamilies()
+	return all
+}
+
+// gather adds every file that may be a source.
+func (all *sources) gather(options *Options) {
+	for _, f := range all.folders {
 		all.addFolder(f.inRoot + "/extra")
 		all.addFolder(f.inRoot + "/updates")
 	}
 	for _, file := range options.Added {
 		s := all.add(file)
-		s.added, all.named = true, append(all.named, s)
+		s.added = true
+		all.named = append(all.named, s)
 	}
-	// A module that was once named from elsewhere stays a source while it is carried.
-	for _, f := range folders {
-		for rest, it := range f.items {
-			if e := f.record.Entries[rest]; cmp.Or(it.target, e.Source) != "" {
-				s := all.add(cmp.Or(it.target, e.Source))
-				s.upgraded = s.upgraded || e.Upgraded && e.Source == s.inRoot
+	carried := map[*source]*source{} // the originals, by the files in weak-updates
+	for _, f := range all.folders {
+		for _, it := range f.items {
+			if it.target != "" {
+				all.add(it.target)
+			}
+		}
+		for _, m := range f.memories() {
+			s := all.add(m.Source)
+			s.upgraded = s.upgraded || m.Upgraded
+			s.memories = append(s.memories, m)
+			if m.rest != "" && options.Removed != nil {
+				carried[all.add(f.weakPath(m.rest))] = s
 			}
 		}
 	}
 	for _, file := range options.Removed {
 		s := all.add(file)
-		s.removed, all.named = true, append(all.named, s)
+		s = cmp.Or(carried[s], s)
+		s.removed = true
+		all.named = append(all.named, s)
 	}
-	list := slices.SortedFunc(maps.Values(all.byFile), func(a, b *source) int { return cmp.Compare(a.inRoot, b.inRoot) })
-	parallel.Each(list, func(s *source) { s.err = s.read(root) })
-	for _, s := range list {
-		switch {
-		case s.removed && (!s.upgraded || s.belongsToDKMS(root)):
-		case s.err == nil:
-			all.usable = append(all.usable, s)
-		case s.added || !s.removed && !errors.Is(s.err, fs.ErrNotExist):
-			all.unreadable = append(all.unreadable, s.err)
-		}
+}
+
+func (all *sources) admit(s *source) {
+	if s.removed {
+		return
 	}
-	slices.SortStableFunc(all.usable, newestFirst)
-	all.findFamilies()
-	return all
+	if s.err != nil && (s.added || !s.isGone()) {
+		all.unreadable = append(all.unreadable, s.err)
+	}
+	if s.err != nil && !all.recall(s) {
+		return
+	}
+	if s.err == nil || s.Orphan {
+		all.observe(s)
+	}
+	if s.Module == nil {
+		all.missing = append(all.missing, s)
+	} else {
+		all.usable = append(all.usable, s)
+	}
 }
 
 func (all *sources) addFolder(inRoot string) {
@@ -98,9 +158,9 @@ func (all *sources) addFolder(inRoot string) {
 		all.unreadable = append(all.unreadable, err)
 	}
 	for _, entry := range entries {
-		if _, isModule := kmod.ModuleName(entry.Name()); entry.IsDir() {
+		if entry.IsDir() {
 			all.addFolder(inRoot + "/" + entry.Name())
-		} else if isModule {
+		} else if isModule(entry.Name()) {
 			all.add(inRoot + "/" + entry.Name())
 		}
 	}
@@ -125,13 +185,23 @@ func (all *sources) add(file string) *source {
 			relative, ok = strings.CutPrefix(filepath.ToSlash(host), filepath.ToSlash(f.host)+"/")
 		}
 		if ok {
-			s.home, s.relative, s.inRoot = f, relative, f.inRoot+"/"+relative
-			_, rest, _ := strings.Cut(relative, "/")
-			s.rest = cmp.Or(rest, relative)
+			s.settle(f, relative)
+		}
+	}
+	// Its kernel's folder may be gone.
+	if below, ok := strings.CutPrefix(strings.TrimPrefix(file, "/usr"), "/lib/modules/"); ok && s.home == nil {
+		if release, relative, ok := strings.Cut(below, "/"); ok {
+			s.settle(newFolder(all.root, release), relative)
 		}
 	}
 	all.byFile[host] = s
 	return s
+}
+
+func (s *source) settle(home *folder, relative string) {
+	_, rest, _ := strings.Cut(relative, "/")
+	s.home, s.relative, s.rest = home, relative, cmp.Or(rest, relative)
+	s.inRoot = home.inRoot + "/" + relative
 }
 
 // find returns the source of a file that has been added, or nil. Unlike add, it may
@@ -141,97 +211,55 @@ func (all *sources) find(file string) *source {
 	return all.byFile[filepath.Join(all.dirs[dir], base)]
 }
 
-func (s *source) read(root *kmod.Root) error {
-	host, err := root.Resolve(s.inRoot)
+// read reads the original.
+func (all *sources) read(s *source) error {
+	host, err := all.root.Resolve(s.inRoot)
 	if err != nil {
 		return err
 	}
-	if _, ok := kmod.ModuleName(s.inRoot); !ok {
+	if !isModule(s.inRoot) {
 		return text.ErrorIn(s.inRoot, "depmod takes only .ko, .ko.xz, .ko.zst and .ko.gz files")
 	}
 	// What lies in weak-updates is no original, and a link to it could close a circle.
-	if strings.HasPrefix(s.relative, weakFolder+"/") || strings.Contains(pathInRoot(root, host), "/"+weakFolder+"/") {
+	if strings.HasPrefix(s.relative, weakFolder+"/") || strings.Contains(pathInRoot(all.root, host), "/"+weakFolder+"/") {
 		return text.ErrorIn(s.inRoot, "%w outside %s", fs.ErrNotExist, weakFolder)
 	}
 	info, err := os.Stat(host)
+	if err == nil {
+		err = s.load(host)
+	}
 	if err != nil {
 		return err
 	}
-	if s.Module, err = kmod.OpenModule(host); err != nil {
+	s.stamp = stamp{crc32.ChecksumIEEE(s.Bytes()), info.ModTime().UnixNano()}
+	for _, d := range all.dkms {
+		if d.installed(all.root, s) {
+			s.DKMS, s.Sources = d.id, d.sources
+		}
+	}
+	return nil
+}
+
+func (s *source) load(host string) error {
+	if info, err := os.Stat(host); err == nil && !info.Mode().IsRegular() {
+		return text.ErrorIn(host, "not a regular file")
+	}
+	var file []byte
+	err := object.WithFile(host, func(data []byte) error {
+		file = bytes.Clone(data)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	s.stamp = stamp{crc32.ChecksumIEEE(s.Bytes()), info.ModTime().UnixNano()}
-	s.prepared, err = relink.Describe(s.Module)
-	return err
-}
-
-// belongsToDKMS settles what it means that a removed file is still there. RPM names
-// the old package's files after an upgrade has put new ones in their place, and those
-// must stay. DKMS names files that it is about to delete.
-func (s *source) belongsToDKMS(root *kmod.Root) bool {
-	tree, err := root.Resolve("/var/lib/dkms")
-	if err != nil || s.home == nil {
-		return false
+	m, err := kmod.ParseModule(host, file)
+	if err != nil {
+		return err
 	}
-	built, _ := fs.Glob(os.DirFS(tree), "*/*/"+s.home.release+"/*/module/*")
-	return slices.ContainsFunc(built, func(file string) bool { return moduleName(file) == s.name })
-}
-
-// release goes by the folder, since a package may ship a member that was built earlier.
-func (s *source) release() string {
-	if s.home != nil {
-		return s.home.release
+	if s.prepared, err = relink.Describe(m); err != nil {
+		return err
 	}
-	return s.Release()
-}
-
-func newestFirst(a, b *source) int {
-	// Within a release, updates comes before extra, as it does for depmod.
-	second := func(s *source) int {
-		if strings.HasPrefix(s.relative, "updates/") {
-			return 0
-		}
-		return 1
-	}
-	return cmp.Or(kmod.CompareReleases(b.release(), a.release()), cmp.Compare(second(a), second(b)))
-}
-
-// findFamilies gives each source its providers, and groups the sources by them.
-func (all *sources) findFamilies() {
-	type key struct{ release, symbol string }
-	exporters := map[key]*source{}
-	for _, s := range slices.Backward(all.usable) {
-		for _, e := range s.Exports {
-			exporters[key{s.release(), e.Name}] = s
-		}
-	}
-	needs, related := map[*source][]*source{}, map[*source][]*source{}
-	for _, s := range all.usable {
-		for _, wanted := range s.Imports {
-			if p := exporters[key{s.release(), wanted.Name}]; p != nil && p.name != s.name && !slices.Contains(needs[s], p) {
-				needs[s], related[s], related[p] = append(needs[s], p), append(related[s], p), append(related[p], s)
-			}
-		}
-	}
-	grouped := map[*source]bool{}
-	for _, s := range all.usable {
-		s.providers = reach(s, needs, map[*source]bool{})[1:]
-		if !grouped[s] {
-			all.families = append(all.families, reach(s, related, grouped))
-		}
-	}
-}
-
-// reach returns s, then all that edges lead to from it and that has not been seen.
-func reach(s *source, edges map[*source][]*source, seen map[*source]bool) []*source {
-	found := []*source{s}
-	seen[s] = true
-	for i := 0; i < len(found); i++ {
-		for _, next := range edges[found[i]] {
-			if !seen[next] {
-				seen[next], found = true, append(found, next)
-			}
-		}
-	}
-	return found
+	s.Module, s.host, s.file = m, host, file
+	s.digest = sync.OnceValue(func() string { return digest(file) })
+	return nil
 }

@@ -44,11 +44,11 @@ func (s *stage) file(change int) string { return filepath.Join(s.dir, strconv.It
 func (s *stage) fill(changes []Change, wanted map[string]entry) (err error) {
 	shown := map[string]string{} // host paths, by paths in the view
 	for i, change := range changes {
-		switch change.Action {
-		case Link:
+		if change.data != nil {
+			shown[path.Join(weakFolder, change.rest)] = s.file(i)
+			err = create(s.file(i), change.data, true)
+		} else if change.Action == Link {
 			err = symlink(change.Source, s.file(i))
-		case Relink:
-			err, shown[path.Join(weakFolder, change.rest)] = create(s.file(i), change.data, true), s.file(i)
 		}
 		if err != nil {
 			return err
@@ -94,10 +94,18 @@ func (s *stage) fill(changes []Change, wanted map[string]entry) (err error) {
 	return err
 }
 
-// depmod indexes the view, and finds the indexes that differ from the kernel's.
-func (s *stage) depmod(program string) error {
+// depmod indexes the view, and finds the indexes that differ from the kernel's. Pinned
+// are lines to add to its configuration.
+func (s *stage) depmod(program string, pinned []string) error {
 	args := []string{"-a", "-b", s.dir}
-	if !isThisSystem(s.root) {
+	if pinned != nil {
+		file := filepath.Join(s.dir, "00-tenon-pinned.conf")
+		if err := create(file, []byte(strings.Join(pinned, "\n")+"\n"), false); err != nil {
+			return err
+		}
+		args = append(args, "-C", file)
+	}
+	if !isThisSystem(s.root) || pinned != nil {
 		for _, dir := range kmod.DepmodConfigDirs() {
 			host, err := s.root.Resolve(dir)
 			if err != nil {

@@ -4,55 +4,132 @@ import (
 	"slices"
 
 	"tenon/internal/parallel"
+	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/relink"
 )
 
-// Status returns a plan whose placements say what each kernel has now. A module is
-// NeedsUpdate where that is not yet what it should be, and a built one that will not
-// load is NeedsRebuild.
+// Status returns a plan whose placements say what each kernel has now. A kernel will get
+// every out-of-tree driver that the machine has or wants only if each state is Ready, and
+// the plan has no error of any kind.
 func Status(root *kmod.Root, options Options) (*Plan, error) {
+	options.describing = true
 	plan, err := NewPlan(root, options)
 	if err != nil {
 		return nil, err
 	}
+	images := plan.readImages()
 	parallel.Each(plan.Kernels, func(k *KernelPlan) {
-		if k.Err == nil {
-			k.Err = k.describe(&options)
+		if k.Err != nil {
+			return
+		}
+		k.describeChanges()
+		k.Err = k.describeBuilds(plan.sources, &options)
+		if err := k.describeInitramfs(images); err != nil {
+			k.InitramfsErr = text.ErrorIn(k.Release, "cannot tell whether the initramfs is right: %w", err)
 		}
 	})
 	return plan, nil
 }
 
-func (k *KernelPlan) describe(options *Options) error {
-	placement := func(name string) *Placement {
-		return &k.Modules[slices.IndexFunc(k.Modules, func(p Placement) bool { return p.Module == name })]
+func (k *KernelPlan) describeChanges() {
+	needsUpdate := func(p *Placement, reason string) {
+		p.State, p.Reason, p.Advice = NeedsUpdate, reason, "Run: "+k.updateCommand()
 	}
 	for _, change := range k.Changes {
-		if change.Action == Link || change.Action == Relink {
-			p := placement(moduleName(change.Path))
-			p.State, p.Reason = NeedsUpdate, "an update would "+string(change.Action)+" it"
+		name := moduleName(change.Path)
+		if k.placement(name) == nil {
+			k.Modules = append(k.Modules, Placement{Module: name, Kernel: k.Release, Path: change.Path, Source: change.Source})
+		}
+		if p := k.placement(name); p.State == "" || p.State.Ready() {
+			needsUpdate(p, text.Printablef("an update would %s %s", change.Action, change.Path))
 		}
 	}
-	if len(k.built) == 0 {
+	for i := range k.Modules {
+		if p := &k.Modules[i]; p.State.Ready() && k.folder.misindexed(*p) != "" {
+			needsUpdate(p, k.folder.misindexed(*p))
+		}
+	}
+}
+
+func (k *KernelPlan) placement(name string) *Placement {
+	if i := slices.IndexFunc(k.Modules, func(p Placement) bool { return p.Module == name }); i >= 0 {
+		return &k.Modules[i]
+	}
+	return nil
+}
+
+// describeBuilds judges the kernel's own builds, which a plan takes as they are.
+func (k *KernelPlan) describeBuilds(all *sources, options *Options) error {
+	var built []*Placement
+	var modules []*kmod.Module
+	for i := range k.Modules {
+		p := &k.Modules[i]
+		if p.State != Built {
+			continue
+		}
+		m, err := k.asLoaded(p.Path, all, options)
+		if err != nil {
+			p.State, p.Reason = NeedsRebuild, text.Printablef("%v", err)
+			*p = k.adviseRebuild(*p, nil)
+			continue
+		}
+		built, modules = append(built, p), append(modules, m)
+	}
+	if built == nil {
 		return nil
-	}
-	modules := make([]*kmod.Module, len(k.built))
-	for i, s := range k.built {
-		if modules[i] = s.Module; s.prepared != nil && s.prepared.Strategy == kmod.StrategyLoadTime {
-			if bound, err := relink.Relink(s.Module, k.kernel, options.Relink); err == nil {
-				modules[i] = bound.Module
-			}
-		}
 	}
 	check := options.Check
 	check.Each, check.Quick, check.IgnoreFolders, check.Certificates = false, false, nil, k.trusted(options)
-	verdicts, err := k.kernel.Check(modules, check)
+	verdicts, err := k.folder.kernel.Check(modules, check)
 	for i, v := range verdicts {
-		if !v.Fits() {
-			p := placement(k.built[i].name)
+		if p := built[i]; !v.Fits() {
 			p.State, p.Reason, p.Problems = NeedsRebuild, explain(v.Problems), v.Problems
+			*p = k.adviseRebuild(*p, all.find(p.Path))
 		}
 	}
 	return err
+}
+
+// asLoaded returns the module in a file as the kernel will be given it.
+func (k *KernelPlan) asLoaded(inRoot string, all *sources, options *Options) (*kmod.Module, error) {
+	s := all.find(inRoot)
+	if s == nil || s.err != nil {
+		return k.folder.open(inRoot)
+	}
+	if s.prepared != nil && s.prepared.Strategy == kmod.StrategyLoadTime {
+		if bound, err := relink.Relink(s.Module, k.folder.kernel, options.Relink); err == nil {
+			return bound.Module, nil
+		}
+	}
+	return s.Module, nil
+}
+
+func (k *KernelPlan) describeInitramfs(images *images) error {
+	own := images.of[k.folder]
+	if own == nil || len(k.Modules) == 0 {
+		return nil
+	}
+	if own.err != nil {
+		return own.err
+	}
+	for i := range k.Modules {
+		p := &k.Modules[i]
+		if !p.State.Ready() {
+			continue
+		}
+		reason, err := images.fault(own, p)
+		if err != nil {
+			return err
+		}
+		if reason != "" {
+			p.State, p.Reason, p.Advice = NeedsInitramfs, reason, "Run: tenon kmod update"
+		}
+		// Any other image could show that the module is needed.
+		unread := slices.IndexFunc(images.all, func(other *image) bool { return other.err != nil })
+		if at, _ := own.Module(k.Release, p.Module); at == "" && reason == "" && unread >= 0 {
+			return images.all[unread].err
+		}
+	}
+	return nil
 }

@@ -2,8 +2,6 @@ package weak
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -26,6 +24,10 @@ func Update(root *kmod.Root, options Options) (*Plan, error) {
 		return nil, err
 	}
 	defer held.Close()
+	return update(root, options)
+}
+
+func update(root *kmod.Root, options Options) (*Plan, error) {
 	plan, err := NewPlan(root, options)
 	if err != nil {
 		return nil, err
@@ -37,13 +39,11 @@ func Update(root *kmod.Root, options Options) (*Plan, error) {
 			}
 		}
 	})
-	// One at a time: an initramfs takes all processors, and much of a small /boot.
-	for _, k := range plan.Kernels {
-		if k.Err == nil && len(k.stale) > 0 {
-			k.refreshInitramfs(options.Initramfs)
-		}
+	plan.refreshImages(options.Initramfs)
+	if !options.isMidway() {
+		err = unmarkLeaving(root, "")
 	}
-	return plan, nil
+	return plan, err
 }
 
 // lock uses a file that only its owner can open, so no other user can hold up updates.
@@ -63,40 +63,48 @@ func lock(root *kmod.Root) (io.Closer, error) {
 // that is not there.
 func (k *KernelPlan) apply(options *Options) error {
 	f := k.folder
-	if image, _ := f.findInitramfs(); image == "" && options.Initramfs.Program == "" {
-		k.stale = nil
+	if f.findImage() == nil && options.Initramfs.Program == "" {
+		k.next.Stale = nil
 	}
-	done := record{Entries: k.wanted, Certificates: k.certificates, Stale: k.stale}
 	f.tidy()
 	defer f.tidy()
-	if !k.Depmod {
-		return f.save(done)
+	err := steps(func() error { return k.change(options) }, func() error { return f.save(k.next) })
+	if err == nil {
+		f.dropSpares(k.spares)
 	}
-	s, err := newStage(f)
+	return err
+}
+
+func (k *KernelPlan) change(options *Options) error {
+	if !k.Depmod {
+		return k.folder.keep(k.spares)
+	}
+	s, err := newStage(k.folder)
 	if err != nil {
 		return err
 	}
 	return steps(
-		func() error { return s.fill(k.Changes, k.wanted) },
-		func() error { return s.depmod(options.Depmod) },
-		func() error { return f.save(k.intent()) },
+		func() error { return s.fill(k.Changes, k.next.Entries) },
+		func() error { return s.depmod(options.Depmod, k.pinned) },
+		func() error { return s.keep(k.spares) },
+		func() error { return s.save(k.intent()) },
 		func() error { return s.install(k.Changes) },
 		s.installIndexes,
-		func() error { return f.removeItems(k.Changes) },
-		func() error { return f.save(done) },
+		func() error { return s.removeItems(k.Changes) },
 	)
 }
 
 // intent returns the record that lets the next update finish this one.
 func (k *KernelPlan) intent() record {
-	r := record{Entries: k.folder.record.Entries, Unfinished: true, Copies: map[string][]string{}, Stale: k.stale}
-	r.Certificates = slices.Concat(k.folder.record.Certificates, k.certificates)
+	r := k.folder.record
+	r.Unfinished, r.Copies, r.Stale = true, map[string][]string{}, k.next.Stale
+	r.Certificates = slices.Concat(r.Certificates, k.next.Certificates)
 	for rest, it := range k.folder.items {
 		if it.digest != "" {
 			r.Copies[rest] = []string{it.digest}
 		}
 	}
-	for rest, e := range k.wanted {
+	for rest, e := range k.next.Entries {
 		if e.Copy != "" {
 			r.Copies[rest] = append(r.Copies[rest], e.Copy)
 		}
@@ -112,18 +120,23 @@ func (f *folder) save(r record) (err error) {
 	case bytes.Equal(data, record{}.encode()):
 		err = remove(host)
 	default:
-		next := f.join(stageFolder, "record")
-		err = steps(
-			func() error { return makeFolder(f.join(stageFolder)) },
-			func() error { return remove(next) },
-			func() error { return create(next, data, r.isPrecious()) },
-			func() error { return rename(next, host) },
-		)
+		err = f.replace(host, data, r.isPrecious())
 	}
 	if err == nil {
 		f.record = r
 	}
 	return err
+}
+
+// replace makes a file in the folder appear whole.
+func (f *folder) replace(host string, data []byte, precious bool) error {
+	next := f.join(stageFolder, "next")
+	return steps(
+		func() error { return makeFolder(f.join(stageFolder)) },
+		func() error { return remove(next) },
+		func() error { return create(next, data, precious) },
+		func() error { return rename(next, host) },
+	)
 }
 
 // tidy removes what this update or a killed one has staged. The next one tries again.
@@ -155,41 +168,11 @@ func (f *folder) removeItems(changes []Change) error {
 	return nil
 }
 
-// RemoveKernel takes all links and copies from a kernel that is being removed, or has
-// been, and then its folder if nothing else is in it. It runs neither depmod nor an
-// initramfs tool. With dryRun it only returns the changes.
-func RemoveKernel(root *kmod.Root, release string, dryRun bool) ([]Change, error) {
-	if !filepath.IsLocal(release) || release != filepath.Base(release) || release == "." {
-		return nil, fmt.Errorf("'%s' is not a kernel release", text.Printable(release))
-	}
-	if !dryRun {
-		held, err := lock(root)
-		if err != nil {
-			return nil, err
-		}
-		defer held.Close()
-	}
-	f := newFolder(root, release)
-	if f.read(); f.err != nil {
-		return nil, f.err
-	}
-	changes := f.removals(nil)
-	if dryRun {
-		return changes, nil
-	}
-	err := steps(func() error { return f.removeItems(changes) }, func() error { return remove(f.join(recordFile)) })
-	f.tidy()
-	pruneFolders(f.join(weakFolder), f.host)
-	pruneFolders(f.host, filepath.Dir(f.host))
-	return changes, err
-}
-
 // removals lists the items that are not wanted.
 func (f *folder) removals(wanted map[string]entry) (changes []Change) {
 	for _, rest := range slices.Sorted(maps.Keys(f.items)) {
 		if _, ok := wanted[rest]; !ok {
-			source := cmp.Or(f.items[rest].target, f.record.Entries[rest].Source)
-			changes = append(changes, Change{Action: Remove, Path: f.weakPath(rest), Source: source, rest: rest})
+			changes = append(changes, Change{Action: Remove, Path: f.weakPath(rest), Source: f.sourceOf(rest), rest: rest})
 		}
 	}
 	return changes

@@ -18,6 +18,7 @@ func TestLinks(t *testing.T) {
 	s.module("6.9/updates/vendor/net/my-nic.ko")
 	s.module("6.9/extra/picky.ko", onlyFor(9))
 	s.module("6.2/extra/picky.ko", onlyFor(2))
+	s.depmod("6.2")
 	plan := s.updateAll()
 	s.carries("6.2")
 	s.carries("6.9")
@@ -149,7 +150,7 @@ func TestProviderThatDepmodPicks(t *testing.T) {
 		{redHatOrder, "kernel/core.ko", weak.Shadowed, []string{core, forKernel}},
 		{redHatOrder + "override core * weak-updates\n", "weak-updates/core.ko", weak.Linked, []string{core, forVendor}},
 		{"search updates extra weak-updates built-in\n", "weak-updates/core.ko", weak.Linked, []string{core, forVendor}},
-		{"search updates\n", "", weak.Linked, []string{core}}, // a tie
+		{"search updates\n", "kernel/core.ko", weak.Shadowed, []string{forKernel}}, // a tie
 	} {
 		s := newSystem(t, "6.5")
 		s.write("/etc/depmod.d/dist.conf", c.config)
@@ -160,9 +161,7 @@ func TestProviderThatDepmodPicks(t *testing.T) {
 		s.module("6.2/extra/for-kernel.ko", uses("api", 3))
 		s.says(s.updateAll(), "6.5", "core", c.state, "")
 		s.carries("6.5", c.want...)
-		if c.picked != "" {
-			s.resolves("6.5", "core", c.picked)
-		}
+		s.resolves("6.5", "core", c.picked)
 	}
 }
 
@@ -230,10 +229,10 @@ func TestTroubleStaysLocal(t *testing.T) {
 	s.link("6.2/weak-updates/a.ko", "/lib/modules/6.1/extra/a.ko")
 	s.write("/boot/symvers-6.2", "junk\n")
 	s.link("6.3/weak-updates", "../6.1/extra")
-	s.write("6.4/.tenon/weak-updates.json", `{"version": 2, "entries": []}`)
+	s.write("6.4/.tenon/weak-updates.json", `{"version": 3, "entries": []}`)
 	s.write("6.6/.tenon/weak-updates.json", `{"vers`)
 	plan := must.Get(weak.Update(s.root, weak.Options{}))
-	for i, want := range []string{"symvers-6.2:1", "make it a folder", "has version 2"} {
+	for i, want := range []string{"symvers-6.2:1", "make it a folder", "has version 3"} {
 		if err := plan.Kernels[i].Err; err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -1,4 +1,5 @@
-package kmod
+// Package unpack reads compressed streams, and the archives that kernels come in.
+package unpack
 
 import (
 	"bytes"
@@ -16,11 +17,11 @@ import (
 	"tenon/internal/text"
 )
 
-// MaxUnpackedSize is the most that a compressed module, image or list may unpack to.
-const MaxUnpackedSize = 512 << 20
+// MaxSize is the most that a compressed module, image or list may unpack to.
+const MaxSize = 512 << 20
 
-// maxWindow bounds the history that a compressed stream may ask for.
-const maxWindow = 128 << 20
+// MaxWindow bounds the history that a compressed stream may ask for.
+const MaxWindow = 128 << 20
 
 // Compression is how a file is packed, named by its usual suffix.
 type Compression string
@@ -34,7 +35,8 @@ const (
 	lz4Legacy    Compression = "lz4" // of kernel images only
 )
 
-func compressionOf(data []byte) Compression {
+// CompressionOf goes by the first bytes of data.
+func CompressionOf(data []byte) Compression {
 	switch head := object.View(data); {
 	case strings.HasPrefix(head, "\x1f\x8b"):
 		return Gzip
@@ -51,10 +53,10 @@ func compressionOf(data []byte) Compression {
 // A decoder's window is larger than most modules, so decoders are reused.
 var xzReaders, zstdReaders sync.Pool
 
-// stream calls use with a reader of what data unpacks to.
-func stream(data []byte, use func(io.Reader) error) error {
+// Stream calls use with a reader of what data unpacks to.
+func Stream(data []byte, use func(io.Reader) error) error {
 	packed := bytes.NewReader(data)
-	switch compressionOf(data) {
+	switch CompressionOf(data) {
 	case Gzip:
 		r, err := gzip.NewReader(packed)
 		if err != nil {
@@ -62,10 +64,10 @@ func stream(data []byte, use func(io.Reader) error) error {
 		}
 		return use(r)
 	case XZ:
-		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, maxWindow) })
+		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 	case Zstd:
 		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {
-			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow))
 		})
 	case lz4Legacy:
 		return use(lz4.NewReader(packed))
@@ -94,27 +96,27 @@ func streamPooled[D decoder](pool *sync.Pool, packed io.Reader, use func(io.Read
 	return err
 }
 
-// unpack returns data itself if it is not compressed, and otherwise what it
+// Bytes returns data itself if it is not compressed, and otherwise what it
 // unpacks to, in buffer's memory.
-func unpack(name string, data []byte, buffer *bytes.Buffer) ([]byte, error) {
-	kind := compressionOf(data)
+func Bytes(name string, data []byte, buffer *bytes.Buffer) ([]byte, error) {
+	kind := CompressionOf(data)
 	if kind == Uncompressed {
 		return data, nil
 	}
-	if err := stream(data, func(r io.Reader) error { return readLimited(r, buffer) }); err != nil {
+	if err := Stream(data, func(r io.Reader) error { return ReadLimited(r, buffer) }); err != nil {
 		return nil, text.ErrorIn(name, "cannot unpack the %s stream: %w", kind, err)
 	}
 	return buffer.Bytes(), nil
 }
 
-// readLimited replaces the contents of buffer with all that r has.
-func readLimited(r io.Reader, buffer *bytes.Buffer) error {
+// ReadLimited replaces the contents of buffer with all that r has.
+func ReadLimited(r io.Reader, buffer *bytes.Buffer) error {
 	buffer.Reset()
 	// Stopping short of the limit spares the buffer one more doubling.
-	const most = MaxUnpackedSize - 2*bytes.MinRead
+	const most = MaxSize - 2*bytes.MinRead
 	n, err := buffer.ReadFrom(io.LimitReader(r, most))
 	if n == most {
-		return fmt.Errorf("it reaches the limit of %d MiB", MaxUnpackedSize>>20)
+		return fmt.Errorf("it reaches the limit of %d MiB", MaxSize>>20)
 	}
 	return err
 }

@@ -1,0 +1,59 @@
+package weak
+
+import (
+	"slices"
+
+	"tenon/internal/text"
+	"tenon/kmod"
+)
+
+// spareDependants refuses a candidate that would stop one of the kernel's modules from
+// loading, and reports whether there was one.
+func (c *chooser) spareDependants(chosen []*candidate) (changed bool, err error) {
+	active := slices.DeleteFunc(slices.Clone(chosen), func(m *candidate) bool { return m.standing == loses })
+	for _, m := range active {
+		broken, problems, err := c.brokenBy(m, active)
+		if err != nil {
+			return false, err
+		}
+		if broken != nil {
+			m.problems = problems
+			m.refusal = text.Printablef("it would break the kernel's %s: ", broken.Name) + explain(problems)
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (c *chooser) brokenBy(m *candidate, active []*candidate) (*kmod.Module, []kmod.Problem, error) {
+	kernel, options := c.folder.kernel, c.check
+	options.Quick = true
+	users, err := kernel.Dependants(m.Module, m.name, options.IgnoreFolders)
+	users = slices.DeleteFunc(users, func(user *kmod.Module) bool {
+		return slices.ContainsFunc(active, func(other *candidate) bool { return other.name == moduleName(user.Path) })
+	})
+	if err != nil || len(users) == 0 {
+		return nil, nil, err
+	}
+	before, err := kernel.Check(users, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Of two exports of one name, the earlier in the set counts.
+	set := []*kmod.Module{m.forms[0].Module}
+	for _, other := range active {
+		if other != m {
+			set = append(set, other.forms[0].Module)
+		}
+	}
+	after, err := kernel.Check(append(set, users...), options)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, user := range users {
+		if v := after[len(set)+i]; before[i].Loads && !v.Loads {
+			return user, v.Problems, nil
+		}
+	}
+	return nil, nil, nil
+}
