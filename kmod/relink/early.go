@@ -1,170 +1,98 @@
 package relink
 
 import (
-	"cmp"
-	"debug/elf"
-	"encoding/binary"
 	"slices"
-	"sort"
 	"strings"
-
-	"tenon/internal/object"
 )
 
-// The guard runs where the module's init function would. Before that the kernel walks
-// the module's tables (jump labels, static calls, trace events, exports and more), and
-// runs its constructors and the code that sets its parameters. None of these may lead to
-// a bound address.
+// The guard runs where the module's init function would. By then the kernel has walked
+// the module's tables and may have run code that they point to, and it walks some again
+// after the guard has refused. None of them may lead to a bound address.
+//
+// Each release brings new tables, so the lists here are of what is known to be harmless.
+
+var ordinarySections = []string{".data", ".rodata", ".init.data", ".init.rodata", ".exit.data", ".ref.data"}
 
 // isOrdinary reports whether the kernel leaves a section's contents to the module.
-// Each release brings new tables, so it is the ordinary sections that are listed.
 func (s *section) isOrdinary() bool {
-	return s.isCode() || slices.ContainsFunc([]string{".data", ".rodata", ".init.data", ".init.rodata", ".exit.data", ".ref.data"},
-		func(name string) bool { return s.name == name || strings.HasPrefix(s.name, name+".") })
+	return s.isCode() || slices.ContainsFunc(ordinarySections, func(name string) bool {
+		return s.name == name || strings.HasPrefix(s.name, name+".")
+	})
 }
 
-// startsCode reports whether the kernel calls what a table points to.
-func (s *section) startsCode() bool {
-	return s.name == "__param" || strings.HasPrefix(s.name, ".init_array") || strings.HasPrefix(s.name, ".ctors")
+// The kernel may read or write what a shallow table points to, but does not call it, or
+// follow the pointers in it.
+var shallowTables = []string{
+	// Instructions to patch or to look up, and the keys that choose the patch.
+	alternativesTable, exceptionTable, jumpTable, staticCallTable,
+	".call_sites", ".cfi_sites", ".ibt_endbr_seal", ".parainstructions", ".retpoline_sites", ".return_sites",
+	".smp_locks", "__mcount_loc", "__patchable_function_entries", "__bug_table", "__kcfi_traps",
+	".orc_unwind_ip", ".eh_frame", ".sframe", "_error_injection_whitelist", "_kprobe_blacklist",
+	// Strings.
+	"__dyndbg", "__trace_printk_fmt", "__tracepoint_str",
+	// No other module can take an export until init has succeeded.
+	"__ksymtab", "__ksymtab_gpl",
 }
 
-// A walk finds all that some tables lead to. It errs on the side of too much.
-type walk struct {
-	*file
-	parts   map[*section]*parts
-	pending []part
-	// imports holds the table through which each undefined symbol was reached.
-	imports map[uint32]string
-	table   string
-}
-
-// parts is a section, cut where each function or variable starts or ends.
-type parts struct {
-	cuts    []uint64
-	starts  map[uint64]bool // of functions
-	reached map[uint64]bool
-	relocs  []object.Reloc // by offset
-}
-
-type part struct {
-	in         *section
-	start, end uint64
-}
-
-// earlyImports returns the undefined symbols that the kernel may reach before the guard
-// runs, each with the section that it starts from.
+// earlyImports returns the undefined symbols that the kernel may reach whatever the guard
+// says, each with the section that it starts from.
 func (f *file) earlyImports() map[uint32]string {
-	w := &walk{file: f, parts: map[*section]*parts{}, imports: map[uint32]string{}}
-	var roots []reference
+	w := newWalk(f)
 	for r := range f.references() {
-		if r.in.startsCode() {
-			roots = append(roots, r)
-		} else if !r.in.isOrdinary() && f.home(r.Symbol) == nil {
-			w.imports[r.Symbol] = r.in.name
+		if r.in.isOrdinary() {
+			continue
 		}
-	}
-	if len(roots) > 0 {
-		w.cut()
-	}
-	for i, r := range roots {
-		if w.table = r.in.name; !w.isPlainParameter(roots, i) {
-			w.follow(*r.Reloc, r.in)
-		}
-		for len(w.pending) > 0 {
-			next := w.pending[len(w.pending)-1]
-			w.pending = w.pending[:len(w.pending)-1]
-			w.visit(next)
-		}
+		w.table = r.in.name
+		w.touch(r)
+		w.enter(r)
+		w.finish()
 	}
 	return w.imports
 }
 
-// isPlainParameter reports whether a reference is to the module's own variable behind a
-// parameter of one of the kernel's simple types, which is written to and never followed.
-func (w *walk) isPlainParameter(roots []reference, i int) bool {
-	const size, opsAt, variableAt = 40, 16, 32 // of struct kernel_param
-	r := roots[i]
-	if r.in.name != "__param" || r.Offset%size != variableAt || i == 0 || w.home(r.Symbol) == nil {
-		return false
-	}
-	ops := roots[i-1]
-	return ops.Offset == r.Offset-variableAt+opsAt && w.home(ops.Symbol) == nil && strings.HasPrefix(w.symbols[ops.Symbol].name, "param_ops_")
-}
-
-func (w *walk) cut() {
-	for _, s := range w.sections {
-		if s.isLoaded() && s.isOrdinary() {
-			w.parts[s] = &parts{cuts: []uint64{0, s.Size}, starts: map[uint64]bool{}, reached: map[uint64]bool{}}
-		}
-	}
-	for i, s := range w.symbols {
-		if p := w.parts[w.home(uint32(i))]; p != nil && s.Size > 0 && (s.Type() == elf.STT_FUNC || s.Type() == elf.STT_OBJECT) {
-			p.cuts = append(p.cuts, s.Value, s.Value+s.Size)
-			p.starts[s.Value] = !strings.HasPrefix(s.name, "__pfx_") // which is padding
-		}
-	}
-	for r := range w.references() {
-		if p := w.parts[r.in]; p != nil {
-			p.relocs = append(p.relocs, *r.Reloc)
-		}
-	}
-	for _, p := range w.parts {
-		slices.Sort(p.cuts)
-		slices.SortFunc(p.relocs, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })
+// enter goes as far beyond a table's reference as the kernel may.
+func (w *walk) enter(r reference) {
+	switch table := r.in.name; {
+	case table == "__param":
+		w.enterParameter(r)
+	case table == ".printk_index":
+		w.enterPrintkEntry(w.target(r))
+	case table == alternativesTable:
+		w.enterAlternative(w.target(r))
+	case table == thisModuleSection && w.isEntryPoint(r):
+	case slices.Contains(shallowTables, table):
+	default:
+		w.follow(r)
 	}
 }
 
-func (w *walk) follow(r object.Reloc, from *section) {
-	home := w.home(r.Symbol)
-	if home == nil {
-		w.imports[r.Symbol] = cmp.Or(w.imports[r.Symbol], w.table)
-		return
-	}
-	s := w.symbols[r.Symbol]
-	if s.Type() != elf.STT_SECTION {
-		w.reach(home, s.Value)
-	}
-	at := s.Value + uint64(r.Addend)
-	if from.isCode() && isRelative(r.Type) {
-		at += 4 // from the end of the instruction
-	}
-	w.reach(home, at)
+// isEntryPoint is true of the two functions that only run once the guard has agreed.
+func (w *walk) isEntryPoint(r reference) bool {
+	name := w.symbols[r.Symbol].name
+	return name == "init_module" || name == "cleanup_module"
 }
 
-func (w *walk) reach(s *section, at uint64) {
-	p := w.parts[s]
-	if p == nil || at >= uint64(len(s.data)) {
-		return
-	}
-	i := sort.Search(len(p.cuts), func(i int) bool { return p.cuts[i] > at })
-	if start := p.cuts[i-1]; !p.reached[start] {
-		p.reached[start] = true
-		w.pending = append(w.pending, part{s, start, p.cuts[i]})
+// enterPrintkEntry reads the strings of a struct pi_entry, which is packed.
+func (w *walk) enterPrintkEntry(entry spot) {
+	const format, function, file, level, prefix = 0, 8, 16, 28, 36
+	w.touchFields(entry, format, function, file, level, prefix)
+}
+
+// enterAlternative reads the pointer of a "call *pointer(%rip)", as the kernel does to
+// make the call direct.
+func (w *walk) enterAlternative(site spot) {
+	const indirectCall = "\xff\x15"
+	if string(site.bytes(2)) == indirectCall {
+		w.touchFields(site, 2)
 	}
 }
 
-func (w *walk) visit(v part) {
-	p := w.parts[v.in]
-	first := sort.Search(len(p.relocs), func(i int) bool { return p.relocs[i].Offset >= v.start })
-	for i := first; i < len(p.relocs) && p.relocs[i].Offset < v.end; i++ {
-		w.follow(p.relocs[i], v.in)
+// checkEarly refuses a symbol whose address the guard cannot protect.
+func (b *binder) checkEarly(e *entry) *refusal {
+	table := b.early()[b.globals[e.Name]]
+	if table == "" {
+		return nil
 	}
-	// Within a section, calls and jumps have no relocations: take any bytes for one that
-	// give the distance to a function.
-	for at, code := v.start+1, v.in.data; v.in.isCode() && at < v.end; at++ {
-		if to := at + 1 + uint64(int8(code[at])); p.starts[to] && isShortJump(code[at-1]) {
-			w.reach(v.in, to)
-		}
-		if at+4 <= v.end {
-			if distance := int32(binary.LittleEndian.Uint32(code[at:])); distance != 0 && p.starts[at+4+uint64(distance)] {
-				w.reach(v.in, at+4+uint64(distance))
-			}
-		}
-	}
-}
-
-func isShortJump(opcode byte) bool { return opcode == 0xeb || opcode&0xf0 == 0x70 }
-
-func isRelative(kind uint32) bool {
-	return kind == uint32(elf.R_X86_64_PC32) || kind == uint32(elf.R_X86_64_PLT32)
+	return refuse(kindEarly, "Use the symbol only from the module's init function on.",
+		"is reached from %s, which the kernel follows before the module can check that it is the right build", table)
 }

@@ -54,7 +54,8 @@ func openLab(t testing.TB, series string) *lab {
 		}
 		must.Do(os.CopyFS(l.dir, os.DirFS("testdata")))
 		write(l.dir, "names.h", []byte(header))
-		write(l.dir, "Kbuild", []byte("obj-m += probe.o library.o plain.o unsafe.o\n"))
+		const objects = "probe.o library.o plain.o unsafe.o early.o late.o stale.o stale_weak.o stripped.o"
+		write(l.dir, "Kbuild", []byte("obj-m += "+objects+"\n"))
 		must.Do(k.Make(l.dir, "KBUILD_MODPOST_WARN=1"))
 		return l
 	}))

@@ -36,10 +36,15 @@ func Load(m *kmod.Module, parameters []string, options Options) error {
 	} else {
 		b.target = liveTarget(build, r)
 	}
-	if r != nil && (m.Bound != build || !b.live) {
-		if m, err = b.bind(); err != nil {
-			return err
-		}
+	switch {
+	case r == nil:
+	case m.Bound == build && b.live:
+		err = b.recheck()
+	default:
+		m, err = b.bind()
+	}
+	if err != nil {
+		return err
 	}
 	file, err := b.signed(m)
 	if err != nil {
@@ -49,6 +54,24 @@ func Load(m *kmod.Module, parameters []string, options Options) error {
 		return b.explain(file, err)
 	}
 	return nil
+}
+
+// recheck refuses a module that needs no binding, if a laxer tenon bound what it should not.
+func (b *binder) recheck() error {
+	if err := b.open(); err != nil {
+		return b.asMisfit(err)
+	}
+	var problems []kmod.Problem
+	for _, e := range b.record.Entries {
+		if e.State != Bound {
+			continue
+		}
+		if r := b.checkEarly(&e); r != nil {
+			r.Symbol = e.Name
+			problems = append(problems, r.Problem)
+		}
+	}
+	return b.misfit(problems)
 }
 
 // joinParameters quotes the values that the kernel would otherwise split.

@@ -23,6 +23,7 @@ func refuse(kind, advice, format string, args ...any) *refusal {
 
 const (
 	kindAbsent   = "absent-symbol"
+	kindEarly    = "early-reference"
 	doWithout    = "Do without the symbol."
 	portIt       = "Port the module to this kernel, and rebuild it."
 	otherMachine = "is not exported, and tenon binds by address for x86-64 only, not for %s"
@@ -65,9 +66,8 @@ func (b *binder) locate(e *entry) (uint64, error) {
 	if err := b.checkPrototype(e); err != nil {
 		return 0, err
 	}
-	if table := b.early()[b.globals[e.Name]]; table != "" {
-		return 0, refuse("early-reference", "Use the symbol only from the module's init function on.",
-			"is reached from %s, which the kernel follows before the module can check that it is the right build", table)
+	if r := b.checkEarly(e); r != nil {
+		return 0, r
 	}
 	return s.Address, b.checkLanding(e, s)
 }

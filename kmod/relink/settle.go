@@ -23,8 +23,7 @@ func (b *binder) settleAll() error {
 		case err == nil:
 		case !refused:
 			return err
-		// A weak symbol that is unsafe from the start is a mistake to mend in the source.
-		case e.Weak && (!b.preparing || e.Exported || r.Kind == kindAbsent):
+		case b.mayBeNull(e, r):
 			e.State, e.Address, e.Reason = Null, 0, r.Message
 		default:
 			r.Symbol = e.Name
@@ -32,6 +31,20 @@ func (b *binder) settleAll() error {
 		}
 	}
 	return b.misfit(problems)
+}
+
+// mayBeNull is false for a weak symbol that is unsafe from the start, which is a mistake
+// to mend in the source.
+func (b *binder) mayBeNull(e *entry, r *refusal) bool {
+	switch {
+	case !e.Weak:
+		return false
+	case e.Exported || r.Kind == kindAbsent:
+		return true
+	case r.Kind == kindEarly && e.At != 0: // a laxer tenon prepared it, and the kernel would follow NULL too
+		return false
+	}
+	return !b.preparing
 }
 
 // objections returns what the loader would hold against each symbol if all of them were

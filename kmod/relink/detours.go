@@ -1,0 +1,90 @@
+package relink
+
+import (
+	"debug/elf"
+
+	"tenon/internal/object"
+)
+
+// An entry of these tables starts with two 32-bit distances: to an instruction, and to
+// where the kernel may send it instead. The code itself shows no such branch.
+const (
+	alternativesTable = ".altinstructions"
+	exceptionTable    = "__ex_table"
+	jumpTable         = "__jump_table"
+	staticCallTable   = ".static_call_sites"
+)
+
+// A detour is a branch that only a table tells of.
+type detour struct {
+	from spot
+	to   reference
+}
+
+func (w *walk) detours() []detour {
+	var all []detour
+	for _, s := range w.sections {
+		switch s.name {
+		case alternativesTable:
+			all = append(all, withoutEmpty(s, w.detoursOf(s))...)
+		case exceptionTable, jumpTable, staticCallTable:
+			all = append(all, w.detoursOf(s)...)
+		}
+	}
+	return all
+}
+
+// detoursOf finds entries by their relocations, since their size differs between releases.
+func (w *walk) detoursOf(table *section) []detour {
+	var found []detour
+	relocs := w.parts[table].relocs
+	for i := 1; i < len(relocs); i++ {
+		first, second := reference{&relocs[i-1], table}, reference{&relocs[i], table}
+		from := w.target(first)
+		if second.Offset == first.Offset+4 && isRelative(second.Type) && from.in != nil && from.in.isCode() {
+			found = append(found, detour{from, second})
+		}
+	}
+	return found
+}
+
+// withoutEmpty drops the alternatives that replace code with nothing, whose address is
+// that of the next replacement. Entries of 12 or 14 bytes end with the length.
+func withoutEmpty(table *section, all []detour) []detour {
+	if len(table.data) != 12*len(all) && len(table.data) != 14*len(all) {
+		return all
+	}
+	var kept []detour
+	for i, d := range all {
+		size := len(table.data) / len(all)
+		if table.data[(i+1)*size-1] != 0 {
+			kept = append(kept, d)
+		}
+	}
+	return kept
+}
+
+// addDetours makes each detour a reference of the instruction that it starts from.
+func (w *walk) addDetours() {
+	for _, d := range w.detours() {
+		p := w.parts[d.from.in]
+		p.relocs = append(p.relocs, object.Reloc{
+			Offset: d.from.at, Type: uint32(elf.R_X86_64_64), Symbol: d.to.Symbol, Addend: d.to.Addend,
+		})
+	}
+}
+
+// cutFragments parts the sections that hold pieces of many functions, and no symbols.
+func (w *walk) cutFragments() {
+	for r := range w.references() {
+		to := w.target(r)
+		if to.in == nil {
+			continue
+		}
+		isReplacement := to.in.name == ".altinstr_replacement" && r.in.name == alternativesTable
+		isFeatureTest := to.in.name == ".altinstr_aux" && r.in.isCode()
+		if isReplacement || isFeatureTest {
+			w.parts[to.in].cuts = append(w.parts[to.in].cuts, to.at)
+		}
+	}
+}

@@ -1,0 +1,227 @@
+package relink
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"sort"
+	"strings"
+
+	"tenon/internal/object"
+)
+
+// A walk finds all that some references lead to. It errs on the side of too much.
+type walk struct {
+	*file
+	parts   map[*section]*parts
+	pending []part
+	// imports holds the table through which each undefined symbol was reached.
+	imports map[uint32]string
+	table   string
+}
+
+// parts is a section, cut where each function or variable starts or ends.
+type parts struct {
+	cuts    []uint64
+	starts  map[uint64]bool // of each symbol: true for a function, false for its padding
+	reached map[uint64]bool
+	relocs  []object.Reloc // by offset
+}
+
+type part struct {
+	in         *section
+	start, end uint64
+}
+
+// A spot is an offset in a section. The section is nil for what is not in the module.
+type spot struct {
+	in *section
+	at uint64
+}
+
+func (s spot) plus(offset uint64) spot { return spot{s.in, s.at + offset} }
+
+// bytes returns nil if there are not so many.
+func (s spot) bytes(count uint64) []byte {
+	if s.in == nil || s.at > uint64(len(s.in.data)) || count > uint64(len(s.in.data))-s.at {
+		return nil
+	}
+	return s.in.data[s.at:][:count]
+}
+
+func newWalk(f *file) *walk {
+	w := &walk{file: f, parts: map[*section]*parts{}, imports: map[uint32]string{}}
+	for _, s := range f.sections {
+		w.parts[s] = &parts{
+			cuts: []uint64{0, uint64(len(s.data))}, starts: map[uint64]bool{}, reached: map[uint64]bool{},
+		}
+	}
+	for r := range f.references() {
+		w.parts[r.in].relocs = append(w.parts[r.in].relocs, *r.Reloc)
+	}
+	w.cutAtSymbols()
+	w.cutFragments()
+	w.sortParts()
+	w.addDetours()
+	w.sortParts()
+	return w
+}
+
+func (w *walk) cutAtSymbols() {
+	for i, s := range w.symbols {
+		p := w.parts[w.home(uint32(i))]
+		if p != nil && s.Size > 0 && (s.Type() == elf.STT_FUNC || s.Type() == elf.STT_OBJECT) {
+			p.cuts = append(p.cuts, s.Value, s.Value+s.Size)
+			p.starts[s.Value] = !strings.HasPrefix(s.name, "__pfx_")
+		}
+	}
+}
+
+func (w *walk) sortParts() {
+	for _, p := range w.parts {
+		slices.Sort(p.cuts)
+		slices.SortStableFunc(p.relocs, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })
+	}
+}
+
+// around returns the bounds of the part that holds an offset within the section.
+func (p *parts) around(at uint64) (start, end uint64) {
+	i := sort.Search(len(p.cuts), func(i int) bool { return p.cuts[i] > at })
+	return p.cuts[i-1], p.cuts[i]
+}
+
+// from returns the relocations at and after an offset.
+func (p *parts) from(at uint64) []object.Reloc {
+	return p.relocs[sort.Search(len(p.relocs), func(i int) bool { return p.relocs[i].Offset >= at }):]
+}
+
+func (w *walk) target(r reference) spot {
+	to := spot{w.home(r.Symbol), w.symbols[r.Symbol].Value + uint64(r.Addend)}
+	if r.in.isCode() && isRelative(r.Type) {
+		return to.plus(4) // from the end of the instruction
+	}
+	return to
+}
+
+func (w *walk) referenceAt(field spot) (reference, bool) {
+	if field.in == nil {
+		return reference{}, false
+	}
+	relocs := w.parts[field.in].from(field.at)
+	if len(relocs) == 0 || relocs[0].Offset != field.at {
+		return reference{}, false
+	}
+	return reference{&relocs[0], field.in}, true
+}
+
+// touch notes a reference if it is to an import, and goes no further.
+func (w *walk) touch(r reference) {
+	if w.home(r.Symbol) == nil {
+		w.imports[r.Symbol] = cmp.Or(w.imports[r.Symbol], w.table)
+	}
+}
+
+// touchFields touches the pointers at some offsets in a structure.
+func (w *walk) touchFields(structure spot, offsets ...uint64) {
+	for _, offset := range offsets {
+		if r, found := w.referenceAt(structure.plus(offset)); found {
+			w.touch(r)
+		}
+	}
+}
+
+// follow has finish go through all that a reference leads to.
+func (w *walk) follow(r reference) {
+	w.touch(r)
+	if s := w.symbols[r.Symbol]; s.Type() != elf.STT_SECTION {
+		w.reach(spot{w.home(r.Symbol), s.Value})
+	}
+	w.reach(w.target(r))
+}
+
+// reach leaves tables alone, since each is entered by its own rule.
+func (w *walk) reach(s spot) {
+	if s.bytes(1) == nil || !s.in.isOrdinary() {
+		return
+	}
+	p := w.parts[s.in]
+	start, end := p.around(s.at)
+	if !p.reached[start] {
+		p.reached[start] = true
+		w.pending = append(w.pending, part{s.in, start, end})
+	}
+}
+
+func (w *walk) finish() {
+	for len(w.pending) > 0 {
+		next := w.pending[len(w.pending)-1]
+		w.pending = w.pending[:len(w.pending)-1]
+		w.visit(next)
+	}
+}
+
+func (w *walk) visit(v part) {
+	relocs := w.parts[v.in].from(v.start)
+	for i := 0; i < len(relocs) && relocs[i].Offset < v.end; i++ {
+		w.follow(reference{&relocs[i], v.in})
+	}
+	if v.in.isCode() {
+		w.visitBranches(v)
+	}
+}
+
+// visitBranches finds the calls, jumps and addresses within a section, which have no relocations.
+// It decodes no instructions, and takes any bytes for one that could be.
+func (w *walk) visitBranches(v part) {
+	p, code := w.parts[v.in], v.in.data
+	for at := v.start + 1; at < v.end; at++ {
+		near := spot{v.in, at + 1 + uint64(int8(code[at]))}
+		if isShortJump(code[at-1]) && w.mayStartFunction(near) {
+			w.reach(near)
+		}
+		isJump := endsInLongJump(code[v.start:at])
+		if !isJump && !isCallOrAddress(code[at-1]) || at+4 > v.end || p.isRelocated(at) {
+			continue
+		}
+		distance := int32(binary.LittleEndian.Uint32(code[at:]))
+		far := spot{v.in, at + 4 + uint64(distance)}
+		if isJump || w.mayStartFunction(far) { // assembly may jump into the middle of a function
+			w.reach(far)
+		}
+	}
+}
+
+// isRelocated reports whether a relocation starts in the four bytes at an offset. Its
+// zeros would make a likely distance of the opcode before them.
+func (p *parts) isRelocated(at uint64) bool {
+	relocs := p.from(at)
+	return len(relocs) > 0 && relocs[0].Offset < at+4
+}
+
+// mayStartFunction is also true wherever no symbol is, since strip removes those of
+// static functions.
+func (w *walk) mayStartFunction(s spot) bool {
+	if s.bytes(1) == nil {
+		return false
+	}
+	p := w.parts[s.in]
+	start, _ := p.around(s.at)
+	_, named := p.starts[start]
+	return p.starts[s.at] || !named && len(p.starts) > 0
+}
+
+func isShortJump(opcode byte) bool { return opcode == 0xeb || opcode&0xf0 == 0x70 }
+
+// isCallOrAddress recognises a call's opcode, and the ModRM byte of an operand relative to %rip.
+func isCallOrAddress(b byte) bool { return b == 0xe8 || b&0xc7 == 0x05 }
+
+// endsInLongJump recognises the opcode of a jump with a 32-bit distance.
+func endsInLongJump(code []byte) bool {
+	last := len(code) - 1
+	return code[last] == 0xe9 || last > 0 && code[last-1] == 0x0f && code[last]&0xf0 == 0x80
+}
+
+func isRelative(kind uint32) bool {
+	return kind == uint32(elf.R_X86_64_PC32) || kind == uint32(elf.R_X86_64_PLT32)
+}
