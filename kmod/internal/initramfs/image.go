@@ -63,12 +63,12 @@ func canonical(name string) string {
 
 func (m *Image) add(e unpack.CpioEntry, content io.Reader, byInode map[uint64]*file, wanted []string) error {
 	at := canonical(e.Name)
-	switch {
-	case at == "/init":
+	switch at {
+	case "/init":
 		m.HasInit = true
-	case at == "/conf/initramfs.conf":
+	case "/conf/initramfs.conf":
 		m.Tool = InitramfsTools
-	case at == "/lib/dracut":
+	case "/lib/dracut":
 		m.Tool = Dracut
 	}
 	name, isIndex := m.nameOf(at), path.Base(at) == depmod.IndexFile

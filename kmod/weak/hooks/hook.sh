@@ -33,7 +33,12 @@ case $0:$release:$action in
 *postinst.d/00-tenon:*) event=adding ;;
 *postinst.d/*) event=added ;;
 *preinst.d/*:upgrade* | *prerm.d/*) event=removing ;;
-*postrm.d/*:remove* | *postrm.d/*:purge*) event=removed ;;
+*postrm.d/*:remove*) event=removed ;;
+*postrm.d/*:purge*)
+	# Another package, such as the signed one, may have that kernel by now.
+	[ ! -e "$root${2:-/boot/vmlinuz-$release}" ] || exit 0
+	event=removed
+	;;
 *:changed:* | *:settled:*) event=$release release= ;;
 *) exit 0 ;;
 esac
