@@ -101,3 +101,12 @@ func TestDriverThatDoesNotFitIsNamedInOneLine(t *testing.T) {
 	tr.expectStatus(1, "--kernel", kernelC)
 	tr.expectStatus(0, "--kernel", kernelA)
 }
+
+func TestRemovedDriverLeavesTheInitramfs(t *testing.T) {
+	tr := newTrial(t, testsystem.InitramfsTools, plain)
+	tr.startOnA(plain)
+	tr.play(onDriver(removeDriver, plain, 1))
+	if got := tr.now.early[slot{plain, kernelA}]; got != (build{}) {
+		tr.fail("the initramfs of A has " + got.String())
+	}
+}
