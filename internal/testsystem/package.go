@@ -13,7 +13,7 @@ import (
 
 // Package is a made-up Debian package.
 type Package struct {
-	Name, Version string
+	Name, Version, Depends string
 	// Files and Links map a path to its content or its target.
 	Files, Links map[string]string
 	// Scripts maps a name such as "postinst" to shell commands.
@@ -22,8 +22,9 @@ type Package struct {
 
 const control = `Package: %s
 Version: %s
+Depends: %s
 Architecture: all
-Maintainer: Nobody <nobody@example.org>
+Maintainer: The tenon authors
 Description: made up for a test
 `
 
@@ -31,7 +32,7 @@ Description: made up for a test
 func (s *System) Add(p Package) string {
 	s.t.Helper()
 	dir := s.t.TempDir()
-	write(filepath.Join(dir, "DEBIAN/control"), fmt.Sprintf(control, p.Name, p.Version))
+	write(filepath.Join(dir, "DEBIAN/control"), fmt.Sprintf(control, p.Name, p.Version, p.Depends))
 	for name, script := range p.Scripts {
 		write(filepath.Join(dir, "DEBIAN", name), "#!/bin/sh -e\n"+script+"\n")
 	}

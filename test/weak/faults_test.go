@@ -105,8 +105,8 @@ func TestDriverThatDoesNotFitIsNamedInOneLine(t *testing.T) {
 func TestRemovedDriverLeavesTheInitramfs(t *testing.T) {
 	tr := newTrial(t, testsystem.InitramfsTools, plain)
 	tr.startOnA(plain)
-	tr.play(onDriver(removeDriver, plain, 1))
-	if got := tr.now.early[slot{plain, kernelA}]; got != (build{}) {
-		tr.fail("the initramfs of A has " + got.String())
+	tr.play(onKernel(installImage, kernelB), onDriver(removeDriver, plain, 1))
+	if got := tr.now.early[slot{plain, kernelB}]; got != (build{}) {
+		tr.fail("the initramfs of B has " + got.String())
 	}
 }

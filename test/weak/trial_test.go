@@ -95,6 +95,7 @@ func (tr *trial) track(e event, succeeded bool) {
 func (tr *trial) brokenRule(e event, at slot) string {
 	got, baseline, had := tr.now.picked[at], tr.baseline.picked[at], tr.before.picked[at]
 	version, wanted := tr.versions[at.driver]
+	early := tr.now.early[at]
 	source := tr.fittingBuild(at)
 	switch {
 	case baseline.outOfTree() && got != baseline, baseline != build{} && got == build{}:
@@ -107,10 +108,12 @@ func (tr *trial) brokenRule(e event, at slot) string {
 		return "it was " + had.String() + ", which nobody removed"
 	case got == build{} && source.outOfTree():
 		return source.String() + " would fit"
-	case e.refreshesInitramfs() && slices.Contains(tr.early, at.driver) && tr.now.stale(at):
-		return "the initramfs has " + tr.now.early[at].String()
 	case e.action == installImage && e.kernel == at.kernel && tr.now.lacks(at) && tr.warnings(at) == 0:
 		return "no hook said so"
+	case !got.outOfTree() && early.outOfTree() && early.kernel == at.kernel:
+		// It would be there without tenon too, and may be all that boots the kernel.
+	case e.refreshesInitramfs() && slices.Contains(tr.early, at.driver) && tr.now.stale(at):
+		return "the initramfs has " + early.String()
 	}
 	return ""
 }
