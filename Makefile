@@ -15,7 +15,7 @@ packages:
 test: export TENON_TEST_STRICT = 1
 test: packages
 	CGO_ENABLED=0 go test -count=1 -timeout 40m ./...
-	CGO_ENABLED=1 go test -count=1 -race -short .
+	CGO_ENABLED=1 go test -count=1 -race -short . ./test
 
 # All of GCC's execution tests, of which make test runs a sample.
 torture: packages

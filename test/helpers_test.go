@@ -1,4 +1,5 @@
-package tenon_test
+// Package test runs the whole library against compilers, emulators and real libraries.
+package test
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package tenon_test
+package test
 
 // These tests need no C library, so that they run on every machine.
 

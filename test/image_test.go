@@ -1,4 +1,4 @@
-package tenon_test
+package test
 
 import (
 	"encoding/binary"

@@ -1,6 +1,6 @@
 //go:build linux && amd64 && !race
 
-package tenon_test
+package test
 
 import (
 	"slices"
@@ -40,7 +40,7 @@ func TestOtherMachines(t *testing.T) {
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {
 		t.Run(port.name, func(t *testing.T) {
-			port.machine.RunTests(t, ".", port.cgo, slices.Concat(everywhere, port.more)...)
+			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
 	}
 }

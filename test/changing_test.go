@@ -1,6 +1,6 @@
 //go:build !race
 
-package tenon_test
+package test
 
 import (
 	"math/rand/v2"
