@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"tenon/internal/cabi"
 	"tenon/internal/link"
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -74,9 +75,10 @@ func spell(s *signature, resolver Resolver) string {
 
 // assume serves any entry whose parameters are words, or fit in the registers.
 func (e *entry) assume(c *convention) {
-	e.findResolver(c, value{}, true)
-	floats, _ := c.shift(value{}, slices.Repeat([]value{scalarValue(8, true)}, int(c.vectors)))
-	words, stackSize := c.shift(value{}, slices.Repeat([]value{scalarValue(8, false)}, assumedParameters))
+	e.findResolver(c, cabi.Type{}, true)
+	floats, _ := c.shift(cabi.Type{}, slices.Repeat([]cabi.Type{cabi.Scalar(8, true)}, int(c.Vectors)))
+	parameters := slices.Repeat([]cabi.Type{cabi.Scalar(8, false)}, assumedParameters)
+	words, stackSize := c.shift(cabi.Type{}, parameters)
 	e.moves, e.header.StackSize, e.header.Action = append(floats, words...), uint32(stackSize), callEntry
 }
 
@@ -86,7 +88,7 @@ func (e *entry) follow(c *convention, s *signature) error {
 		return fmt.Errorf("%s has a calling convention of its own, expected the target's", entryName)
 	}
 	result, err := f.of.value()
-	if err != nil || result.align > 8 {
+	if err != nil || result.Align > 8 {
 		return fmt.Errorf("%s returns %s, in which tenon cannot report a missing import; return it through a pointer",
 			entryName, text.Printable(f.of.declare("")))
 	}
@@ -95,12 +97,12 @@ func (e *entry) follow(c *convention, s *signature) error {
 		return nil
 	}
 	const advice = "or give " + entryName + " a resolver and a cookie as its first parameters"
-	parameters := make([]value, len(f.children))
+	parameters := make([]cabi.Type, len(f.children))
 	for i, p := range f.children {
 		if p.is(dwarf.TagUnspecifiedParameters) {
 			return fmt.Errorf("%s is variadic, so tenon cannot put a resolver ahead of its arguments; take a va_list, %s", entryName, advice)
 		}
-		if parameters[i], err = p.value(); err != nil || parameters[i].size == 0 {
+		if parameters[i], err = p.value(); err != nil || parameters[i].Size == 0 {
 			return fmt.Errorf("tenon cannot put a resolver ahead of %s's parameter %s; pass a pointer to it, %s",
 				entryName, text.Printable(p.declare("")), advice)
 		}
@@ -115,25 +117,26 @@ func (e *entry) follow(c *convention, s *signature) error {
 
 // findResolver tells the start code where the host puts what it needs, and how to
 // return -2.
-func (e *entry) findResolver(c *convention, result value, hasCookie bool) {
-	h, host := &e.header, &call{convention: c}
-	if address := host.passResult(result); address != nil {
-		h.Result, h.ResultSize = uint32(address[0].at), min(result.size, 8)
+func (e *entry) findResolver(c *convention, result cabi.Type, hasCookie bool) {
+	h, host := &e.header, cabi.Call{Convention: c.Convention}
+	if address, ok := host.PassResult(result); ok {
+		h.Result, h.ResultSize = uint32(inFrame(address)), min(result.Size, 8)
 	}
-	h.Resolver = uint32(host.passPointer()[0].at)
+	h.Resolver = uint32(inFrame(host.PassPointer()))
 	if hasCookie {
-		h.Cookie = uint32(host.passPointer()[0].at)
+		h.Cookie = uint32(inFrame(host.PassPointer()))
 	}
 	// On Apple's targets, the caller does not widen a narrow result again.
-	if h.Failure = math.MaxUint64 - 1; result.boolean {
+	h.Failure = math.MaxUint64 - 1
+	if result.Boolean {
 		h.Failure = 1
-	} else if result.size > 0 && result.size < 4 && !result.signed {
-		h.Failure &= 1<<(8*result.size) - 1
+	} else if result.Size > 0 && result.Size < 4 && !result.Signed {
+		h.Failure &= 1<<(8*result.Size) - 1
 	}
 	switch {
-	case result.isFloat() && result.size == 4:
+	case result.IsFloat() && result.Size == 4:
 		h.FailureVector = uint64(math.Float32bits(-2))
-	case result.isFloat() || result.size == 0:
+	case result.IsFloat() || result.Size == 0:
 		h.FailureVector = math.Float64bits(-2)
 	default:
 		h.FailureVector = math.MaxUint64 - 1

@@ -9,6 +9,7 @@ package arch
 import (
 	"debug/elf"
 
+	"tenon/internal/cabi"
 	"tenon/internal/object"
 )
 
@@ -17,6 +18,8 @@ var AArch64 = &Arch{
 	Format:   object.Format{Is64: true},
 	Name:     "aarch64",
 	Machine:  elf.EM_AARCH64,
+	ID:       "aarch64",
+	Port:     Port{GOARCH: "arm64", Triplet: "aarch64-linux-gnu", Convention: cabi.AAPCS64},
 	PageSize: 65536,
 	Relocs: []Reloc{
 		elf.R_AARCH64_NONE:   marker,

@@ -8,8 +8,10 @@ package arch
 import (
 	"debug/elf"
 	"fmt"
+	"slices"
 	"strings"
 
+	"tenon/internal/cabi"
 	"tenon/internal/object"
 )
 
@@ -18,6 +20,9 @@ type Arch struct {
 	object.Format
 	Name    string
 	Machine elf.Machine
+	// ID names the files that tenon embeds for the machine.
+	ID string
+	Port
 	// Flags is e_flags for a file that is written for the machine.
 	Flags uint32
 	// abi, if set, picks from e_flags what all the files of a link must agree on.
@@ -66,6 +71,17 @@ type Arch struct {
 	Refine func(code []byte, offset uint64, how *Reloc) *Reloc
 }
 
+// Port is what it takes to run a machine's code in this process. It is zero if tenon cannot.
+type Port struct {
+	GOARCH     string
+	Triplet    string // in the paths of system libraries
+	Convention *cabi.Convention
+	// JumpRegion, unless it is 0, is a size whose multiples a jump cannot cross.
+	JumpRegion uint64
+	// UsesREL is set where the C library takes only relocations without addends.
+	UsesREL bool
+}
+
 // DynamicRelocs are a machine's dynamic relocation types; 0 where it has none.
 type DynamicRelocs struct {
 	Relative, IRelative, GlobalData, JumpSlot, Copy uint32
@@ -82,6 +98,14 @@ func For(h *object.Header) (*Arch, error) {
 		}
 	}
 	return nil, fmt.Errorf("tenon cannot link for %s", Describe(h))
+}
+
+// ForGo returns the machine of one of Go's ports, or nil.
+func ForGo(goarch string) *Arch {
+	if i := slices.IndexFunc(all, func(a *Arch) bool { return a.GOARCH == goarch }); i >= 0 {
+		return all[i]
+	}
+	return nil
 }
 
 // Runs reports whether an ELF file was built for this machine.

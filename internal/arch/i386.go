@@ -6,12 +6,18 @@ package arch
 //
 // https://gitlab.com/x86-psABIs/i386-ABI
 
-import "debug/elf"
+import (
+	"debug/elf"
+
+	"tenon/internal/cabi"
+)
 
 // I386 is 32-bit x86.
 var I386 = &Arch{
 	Name:     "i386",
 	Machine:  elf.EM_386,
+	ID:       "i386",
+	Port:     Port{GOARCH: "386", Triplet: "i386-linux-gnu", Convention: cabi.I386, UsesREL: true},
 	PageSize: 4096,
 	Relocs: []Reloc{
 		elf.R_386_NONE:          marker,

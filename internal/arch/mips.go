@@ -12,16 +12,19 @@ import (
 	"cmp"
 	"debug/elf"
 
+	"tenon/internal/cabi"
 	"tenon/internal/object"
 )
 
 // The little-endian MIPS ABIs with 32-bit addresses. The PlayStation 2's R5900 uses
 // the last two.
 var (
-	MIPSO32    = mips("mipsel (o32)", 0x10001001)    // mips2, noreorder
-	MIPSN32    = mips("mipsel (n32)", 0x20000021)    // mips3, noreorder
-	MIPSEABI64 = mips("mipsel (eabi64)", 0x20004001) // mips3, noreorder
+	MIPSO32    = mips("o32", 0x10001001, mipsle)    // mips2, noreorder
+	MIPSN32    = mips("n32", 0x20000021, Port{})    // mips3, noreorder
+	MIPSEABI64 = mips("eabi64", 0x20004001, Port{}) // mips3, noreorder
 )
+
+var mipsle = Port{GOARCH: "mipsle", Triplet: "mipsel-linux-gnu", Convention: cabi.O32, JumpRegion: 256 << 20}
 
 // mipsABI returns the bits of e_flags that name the ABI. Old o32 tools set none.
 // Release 6 matches no ABI here, since it encodes jumps differently.
@@ -34,9 +37,11 @@ func mipsABI(flags uint32) uint32 {
 	return cmp.Or(flags&abi, o32)
 }
 
-func mips(name string, flags uint32) *Arch {
+func mips(id string, flags uint32, port Port) *Arch {
 	return &Arch{
-		Name:     name,
+		Name:     "mipsel (" + id + ")",
+		ID:       id,
+		Port:     port,
 		Machine:  elf.EM_MIPS,
 		Flags:    flags,
 		abi:      mipsABI,

@@ -9,6 +9,7 @@ package arch
 import (
 	"debug/elf"
 
+	"tenon/internal/cabi"
 	"tenon/internal/object"
 )
 
@@ -17,6 +18,8 @@ var X86_64 = &Arch{
 	Format:   object.Format{Is64: true},
 	Name:     "x86-64",
 	Machine:  elf.EM_X86_64,
+	ID:       "x86_64",
+	Port:     Port{GOARCH: "amd64", Triplet: "x86_64-linux-gnu", Convention: cabi.SystemV},
 	PageSize: 4096,
 	Relocs: []Reloc{
 		elf.R_X86_64_NONE:            marker,

@@ -26,9 +26,6 @@ const (
 
 // Object returns the start code for a machine.
 func Object(a *arch.Arch) []byte {
-	data, _ := objects.ReadFile("start/" + map[*arch.Arch]string{
-		arch.X86_64: "x86_64", arch.AArch64: "aarch64", arch.I386: "i386",
-		arch.MIPSO32: "o32", arch.MIPSN32: "n32", arch.MIPSEABI64: "eabi64",
-	}[a] + ".o")
+	data, _ := objects.ReadFile("start/" + a.ID + ".o")
 	return data
 }
