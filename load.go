@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
@@ -56,10 +55,6 @@ func (t *load) link(sources []Source) error {
 	}
 	if len(sources) == 0 {
 		return errors.New("no files to load")
-	}
-	// An archive takes long enough for another core to be of help.
-	if t.memory == nil && strings.HasSuffix(sources[len(sources)-1].name, ".a") {
-		native.Prepare()
 	}
 	t.clock++
 	t.began = t.clock
@@ -160,13 +155,6 @@ func (t *load) addObjects(m *Module, inputs []link.Input) error {
 }
 
 func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) error {
-	if t.memory == nil {
-		size := 0
-		for _, in := range inputs {
-			size += len(in.Data)
-		}
-		defer native.Expect(size)()
-	}
 	plan, err := link.NewPlan(config, inputs)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package native
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"tenon/internal/link"
 	"tenon/internal/text"
@@ -38,15 +37,6 @@ var installCrashHandler = sync.OnceValue(func() error {
 	}
 	return err
 })
-
-var prepared atomic.Bool
-
-// Prepare starts on what the first module will need, while its files are being read.
-func Prepare() {
-	if !prepared.Swap(true) {
-		go installCrashHandler() //nolint:errcheck // the first module asks again
-	}
-}
 
 func (r *Region) watchCrashes(name string) error {
 	if err := installCrashHandler(); err != nil {

@@ -36,14 +36,11 @@ func Reserve(extent link.Extent, at uint64, file int) (*Region, error) {
 		r.reserved = max(r.reserved, object.AlignUp(extent.Filled-worthHugePage+1, hugePage))
 	}
 	var err error
-	if huge && r.reserved == hugePage {
-		r.addr = takeSpare(extent.Window)
-	}
 	if at != 0 {
 		if r.addr, err = mapPages(uintptr(at), r.reserved, link.Write); err != nil {
 			err = fmt.Errorf("cannot have %d bytes at %#x: %w", r.reserved, at, err)
 		}
-	} else if r.addr == 0 {
+	} else {
 		r.addr, err = place(r.reserved, align, extent.Window)
 	}
 	if err != nil {

@@ -5,16 +5,12 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"slices"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
 	smallFile = 32 << 10 // up to here, copying is quicker than mapping and unmapping
-	largeFile = 1 << 20  // from here, another core maps the pages while the first are read
-	hugeFile  = 64 << 20 // from here, most is debug information, which is never touched
+	largeFile = 1 << 20  // from here, pages are mapped only as they are touched
 )
 
 // openFile uses system calls directly, since the first os.Open in a process
@@ -59,18 +55,7 @@ func mapRegular(fd, size int, populate bool) (Mapping, bool) {
 	}
 	var err error
 	m.Data, err = syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
-	if err == nil && populate && size > largeFile && size <= hugeFile {
-		go populateAhead(m.Data)
-	}
 	return m, err == nil
-}
-
-// populateAhead works in pieces, since each holds up the process's other mappings.
-// It is harmless if the file has been closed meanwhile.
-func populateAhead(data []byte) {
-	for piece := range slices.Chunk(data, 256<<10) {
-		_ = unix.Madvise(piece, unix.MADV_POPULATE_READ)
-	}
 }
 
 func isShared(fd int) bool {
