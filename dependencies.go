@@ -66,7 +66,8 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 		f.format = erlFormat // whatever a finder calls it
 	}
 	dependency := t.newModule(f)
-	if dependency.implicit = true; dependency.ids[0] != id {
+	dependency.implicit = true
+	if dependency.ids[0] != id {
 		dependency.ids = append(dependency.ids, id)
 	}
 	return dependency, t.addOwnModule(dependency, f)

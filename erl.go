@@ -26,7 +26,7 @@ func (t *load) addERL(m *Module, f *file) error {
 	if err := t.linkObjects(m, m.linkConfig(true), []link.Input{f.Input}); err != nil {
 		return err
 	}
-	described, err := describeERL(m.image.Symbols, m.region.Bytes(), m.addr, t.target.machine().Format)
+	described, err := describeERL(m.image.Symbols, m.region.Bytes(), m.addr, t.target.arch().Format)
 	if err != nil {
 		return m.errorf("%w", err)
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"tenon/internal/link"
-	"tenon/internal/native"
+	"tenon/internal/native/ccall"
 )
 
 // Errors that the package's own match with [errors.Is].
@@ -19,7 +19,7 @@ var (
 	// ErrInUse reports a module that cannot be unloaded yet.
 	ErrInUse = errors.New("in use")
 	// ErrPending is what a call to a pending function panics with.
-	ErrPending = native.ErrPending
+	ErrPending = ccall.ErrPending
 	// ErrClosed reports the use of a loader after Close.
 	ErrClosed = errors.New("the loader is closed")
 )

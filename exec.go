@@ -39,7 +39,7 @@ func Exec(p Program, opts ...Option) error {
 		return err
 	}
 	defer l.Close()
-	if l.memory != nil {
+	if l.target.reachable() != nil {
 		return errors.New("a program for another machine's memory cannot run here")
 	}
 	if l.system != nil {
@@ -70,7 +70,7 @@ func (t *load) programSteps(entry string) (steps []native.Step, err error) {
 	for _, s := range t.steps() {
 		switch {
 		case !s.starts:
-			steps = append(steps, native.Step{Region: s.native()})
+			steps = append(steps, native.Step{Image: s.image})
 		case owner >= 0 || entry != "":
 		case s.format == sharedFormat:
 			steps, started = append(steps, native.Step{Function: s.start}), true

@@ -27,7 +27,8 @@ func (f *Func) Call(args ...uintptr) uintptr
 
 // call is Call's body. The compiler honours both of Call's directives only on a
 // declaration without one: the first moves what the arguments point to off the
-// stack, and the second keeps the argument slice on it.
+// stack, and the second keeps the argument slice on it. A method cannot take a linkname
+// or be written in assembly, so this has to spell the module's path, as an import does.
 //
 //go:linkname call tenon.(*Func).Call
 func call(f *Func, args ...uintptr) uintptr { return f.module.gate.Call(f.addr, args) }

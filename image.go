@@ -3,15 +3,13 @@ package tenon
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	"tenon/internal/arch"
-	"tenon/internal/boot"
 	"tenon/internal/link"
-	"tenon/internal/object"
+	"tenon/internal/memory"
 )
 
 // imageVersion is that of an Image's JSON form. Fields may be added without changing it.
@@ -87,50 +85,27 @@ func (a *Address) UnmarshalText(text []byte) error {
 func (l *Loader) Image(allowPending bool) (*Image, error) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	t, ok := l.target.(*memoryTarget)
+	t, ok := l.target.(machine)
 	switch {
 	case !ok:
 		return nil, errors.New("only a loader made WithMemory has an image")
 	case len(l.modules) == 0:
 		return nil, errors.New("no modules are loaded")
 	}
-	image := &Image{
-		Version: imageVersion, Machine: t.arch.Name, Base: Address(t.Base), Entry: Address(t.bootSymbol(boot.Entry)),
-		Pending: l.Pending(), arch: t.arch, pageSize: cmp.Or(t.PageSize, t.arch.PageSize),
-	}
+	image := &Image{Version: imageVersion, Machine: t.Arch.Name, Base: Address(t.Base), Pending: l.Pending()}
 	if err := image.checkPending(); err != nil && !allowPending {
 		return nil, err
 	}
-	stepsAt := object.AlignUp(t.regions[len(t.regions)-1].end(), image.pageSize)
-	steps := t.stepTable(l.history, stepsAt)
-	image.Size = stepsAt - t.Base + uint64(len(steps))
-	if end := stepsAt + uint64(len(steps)); end < stepsAt || !t.arch.Is64 && end > 1<<32 {
-		return nil, fmt.Errorf("%d bytes at %#x pass the end of the address space", image.Size, t.Base)
+	whole, err := t.Image(entrySteps(l.history))
+	if err != nil {
+		return nil, err
 	}
-	image.Bytes = make([]byte, image.Size)
-	for _, r := range t.regions {
-		copy(image.Bytes[r.addr-t.Base:], r.bytes[:r.used()])
-		for _, s := range r.extent.Segments {
-			s.Offset += r.addr - t.Base
-			image.segments = append(image.segments, s)
-		}
-	}
-	copy(image.Bytes[stepsAt-t.Base:], steps)
-	// Writable, as a program's arguments are.
-	image.segments = append(image.segments, link.Segment{Offset: stepsAt - t.Base, Size: uint64(len(steps)), Access: link.Write})
+	image.Bytes, image.Size, image.Entry = whole.Bytes, uint64(len(whole.Bytes)), Address(whole.Entry)
+	image.arch, image.pageSize, image.segments = t.Arch, whole.PageSize, whole.Segments
 	for _, m := range oldestFirst(l.modules) {
 		image.addModule(m)
 	}
-	code := image.Bytes[t.boot.addr-t.Base:]
-	return image, errors.Join(t.supplyStartCode(code, boot.Steps, stepsAt), t.supplyStartCode(code, boot.Hook, t.hook()))
-}
-
-// used is the length of the part that may hold something other than zeros.
-func (r *memoryRegion) used() uint64 {
-	if r.target.RAM != nil {
-		return r.extent.Size
-	}
-	return r.extent.Filled
+	return image, nil
 }
 
 func (i *Image) checkPending() error {
@@ -146,37 +121,18 @@ func (i *Image) checkPending() error {
 	return e
 }
 
-// stepTable returns the calls that the start code makes, followed by their arguments.
-func (t *memoryTarget) stepTable(steps []step, base uint64) []byte {
-	type call struct {
-		function uint64
-		module   *Module // if it takes the module's arguments
-	}
-	var calls []call
-	for _, s := range steps {
+// entrySteps lists each call that an image's entry point makes.
+func entrySteps(history []step) (steps []memory.Step) {
+	for _, s := range history {
 		if s.starts {
-			calls = append(calls, call{s.start, s.Module})
+			steps = append(steps, memory.Step{Function: s.start, Args: s.args, HasStatus: s.format != sharedFormat})
 			continue
 		}
 		for _, f := range s.image.Init {
-			calls = append(calls, call{function: f})
+			steps = append(steps, memory.Step{Function: f})
 		}
 	}
-	const wordsPerCall = 4
-	table := make([]byte, (len(calls)+1)*wordsPerCall*t.arch.WordSize())
-	for i, c := range calls {
-		words := [wordsPerCall]uint64{c.function}
-		if m := c.module; m != nil {
-			words[1], words[2] = uint64(len(m.args)), base+uint64(len(table))
-			if table = t.appendArgv(table, base, m.args); m.format != sharedFormat {
-				words[3] = 1
-			}
-		}
-		for j, word := range words {
-			t.arch.PutWord(table[(i*wordsPerCall+j)*t.arch.WordSize():], word)
-		}
-	}
-	return table
+	return steps
 }
 
 func (i *Image) addModule(m *Module) {

@@ -11,13 +11,17 @@ import (
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
 	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod", "flat", "stubs", ".",
-	"internal/native", "internal/boot", "internal/link", "internal/arch", "internal/object", "internal/text", "internal/parallel",
+	"internal/native", "internal/native/ccall", "internal/native/host", "internal/memory", "internal/boot",
+	"internal/link", "internal/arch", "internal/cabi", "internal/object", "internal/text", "internal/parallel",
 }
 
 // layerOf returns the layer of a package, or of the nearest folder above it.
 func layerOf(pkg string) int {
 	if pkg == "tenon" {
 		return slices.Index(layers, ".")
+	}
+	if i := slices.Index(layers, strings.TrimPrefix(pkg, "tenon/")); i >= 0 {
+		return i
 	}
 	return slices.IndexFunc(layers, func(layer string) bool { return strings.HasPrefix(pkg+"/", "tenon/"+layer+"/") })
 }
@@ -33,7 +37,8 @@ func TestImportsPointDown(t *testing.T) {
 		portable := layer > 0 && layer < layerOf("tenon")
 		for _, dependency := range names[1:] {
 			own := dependency == "tenon" || strings.HasPrefix(dependency, "tenon/")
-			if own && layerOf(dependency) < layer || portable && (dependency == "tenon/internal/native" || strings.Contains(dependency, "purego")) {
+			needsLibc := strings.HasPrefix(dependency, "tenon/internal/native") || strings.Contains(dependency, "purego")
+			if own && layerOf(dependency) < layer || portable && needsLibc {
 				t.Errorf("%s depends on %s", names[0], dependency)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
+	"tenon/internal/memory"
 	"tenon/internal/object"
 )
 
@@ -151,7 +152,8 @@ func (s *survey) describe(f *object.File) (symbols object.Symbols, dynamic *obje
 		if dynamic, err = f.Dynamic(); err != nil {
 			return symbols, nil, err
 		}
-		if s.Kind, s.ID = "shared object", strings.Clone(dynamic.Soname); dynamic.IsExecutable() {
+		s.Kind, s.ID = "shared object", strings.Clone(dynamic.Soname)
+		if dynamic.IsExecutable() {
 			s.Kind = "executable"
 		}
 		for _, name := range dynamic.Needed {
@@ -169,7 +171,8 @@ func (s *survey) describe(f *object.File) (symbols object.Symbols, dynamic *obje
 
 // describeERL links the module in a buffer, since its description is made of pointers.
 func (s *survey) describeERL(f *object.File) error {
-	plan, err := link.NewPlan(link.Config{Lookup: link.AllLate, PageSize: codeAlign}, []link.Input{{Name: f.Name, Data: f.Data}})
+	config := link.Config{Lookup: link.AllLate, PageSize: memory.CodeAlign}
+	plan, err := link.NewPlan(config, []link.Input{{Name: f.Name, Data: f.Data}})
 	if err != nil {
 		return err
 	}
@@ -177,12 +180,12 @@ func (s *survey) describeERL(f *object.File) error {
 		return f.Errorf("needs more than the limit of %d MiB of memory", MaxMemorySize>>20)
 	}
 	noBlock := func(tls link.TLS) ([][2]uint64, error) { return make([][2]uint64, len(tls.Requests)), nil }
-	memory := make([]byte, plan.Filled)
-	image, err := plan.Apply(memory, plan.Align, noBlock)
+	buffer := make([]byte, plan.Filled)
+	image, err := plan.Apply(buffer, plan.Align, noBlock)
 	if err != nil {
 		return err
 	}
-	described, err := describeERL(image.Symbols, memory, plan.Align, f.Format)
+	described, err := describeERL(image.Symbols, buffer, plan.Align, f.Format)
 	if err != nil {
 		return f.Errorf("%w", err)
 	}
@@ -214,7 +217,8 @@ func (s *survey) finish() {
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(strings.Compare(s.defined[a].Name, s.defined[b].Name), int(a-b)) })
 	s.Offers = make([]Offer, 0, len(order))
 	for _, i := range slices.CompactFunc(order, func(a, b int32) bool { return s.defined[a].Name == s.defined[b].Name }) {
-		if delete(s.needs, s.defined[i].Name); !s.defined[i].private {
+		delete(s.needs, s.defined[i].Name)
+		if !s.defined[i].private {
 			s.Offers = append(s.Offers, s.defined[i].Offer)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
-	"tenon/internal/native"
 	"tenon/internal/object"
 )
 
@@ -80,7 +79,8 @@ func (t *load) linkAll(sources []Source) error {
 		}
 		if f.format != objectFormat || joint == nil {
 			m := t.newModule(f)
-			if t.given = append(t.given, m); f.format == objectFormat {
+			t.given = append(t.given, m)
+			if f.format == objectFormat {
 				joint, m.age = m, t.began // like a program's, its symbols come before its libraries'
 			} else if err := t.addOwnModule(m, f); err != nil {
 				return err
@@ -147,9 +147,7 @@ func (t *load) addObjects(m *Module, inputs []link.Input) error {
 	if err := t.linkObjects(m, config, inputs); err != nil {
 		return err
 	}
-	if m.start = m.function("_start"); m.start == 0 && t.memory != nil {
-		m.start = m.function("main")
-	}
+	m.start = t.target.startOf(m)
 	t.publish(m)
 	return nil
 }
@@ -162,7 +160,7 @@ func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) e
 	if err := t.reserve(m, plan.Arch, plan.Extent, 0); err != nil {
 		return err
 	}
-	if m.image, err = plan.Apply(m.region.Bytes(), m.addr, m.tlsBinder()); err != nil {
+	if m.image, err = plan.Apply(m.region.Bytes(), m.addr, m.region.TLSBinder(m.name)); err != nil {
 		return err
 	}
 	m.symbols.Store(m.image.Symbols)
@@ -170,7 +168,7 @@ func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) e
 	return nil
 }
 
-func (t *load) reserve(m *Module, machine *arch.Arch, extent link.Extent, descriptor int) (err error) {
+func (t *load) reserve(m *Module, a *arch.Arch, extent link.Extent, descriptor int) error {
 	at := uint64(0)
 	if m == t.given[0] {
 		at = t.Address
@@ -178,24 +176,12 @@ func (t *load) reserve(m *Module, machine *arch.Arch, extent link.Extent, descri
 	if at%extent.Align != 0 {
 		return m.errorf("cannot go at %#x: it needs a multiple of %#x", at, extent.Align)
 	}
-	if m.region, err = t.target.reserve(machine, extent, at, descriptor); err != nil {
+	r, err := t.target.reserve(a, extent, at, descriptor)
+	if err != nil {
 		return m.errorf("%w", err)
 	}
-	m.addr, m.size = m.region.Addr(), extent.Size
+	m.region, m.addr, m.size = r, r.Addr(), extent.Size
 	return nil
-}
-
-func (m *Module) tlsBinder() link.BindTLS {
-	if m.native() == nil {
-		return nil
-	}
-	return func(tls link.TLS) ([][2]uint64, error) {
-		answers, err := m.native().BindTLS(tls)
-		if err != nil {
-			err = m.errorf("%w", err)
-		}
-		return answers, err
-	}
 }
 
 // publish lets other modules find this one and bind to it.
@@ -218,7 +204,7 @@ func (t *load) finish() (err error) {
 	slices.SortFunc(t.unfinished, func(a, b unfinished) int { return rank[a.Module] - rank[b.Module] })
 	for _, u := range t.unfinished {
 		if u.shared != nil {
-			if u.image, err = u.shared.Relocate(u.tlsBinder(), t.scope.isEmptyBut(u.Module)); err != nil {
+			if u.image, err = u.shared.Relocate(u.region.TLSBinder(u.name), t.scope.isEmptyBut(u.Module)); err != nil {
 				return err
 			}
 		}
@@ -246,11 +232,11 @@ func (t *load) undo() {
 }
 
 func (t *load) showToTools(u unfinished) error {
-	if t.debugger && u.native() != nil {
-		u.native().ShowToDebugger(u.linked.DebugFiles(u.addr))
+	if t.debugger {
+		u.region.ShowToDebugger(u.linked.DebugFiles(u.addr))
 	}
-	if t.perf && u.native() != nil {
-		return native.ShowToPerf(u.image.Symbols)
+	if t.perf {
+		return u.region.ShowToPerf()
 	}
 	return nil
 }

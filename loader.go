@@ -9,13 +9,15 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 )
 
 // A Loader is a scope: the symbols that the host has defined, and the modules that
 // have been loaded. Separate loaders do not see each other's.
 type Loader struct {
 	options
-	lock     native.Mutex
+	lock     host.Mutex
 	target   target
 	system   *native.Libraries // nil if there are none
 	archives []Source          // the static ones among options.libraries
@@ -35,17 +37,16 @@ type Loader struct {
 
 // New returns a loader for this process, unless an option says otherwise.
 func New(opts ...Option) (l *Loader, err error) {
-	l = &Loader{target: process{}, modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{}, callbacks: map[uintptr]struct{}{}}
+	l = &Loader{
+		options: options{newTarget: newProcess},
+		modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{},
+		callbacks: map[uintptr]struct{}{},
+	}
 	for _, option := range opts {
 		option(&l.options)
 	}
 	l.scope.log = cmp.Or(l.logger, slog.Default())
-	if l.memory != nil {
-		l.target, err = newMemoryTarget(*l.memory, &l.scope)
-	} else {
-		err = native.Available()
-	}
-	if err != nil {
+	if l.target, err = l.newTarget(l); err != nil {
 		return nil, err
 	}
 	if !l.noSystem {
@@ -103,8 +104,8 @@ func (l *Loader) definitionOf(value any) (definition, error) {
 		return definition{addr: v.Uint()}, nil
 	case v.CanInt():
 		return definition{addr: uint64(v.Int())}, nil
-	case l.memory != nil:
-		return definition{}, errOtherMachine
+	case l.target.reachable() != nil:
+		return definition{}, l.target.reachable()
 	case v.Kind() == reflect.Func:
 		addr, err := l.Callback(value)
 		return definition{addr: uint64(addr)}, err
@@ -128,10 +129,10 @@ func (l *Loader) Callback(fn any) (uintptr, error) {
 	if l.closed {
 		return 0, ErrClosed
 	}
-	if l.memory != nil {
-		return 0, errOtherMachine
+	if err := l.target.reachable(); err != nil {
+		return 0, err
 	}
-	addr, err := native.NewCallback(v)
+	addr, err := ccall.NewCallback(v)
 	if err == nil {
 		l.callbacks[addr] = struct{}{}
 	}
@@ -261,7 +262,7 @@ func (l *Loader) Close() error {
 		r.Release(false)
 	}
 	for addr := range l.callbacks {
-		native.FreeCallback(addr)
+		ccall.FreeCallback(addr)
 	}
 	l.closed, l.callbacks, l.pinned, l.retired, l.scope.defined = true, nil, nil, nil, nil
 	return nil

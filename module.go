@@ -1,7 +1,6 @@
 package tenon
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -10,6 +9,8 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 	"tenon/internal/text"
 )
@@ -39,7 +40,7 @@ type Module struct {
 
 	symbols                atomic.Pointer[link.Table]
 	unloaded, sticky, wipe atomic.Bool
-	gate                   native.Gate
+	gate                   ccall.Gate
 	argv                   **byte
 
 	// The loader's lock guards the rest.
@@ -66,11 +67,9 @@ func (t *load) newModule(f *file) *Module {
 		ids: []string{filepath.Base(f.name)}, args: append([]string{f.name}, t.Args...),
 		uses: moduleSet{}, users: moduleSet{}, busy: true,
 	}
-	if m.source.data = nil; f.format != sharedFormat {
+	m.source.data = nil
+	if f.format != sharedFormat {
 		m.ids[0] = strings.TrimSuffix(m.ids[0], filepath.Ext(m.ids[0]))
-	}
-	if t.memory != nil {
-		m.imports = map[string]definition{}
 	}
 	m.gate.Refusal = func() error { return fmt.Errorf("tenon: call into %s: %w", text.Printable(m.name), ErrUnloaded) }
 	t.added, t.modules[m] = append(t.added, m), struct{}{}
@@ -104,9 +103,8 @@ func (m *Module) FlushSymbols() {
 	}
 	m.loader.scope.remove(m)
 	m.symbols.Store(nil)
-	if m.image.Symbols = nil; m.native() != nil {
-		m.native().ForgetSymbols()
-	}
+	m.image.Symbols = nil
+	m.region.ForgetSymbols()
 }
 
 // function returns the address of one of the module's global functions, or 0.
@@ -118,8 +116,6 @@ func (m *Module) function(name string) uint64 {
 	}
 	return 0
 }
-
-var errOtherMachine = errors.New("this loader links for another machine's memory, which has only addresses")
 
 func (m *Module) errorf(format string, args ...any) error {
 	return text.ErrorIn(m.name, format, args...)
@@ -173,8 +169,8 @@ func (m *Module) Func(name string) (*Func, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.loader.memory != nil {
-		return nil, m.errorf("%w", errOtherMachine)
+	if err := m.loader.target.reachable(); err != nil {
+		return nil, m.errorf("%w", err)
 	}
 	if s.Kind == link.Variable {
 		return nil, m.errorf("%s is a variable, not a function", link.Display(name))
@@ -216,12 +212,12 @@ func Var[T any](m *Module, name string) (*T, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case m.loader.memory != nil:
-		return nil, m.errorf("%w", errOtherMachine)
+	case m.loader.target.reachable() != nil:
+		return nil, m.errorf("%w", m.loader.target.reachable())
 	case s.Kind == link.Function:
 		return nil, m.errorf("%s is a function, not a variable", link.Display(name))
 	case s.Size != 0 && s.Size < uint64(t.Size()):
 		return nil, m.errorf("%s has %d bytes, too few for %v, which has %d", link.Display(name), s.Size, t, t.Size())
 	}
-	return (*T)(native.Pointer(uintptr(s.Addr))), nil
+	return (*T)(host.Pointer(uintptr(s.Addr))), nil
 }

@@ -13,7 +13,7 @@ type options struct {
 	logger      *slog.Logger
 	debugger    bool
 	perf        bool
-	memory      *Memory
+	newTarget   func(*Loader) (target, error)
 }
 
 // WithLibraries adds libraries as a linker's -l does: "z" finds libz.so or libz.a.
@@ -53,7 +53,9 @@ func WithPerfMap() Option { return func(o *options) { o.perf = true } }
 
 // WithMemory makes the loader link for another machine's memory instead of this
 // process. There are no system libraries there. See [Loader.Image].
-func WithMemory(m Memory) Option { return func(o *options) { o.memory, o.noSystem = &m, true } }
+func WithMemory(m Memory) Option {
+	return func(o *options) { o.newTarget, o.noSystem = m.newTarget, true }
+}
 
 // LoadOptions adjust one call of [Loader.LoadWith].
 type LoadOptions struct {

@@ -55,7 +55,8 @@ func (l *Loader) wait(w waiter) {
 
 func (l *Loader) stopWaiting(w waiter) {
 	name := link.BareName(w.Name)
-	if l.pending[name] = slices.DeleteFunc(l.pending[name], func(other waiter) bool { return other == w }); len(l.pending[name]) == 0 {
+	l.pending[name] = slices.DeleteFunc(l.pending[name], func(other waiter) bool { return other == w })
+	if len(l.pending[name]) == 0 {
 		delete(l.pending, name)
 	}
 }
@@ -115,18 +116,18 @@ func (l *Loader) claim(bindings []binding, name string, find func(string, *Modul
 
 // edits returns the changes that would give the symbol an address.
 func (w waiter) edits(addr uint64) ([]link.Edit, error) {
-	machine, edits := w.module.loader.target.machine(), make([]link.Edit, len(w.Sites))
+	a, edits := w.module.loader.target.arch(), make([]link.Edit, len(w.Sites))
 	for i, site := range w.Sites {
-		size := site.Size(machine)
+		size := site.Size(a)
 		both := make([]byte, 2*size)
 		e := link.Edit{Addr: site.Addr, Old: both[:size], New: both[size:]}
-		if site.Type == machine.Word {
-			machine.PutWord(e.Old, site.Initial)
+		if site.Type == a.Word {
+			a.PutWord(e.Old, site.Initial)
 		} else {
 			copy(e.Old, w.module.region.Bytes()[site.Addr-w.module.addr:])
 		}
 		copy(e.New, e.Old)
-		if err := site.Patch(machine, e.New, addr); err != nil {
+		if err := site.Patch(a, e.New, addr); err != nil {
 			return nil, w.module.errorf("cannot supply %s at %#x: %w; recompile with -fPIC", link.Display(w.Name), addr, err)
 		}
 		edits[i] = e

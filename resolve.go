@@ -1,31 +1,23 @@
 package tenon
 
 import (
-	"strings"
-
 	"tenon/internal/link"
 	"tenon/internal/native"
 )
 
 // linkConfig tells the linker how to find the module's imports.
 func (m *Module) linkConfig(pending bool) link.Config {
-	l := m.loader
-	config := link.Config{
-		Arch: l.target.machine(), PageSize: l.target.pageSize(),
-		Preempt: m.preempt, PreemptAll: m.format == erlFormat,
-		Lookup: func(r link.Request) (link.Import, error) {
-			found, err := m.resolve(r)
-			if pending && found.Origin == link.Missing && !r.Hidden && !r.Optional && !r.TLS {
-				found.Origin = link.Late
-			}
-			return found, err
-		},
+	config := m.loader.target.config()
+	config.Preempt, config.PreemptAll = m.preempt, m.format == erlFormat
+	config.Lookup = func(r link.Request) (link.Import, error) {
+		found, err := m.resolve(r)
+		if pending && found.Origin == link.Missing && !r.Hidden && !r.Optional && !r.TLS {
+			found.Origin = link.Late
+		}
+		return found, err
 	}
-	if pending {
-		config.Trap = l.target.trap
-	}
-	if l.memory == nil {
-		config.IsCode = l.isCode
+	if !pending {
+		config.Trap = nil
 	}
 	return config
 }
@@ -61,8 +53,8 @@ func (m *Module) preempt(r link.Request) link.Import {
 
 func (d definition) asImport() link.Import {
 	found := link.Import{Origin: link.Bound, Addr: d.addr}
-	if d.tls && d.owner.native() != nil {
-		found.Block = d.owner.native().Block()
+	if d.tls {
+		found.Block = d.owner.region.Block()
 	}
 	return found
 }
@@ -70,9 +62,7 @@ func (d definition) asImport() link.Import {
 // bindTo records that the module refers to a definition.
 func (m *Module) bindTo(name string, d definition) {
 	m.use(d.owner)
-	if m.imports != nil {
-		m.imports[strings.Clone(name)] = d
-	}
+	m.loader.target.noteImport(m, name, d)
 }
 
 func (m *Module) use(other *Module) {

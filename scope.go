@@ -33,7 +33,8 @@ func (s *scope) define(name string, d definition) {
 	if s.defined == nil {
 		s.defined = map[string]definition{}
 	}
-	if s.defined[name] = d; d.owner != nil {
+	s.defined[name] = d
+	if d.owner != nil {
 		d.owner.aliases = append(d.owner.aliases, name)
 	}
 }
@@ -114,11 +115,13 @@ func (s *scope) remove(m *Module) {
 		name := export.Name
 		younger := slices.DeleteFunc(s.shadowed[name], func(d definition) bool { return d.owner == m })
 		if s.exported[name].owner == m {
-			if delete(s.exported, name); len(younger) > 0 {
+			delete(s.exported, name)
+			if len(younger) > 0 {
 				s.exported[name], younger = younger[0], younger[1:]
 			}
 		}
-		if delete(s.shadowed, name); len(younger) > 0 {
+		delete(s.shadowed, name)
+		if len(younger) > 0 {
 			s.shadowed[name] = younger
 		}
 	}

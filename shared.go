@@ -17,7 +17,8 @@ func (t *load) addShared(m *Module, f *file) error {
 		return err
 	}
 	symbols := shared.Place(m.region.Bytes(), m.addr, m.region.Mapped())
-	if m.symbols.Store(symbols); m.region.Mapped() {
+	m.symbols.Store(symbols)
+	if m.region.Mapped() {
 		m.file = t.files.Keep(f.descriptor) // it depends on the file anyway
 	} else {
 		symbols.Detach()

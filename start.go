@@ -71,9 +71,7 @@ func (t *load) steps() []step {
 // that come after the last constructor run without the loader's lock.
 func (t *load) run() error {
 	steps := t.steps()
-	if t.memory != nil {
-		t.history = append(t.history, steps...)
-	}
+	t.target.noteSteps(steps)
 	// Only Exec and an image's entry point call the _start of loose objects.
 	steps = slices.DeleteFunc(steps, func(s step) bool { return s.starts && s.format == objectFormat })
 	locked := len(steps)

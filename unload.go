@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"tenon/internal/native"
+	"tenon/internal/native/ccall"
 	"tenon/internal/text"
 )
 
@@ -114,14 +115,14 @@ func unreferenced(candidates []*Module, doomed moduleSet) []*Module {
 // frees them. It does so for all of them or for none.
 func (l *Loader) unload(group []*Module) (err error) {
 	slices.SortStableFunc(group, func(a, b *Module) int { return cmp.Compare(b.initialised, a.initialised) })
-	gates := make([]*native.Gate, len(group))
+	gates := make([]*ccall.Gate, len(group))
 	for i, m := range group {
 		if m.busy {
 			return m.inUse("it is still being loaded or unloaded")
 		}
 		gates[i] = &m.gate
 	}
-	if i := native.CloseAll(gates); i >= 0 {
+	if i := ccall.CloseAll(gates); i >= 0 {
 		return group[i].inUse("it has a running call")
 	}
 	if len(group) == len(l.modules) {
@@ -148,7 +149,8 @@ func (l *Loader) withdraw(m *Module) {
 		delete(l.scope.defined, name)
 	}
 	for _, id := range m.ids {
-		if l.byID[id] = slices.DeleteFunc(l.byID[id], func(other *Module) bool { return other == m }); len(l.byID[id]) == 0 {
+		l.byID[id] = slices.DeleteFunc(l.byID[id], func(other *Module) bool { return other == m })
+		if len(l.byID[id]) == 0 {
 			delete(l.byID, id)
 		}
 	}

@@ -3,10 +3,13 @@
 package test
 
 import (
+	"fmt"
+	"go/build"
 	"slices"
 	"testing"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 // everywhere lists the tests that also run on the other machines, and withLibc those
@@ -42,5 +45,28 @@ func TestOtherMachines(t *testing.T) {
 		t.Run(port.name, func(t *testing.T) {
 			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
+	}
+}
+
+func TestCallsThroughReflect(t *testing.T) {
+	t.Setenv("GOFLAGS", "-tags=tenon_reflect")
+	testenv.AMD64.RunTests(t, "./test", false, slices.Concat(everywhere, withLibc)...)
+}
+
+func TestUntriedGoForgesNoClosures(t *testing.T) {
+	for _, goarch := range []string{"amd64", "arm64"} {
+		files := func(change func(*build.Context)) []string {
+			c := build.Default
+			c.GOARCH = goarch
+			change(&c)
+			p := must.Get(c.ImportDir("../internal/native/ccall", 0))
+			return slices.Concat(p.GoFiles, p.SFiles)
+		}
+		next := fmt.Sprint("go1.", len(build.Default.ReleaseTags)+1)
+		untried := files(func(c *build.Context) { c.ReleaseTags = slices.Concat(c.ReleaseTags, []string{next}) })
+		tested := files(func(c *build.Context) { c.BuildTags = []string{"tenon_reflect"} })
+		if slices.Contains(untried, "direct.go") || !slices.Equal(untried, tested) {
+			t.Errorf("%s on %s builds %v, and the fallback that is tested %v", next, goarch, untried, tested)
+		}
 	}
 }

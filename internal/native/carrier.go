@@ -4,8 +4,8 @@ import (
 	"debug/elf"
 	"slices"
 
-	"tenon/internal/arch"
 	"tenon/internal/link"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
 
@@ -19,8 +19,8 @@ func carrier(own *Block, tls link.TLS) []byte {
 		hash, names, symbols, relocs, answers, dynamic, block = 1, 2, 3, 4, 5, 6, 7
 		firstAddr                                             = 1024 // after the headers
 	)
-	w := object.Writer{Header: object.Header{Format: Arch.Format, Type: elf.ET_DYN, Machine: Arch.Machine}}
-	word := uint64(wordSize)
+	w := object.Writer{Header: object.Header{Format: host.Arch.Format, Type: elf.ET_DYN, Machine: host.Arch.Machine}}
+	word := uint64(host.WordSize)
 
 	var strings object.Strings
 	table := []object.Symbol{
@@ -31,7 +31,7 @@ func carrier(own *Block, tls link.TLS) []byte {
 	indexOf := map[*Block]uint32{nil: 2, own: 2}
 	// Newer C libraries pass over a table of the kind that their machine does not use.
 	rela, relocTags := true, [...]elf.DynTag{elf.DT_RELA, elf.DT_RELASZ, elf.DT_RELAENT}
-	if Arch == arch.I386 {
+	if host.Arch.UsesREL {
 		rela, relocTags = false, [...]elf.DynTag{elf.DT_REL, elf.DT_RELSZ, elf.DT_RELENT}
 	}
 	words := make([]byte, uint64(2*len(tls.Requests)+1)*word)
@@ -47,15 +47,16 @@ func carrier(own *Block, tls link.TLS) []byte {
 		entry := object.Reloc{Offset: uint64(2*i) * word, Symbol: indexOf[b]}
 		switch request.Kind {
 		case link.StaticTLS:
-			entry.Type = Arch.Dynamic.TLSStatic
+			entry.Type = host.Arch.Dynamic.TLSStatic
 		case link.DescribedTLS:
 			// The other answers are offsets, to which Block.create adds that of the request.
-			if entry.Type, entry.Addend = Arch.Dynamic.TLSDescriptor, int64(request.Offset); !rela {
+			entry.Type, entry.Addend = host.Arch.Dynamic.TLSDescriptor, int64(request.Offset)
+			if !rela {
 				w.PutWord(words[entry.Offset+word:], request.Offset)
 			}
 		case link.IndexedTLS:
-			entries = append(entries, object.Reloc{Offset: entry.Offset, Symbol: entry.Symbol, Type: Arch.Dynamic.TLSModule})
-			entry.Offset, entry.Type = entry.Offset+word, Arch.Dynamic.TLSOffset
+			entries = append(entries, object.Reloc{Offset: entry.Offset, Symbol: entry.Symbol, Type: host.Arch.Dynamic.TLSModule})
+			entry.Offset, entry.Type = entry.Offset+word, host.Arch.Dynamic.TLSOffset
 		}
 		entries = append(entries, entry)
 	}
@@ -113,7 +114,7 @@ func carrier(own *Block, tls link.TLS) []byte {
 
 	const writable = elf.PF_R | elf.PF_W
 	w.Segments = []object.OutputSegment{
-		{Segment: object.Segment{Type: elf.PT_LOAD, Flags: writable, Align: PageSize}, First: hash, Last: block},
+		{Segment: object.Segment{Type: elf.PT_LOAD, Flags: writable, Align: host.PageSize}, First: hash, Last: block},
 		{Segment: object.Segment{Type: elf.PT_DYNAMIC, Flags: writable, Align: word}, First: dynamic, Last: dynamic},
 		{Segment: object.Segment{Type: elf.PT_TLS, Flags: elf.PF_R, Align: max(tls.Align, 1)}, First: block, Last: block + 1},
 		// Without this, the C library would make every thread's stack executable.

@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 	"tenon/internal/text"
 )
 
@@ -28,12 +30,12 @@ var crashes struct {
 
 var installCrashHandler = sync.OnceValue(func() error {
 	const entry = "tenon_watch_crashes"
-	if dlsym() == 0 {
+	if host.Dlsym() == 0 {
 		return nil
 	}
 	table, err := loadSupport(entry)
 	if err == nil {
-		Call(supportFunc(table, entry))
+		ccall.Call(supportFunc(table, entry))
 	}
 	return err
 })
@@ -45,9 +47,11 @@ func (r *Region) watchCrashes(name string) error {
 	crashes.Lock()
 	defer crashes.Unlock()
 	c := &r.crash
-	*c = crashRecord{next: crashes.list.next, previous: &crashes.list, start: r.addr, size: uintptr(r.extent.Size), name: cString(text.Printable(name))}
+	*c = crashRecord{next: crashes.list.next, previous: &crashes.list, start: r.addr, size: uintptr(r.extent.Size)}
+	c.name = host.CString(text.Printable(name))
 	c.symbols = r.image.Symbols.Raw()
-	if crashes.list.next = c; c.next != nil {
+	crashes.list.next = c
+	if c.next != nil {
 		c.next.previous = c
 	}
 	return nil
@@ -57,7 +61,8 @@ func (r *Region) unwatchCrashes() {
 	if c := &r.crash; c.start != 0 {
 		crashes.Lock()
 		defer crashes.Unlock()
-		if c.previous.next = c.next; c.next != nil {
+		c.previous.next = c.next
+		if c.next != nil {
 			c.next.previous = c.previous
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	_ "unsafe" // for go:linkname
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
 )
 
 // These follow gdb's JIT interface: it finds the descriptor and the function by
@@ -33,7 +34,7 @@ func jitBreakpoint() {}
 
 // notifyDebugger calls the empty function as C code. As Go code it would be sent
 // preemption signals faster than gdb can step past its breakpoint.
-func notifyDebugger() { Call(reflect.ValueOf(jitBreakpoint).Pointer()) }
+func notifyDebugger() { ccall.Call(reflect.ValueOf(jitBreakpoint).Pointer()) }
 
 var jitLock sync.Mutex
 
@@ -84,13 +85,13 @@ var perfMap = sync.OnceValues(func() (*os.File, error) {
 })
 
 // ShowToPerf adds the module's functions to the file in which perf looks for them.
-func ShowToPerf(symbols *link.Table) error {
+func (r *Region) ShowToPerf() error {
 	file, err := perfMap()
 	if err != nil {
 		return err
 	}
 	var lines []byte
-	for s := range symbols.All() {
+	for s := range r.image.Symbols.All() {
 		if s.Kind == link.Function && s.Size > 0 {
 			lines = fmt.Appendf(lines, "%x %x %s\n", s.Addr, s.Size, link.Display(s.Name))
 		}

@@ -7,23 +7,24 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 )
 
 // library is a handle from dlopen. Zero stands for the libraries that the process
 // started with, in the order in which the C library itself binds to them.
 type library uintptr
 
-var dlsym = sync.OnceValue(findDlsym)
-
 // lookup finds a symbol, or with "name@version" one version of it.
 func (l library) lookup(name string) uintptr {
-	if dlsym() == 0 {
+	if host.Dlsym() == 0 {
 		return 0
 	}
 	if bare, version, ok := strings.Cut(name, "@"); ok {
-		return Call(libc("dlvsym"), uintptr(l), uintptr(unsafe.Pointer(cString(bare))), uintptr(unsafe.Pointer(cString(version))))
+		return ccall.Call(libc("dlvsym"), uintptr(l), uintptr(unsafe.Pointer(host.CString(bare))), uintptr(unsafe.Pointer(host.CString(version))))
 	}
-	return Call(dlsym(), uintptr(l), uintptr(unsafe.Pointer(cString(name))))
+	return ccall.Call(host.Dlsym(), uintptr(l), uintptr(unsafe.Pointer(host.CString(name))))
 }
 
 // libcNames caches what tenon itself uses, and what shared objects do, which is much
@@ -60,20 +61,20 @@ func dlopen(path string) (library, error) {
 	}
 	runtime.LockOSThread() // dlerror is per thread
 	defer runtime.UnlockOSThread()
-	handle := Call(open, uintptr(unsafe.Pointer(cString(path))), now)
+	handle := ccall.Call(open, uintptr(unsafe.Pointer(host.CString(path))), now)
 	if handle == 0 {
-		return 0, errors.New(goString(Call(lastError)))
+		return 0, errors.New(host.GoString(ccall.Call(lastError)))
 	}
 	return library(handle), nil
 }
 
-func (l library) close() { Call(libc("dlclose"), uintptr(l)) }
+func (l library) close() { ccall.Call(libc("dlclose"), uintptr(l)) }
 
 // FlushOutput writes out what C code has printed, since a Go program ends without
 // calling exit.
 func FlushOutput() {
 	if stdout := libc("stdout"); stdout != 0 {
-		Call(libc("fflush"), *(*uintptr)(Pointer(stdout)))
+		ccall.Call(libc("fflush"), *(*uintptr)(host.Pointer(stdout)))
 	}
 }
 
@@ -81,7 +82,7 @@ func FlushOutput() {
 func CStrings(strings []string) **byte {
 	array := make([]*byte, len(strings)+1)
 	for i, s := range strings {
-		array[i] = cString(s)
+		array[i] = host.CString(s)
 	}
 	return &array[0]
 }
@@ -91,7 +92,7 @@ var processArgv = sync.OnceValue(func() **byte { return CStrings(os.Args) })
 // processArguments returns what the C library passes to constructors.
 func processArguments() (argc, argv, envp uintptr) {
 	if environ := libc("environ"); environ != 0 {
-		envp = *(*uintptr)(Pointer(environ))
+		envp = *(*uintptr)(host.Pointer(environ))
 	}
 	return uintptr(len(os.Args)), uintptr(unsafe.Pointer(processArgv())), envp
 }

@@ -1,9 +1,11 @@
 package native
 
-// A Step of a program either runs a region's constructors, or calls a function as
+import "tenon/internal/link"
+
+// A Step of a program either runs an image's constructors, or calls a function as
 // main is called.
 type Step struct {
-	Region   *Region
+	Image    *link.Image
 	Function uint64
 	Kind     StepKind
 }

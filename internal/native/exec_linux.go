@@ -1,6 +1,7 @@
 package native
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -10,6 +11,9 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 )
 
 // Handover turns this process into a C program's.
@@ -53,7 +57,7 @@ func BeginHandover(path string) *Handover {
 	if name[:min(len(name), len(h.goName)-1)] == unix.ByteSliceToString(h.goName[:]) {
 		name = "." + name
 	}
-	setThreadName(cString(name))
+	setThreadName(host.CString(name))
 	return h
 }
 
@@ -70,9 +74,9 @@ func (h *Handover) Cancel() {
 // Run takes the steps in order, and exits. With keepGo the Go runtime stays, to
 // serve callbacks. It returns only if it could not start.
 func (h *Handover) Run(steps []Step, args []string, keepGo bool) error {
-	handedOver = true
+	ccall.Abort = abort
 	p := &program{argc: uintptr(len(args)), argv: CStrings(args), envp: CStrings(os.Environ()), close: &append(h.goFiles, 0)[0]}
-	if dlsym() == 0 {
+	if host.Dlsym() == 0 {
 		os.Exit(runWithoutLibc(steps, p))
 	}
 	const entry = "tenon_start_program"
@@ -89,8 +93,17 @@ func (h *Handover) Run(steps []Step, args []string, keepGo bool) error {
 	debug.SetGCPercent(-1) // waits for a running collection
 	// Go raises the limit on open files, and only an attempt to exec puts it back.
 	_ = syscall.Exec("", nil, nil)
-	Call(supportFunc(start, entry), uintptr(unsafe.Pointer(p)))
+	ccall.Call(supportFunc(start, entry), uintptr(unsafe.Pointer(p)))
 	panic("unreachable: the program's start code returned")
+}
+
+func abort(err error) {
+	FlushOutput()
+	fmt.Fprintln(os.Stderr, err)
+	if function := libc("abort"); function != 0 {
+		ccall.Call(function)
+	}
+	os.Exit(128 + 6) // as a shell reports SIGABRT
 }
 
 // flatten lists each function to call, and ends with a null one.
@@ -99,9 +112,9 @@ func flatten(steps []Step) (flat []step) {
 	var due []int
 	for _, s := range steps {
 		functions := []uint64{s.Function}
-		if s.Region != nil {
-			functions = s.Region.image.Init
-			for _, f := range slices.Backward(s.Region.image.Fini) {
+		if s.Image != nil {
+			functions = s.Image.Init
+			for _, f := range slices.Backward(s.Image.Fini) {
 				fini = append(fini, uintptr(f))
 			}
 		}
@@ -120,14 +133,14 @@ func flatten(steps []Step) (flat []step) {
 func runWithoutLibc(steps []Step, p *program) (status int) {
 	flat := flatten(steps)
 	for ; flat[0].function != 0; flat = flat[1:] {
-		result := int32(Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp))))
+		result := int32(ccall.Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp))))
 		if flat[0].kind == CallForStatus && result != 0 {
 			status = int(result)
 			break
 		}
 	}
-	for f := flat[0].fini; *f != 0; f = (*uintptr)(unsafe.Add(unsafe.Pointer(f), wordSize)) {
-		Call(*f)
+	for f := flat[0].fini; *f != 0; f = (*uintptr)(unsafe.Add(unsafe.Pointer(f), host.WordSize)) {
+		ccall.Call(*f)
 	}
 	return status
 }

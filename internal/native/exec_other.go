@@ -2,6 +2,8 @@
 
 package native
 
+import "tenon/internal/native/host"
+
 // Handover turns this process into a C program's.
 type Handover struct{}
 
@@ -12,7 +14,7 @@ func BeginHandover(string) *Handover { return nil }
 func (*Handover) Cancel() {}
 
 // Run returns why it cannot start the program.
-func (*Handover) Run([]Step, []string, bool) error { return Available() }
+func (*Handover) Run([]Step, []string, bool) error { return host.Available() }
 
 // Restart does nothing.
 func (*Handover) Restart(*StaticTLSError) {}

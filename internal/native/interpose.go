@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
 
@@ -21,7 +23,7 @@ func IsAllocator(name string) bool {
 // Interpose makes the system's libraries call a program's own allocators, as they
 // would if it had been linked. Otherwise one would free what the other allocated.
 func (s *Libraries) Interpose(allocators map[string]uint64) error {
-	if len(allocators) == 0 || dlsym() == 0 {
+	if len(allocators) == 0 || host.Dlsym() == 0 {
 		return nil
 	}
 	enableUnwinding() // allocates, so it comes first
@@ -41,8 +43,8 @@ func (s *Libraries) Interpose(allocators map[string]uint64) error {
 func (l library) redirect(functions map[string]uint64) error {
 	const wantLinkMap = 2 // RTLD_DI_LINKMAP
 	linkMap := new(*struct{ bias, path uintptr })
-	Call(libc("dlinfo"), uintptr(l), wantLinkMap, uintptr(unsafe.Pointer(linkMap)))
-	path, bias := goString((*linkMap).path), uint64((*linkMap).bias)
+	ccall.Call(libc("dlinfo"), uintptr(l), wantLinkMap, uintptr(unsafe.Pointer(linkMap)))
+	path, bias := host.GoString((*linkMap).path), uint64((*linkMap).bias)
 	return object.WithFile(path, func(data []byte) error { return redirectSlots(path, data, bias, functions) })
 }
 
@@ -59,17 +61,17 @@ func redirectSlots(path string, data []byte, bias uint64, functions map[string]u
 	for _, table := range dynamic.Relocs {
 		for i := range table.Len() {
 			r := table.At(i)
-			if r.Type != Arch.Dynamic.JumpSlot && r.Type != Arch.Dynamic.GlobalData || int(r.Symbol) >= dynamic.Symbols.Len() {
+			if r.Type != host.Arch.Dynamic.JumpSlot && r.Type != host.Arch.Dynamic.GlobalData || int(r.Symbol) >= dynamic.Symbols.Len() {
 				continue
 			}
 			addr, ok := functions[dynamic.Symbols.Name(dynamic.Symbols.At(int(r.Symbol)))]
 			if !ok {
 				continue
 			}
-			edit := link.Edit{Addr: bias + r.Offset, New: Arch.AppendWord(nil, addr)}
-			if relro == nil || r.Offset < relro.Addr || r.Offset >= (relro.Addr+relro.MemSize)&^(PageSize-1) {
-				copy(bytesAt(uintptr(edit.Addr), uint64(wordSize)), edit.New)
-			} else if err := swapPages(edit.Addr, edit.Addr+uint64(wordSize), link.Read, []link.Edit{edit}); err != nil {
+			edit := link.Edit{Addr: bias + r.Offset, New: host.Arch.AppendWord(nil, addr)}
+			if relro == nil || r.Offset < relro.Addr || r.Offset >= (relro.Addr+relro.MemSize)&^(host.PageSize-1) {
+				copy(host.Bytes(uintptr(edit.Addr), uint64(host.WordSize)), edit.New)
+			} else if err := host.SwapPages(edit.Addr, edit.Addr+uint64(host.WordSize), link.Read, []link.Edit{edit}); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 )
 
 // The libraries that a compiler driver links without being asked.
@@ -42,7 +44,7 @@ func openOnce(path string) (library, error) {
 	if ok {
 		return l, nil
 	}
-	makeRoomForLibrary()
+	host.MakeRoomForLibrary()
 	if path == libstdcxx {
 		// std::call_once reaches this variable statically, which is no longer possible
 		// once any thread has used the library's block, as a throw does.
@@ -57,7 +59,8 @@ func openOnce(path string) (library, error) {
 	if opened.byPath == nil {
 		opened.byPath = map[string]library{}
 	}
-	if opened.byPath[path] = l; path == libstdcxx {
+	opened.byPath[path] = l
+	if path == libstdcxx {
 		crashes.demangle = l.lookup("__cxa_demangle")
 	}
 	return l, nil
@@ -103,7 +106,7 @@ func (s *Libraries) Lookup(r link.Request) (link.Import, error) {
 }
 
 func (s *Libraries) find(r link.Request) (link.Import, error) {
-	if !s.Permanent && strings.HasPrefix(r.Name, "__cxa_thread_atexit") && dlsym() != 0 {
+	if !s.Permanent && strings.HasPrefix(r.Name, "__cxa_thread_atexit") && host.Dlsym() != 0 {
 		addr, err := threadAtExit()
 		return link.Import{Origin: link.Bound, Addr: uint64(addr)}, err
 	}
@@ -137,7 +140,7 @@ func (s *Libraries) Opened(r link.Request) link.Import {
 		for _, l := range slices.Concat(s.implied, s.named) {
 			paths = append(paths, l.path)
 		}
-		if Arch.Dynamic.TLSModule != 0 && dlsym() != 0 {
+		if host.Arch.Dynamic.TLSModule != 0 && host.Dlsym() != 0 {
 			if block, ok := systemTLS(r.Name, paths, link.IndexedTLS); ok {
 				return link.Import{Origin: link.Bound, Block: block}
 			}
@@ -175,13 +178,13 @@ func IsCode(addr uint64) bool {
 	const function, indirect, wantSymbol = 2, 10, 1 // STT_FUNC, STT_GNU_IFUNC, RTLD_DL_SYMENT
 	dladdr1 := libc("dladdr1")
 	info, symbol := new([4]uintptr), new(uintptr)
-	if dladdr1 == 0 || Call(dladdr1, uintptr(addr), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(symbol)), wantSymbol) == 0 {
+	if dladdr1 == 0 || ccall.Call(dladdr1, uintptr(addr), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(symbol)), wantSymbol) == 0 {
 		return false
 	}
 	if *symbol == 0 {
 		return true // dlsym gave the unnamed choice of an indirect function
 	}
-	infoAt := map[bool]uintptr{true: 4, false: 12}[Arch.Is64]
-	kind := *(*byte)(Pointer(*symbol + infoAt)) & 15
+	infoAt := map[bool]uintptr{true: 4, false: 12}[host.Arch.Is64]
+	kind := *(*byte)(host.Pointer(*symbol + infoAt)) & 15
 	return kind == function || kind == indirect
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
 
@@ -37,11 +39,11 @@ func Reserve(extent link.Extent, at uint64, file int) (*Region, error) {
 	}
 	var err error
 	if at != 0 {
-		if r.addr, err = mapPages(uintptr(at), r.reserved, link.Write); err != nil {
+		if r.addr, err = host.Map(uintptr(at), r.reserved, link.Write); err != nil {
 			err = fmt.Errorf("cannot have %d bytes at %#x: %w", r.reserved, at, err)
 		}
 	} else {
-		r.addr, err = place(r.reserved, align, extent.Window)
+		r.addr, err = host.Place(r.reserved, align, extent.Window)
 	}
 	if err != nil {
 		return nil, err
@@ -50,10 +52,10 @@ func Reserve(extent link.Extent, at uint64, file int) (*Region, error) {
 		return r.mapFrom(file, at)
 	}
 	if huge {
-		preferHugePages(r.addr, min(r.reserved, object.AlignUp(extent.Filled, hugePage)))
+		host.PreferHugePages(r.addr, min(r.reserved, object.AlignUp(extent.Filled, hugePage)))
 	}
 	if extent.Align <= hugePage && extent.Filled <= 1<<30 { // else most of it may be padding
-		populate(r.addr, extent.Filled)
+		host.Populate(r.addr, extent.Filled)
 	}
 	return r, nil
 }
@@ -65,7 +67,7 @@ func (r *Region) mapFrom(file int, at uint64) (*Region, error) {
 	}
 	last := r.extent.FileRanges[len(r.extent.FileRanges)-1]
 	if data := last.Offset + last.Size; r.extent.Filled > data && r.extent.Filled-data <= 1<<30 {
-		populate(r.addr+uintptr(data), r.extent.Filled-data)
+		host.Populate(r.addr+uintptr(data), r.extent.Filled-data)
 	}
 	return r, nil
 }
@@ -76,17 +78,17 @@ func (r *Region) mapRanges(file int) error {
 	for _, part := range slices.Backward(r.extent.FileRanges) {
 		if part.Offset+part.Size == run.Offset && part.FileOffset+part.Size == run.FileOffset {
 			part.Size += run.Size
-		} else if err := mapFile(r.addr, run, file); err != nil {
+		} else if err := host.MapFile(r.addr, run, file); err != nil {
 			return err
 		}
 		run = part
 	}
-	if err := mapFile(r.addr, run, file); err != nil {
+	if err := host.MapFile(r.addr, run, file); err != nil {
 		return err
 	}
 	for _, part := range r.extent.FileRanges {
 		if part.Access == link.Execute {
-			if err := protect(r.addr+uintptr(part.Offset), part.Size, link.Execute); err != nil {
+			if err := host.Protect(r.addr+uintptr(part.Offset), part.Size, link.Execute); err != nil {
 				return err
 			}
 		}
@@ -98,7 +100,7 @@ func (r *Region) mapRanges(file int) error {
 func (r *Region) Addr() uint64 { return uint64(r.addr) }
 
 // Bytes returns the region's memory, which is writable until Commit.
-func (r *Region) Bytes() []byte { return bytesAt(r.addr, r.extent.Size) }
+func (r *Region) Bytes() []byte { return host.Bytes(r.addr, r.extent.Size) }
 
 // Mapped reports whether the extent's FileRanges are in place, and not writable.
 func (r *Region) Mapped() bool { return r.mapped }
@@ -113,14 +115,14 @@ func (r *Region) Commit(name string, image *link.Image) error {
 }
 
 func (r *Region) seal(image *link.Image) error {
-	unmap(r.addr+uintptr(r.extent.Size), r.reserved-r.extent.Size)
+	host.Unmap(r.addr+uintptr(r.extent.Size), r.reserved-r.extent.Size)
 	r.reserved, r.image = r.extent.Size, image
 	if err := r.protectAll(link.Execute); err != nil {
 		return err
 	}
 	// A shared object has slots for these among its constants.
 	for _, f := range image.IFuncs {
-		*(*uintptr)(Pointer(uintptr(f.Slot))) = resolveIFunc(uintptr(f.Resolver))
+		*(*uintptr)(host.Pointer(uintptr(f.Slot))) = resolveIFunc(uintptr(f.Resolver))
 	}
 	if err := r.protectAll(link.Read); err != nil {
 		return err
@@ -133,7 +135,7 @@ func (r *Region) protectAll(access link.Access) error {
 	for _, s := range r.extent.Segments {
 		isMapped := r.mapped && slices.ContainsFunc(r.extent.FileRanges, func(f link.FileRange) bool { return f.Segment == s })
 		if s.Access == access && !isMapped {
-			if err := protect(r.addr+uintptr(s.Offset), s.Size, access); err != nil {
+			if err := host.Protect(r.addr+uintptr(s.Offset), s.Size, access); err != nil {
 				return err
 			}
 		}
@@ -146,7 +148,7 @@ func (r *Region) Initialise() error {
 	if len(r.image.Init) > 0 {
 		argc, argv, envp := processArguments()
 		for _, f := range r.image.Init {
-			Call(uintptr(f), argc, argv, envp)
+			ccall.Call(uintptr(f), argc, argv, envp)
 		}
 	}
 	return nil
@@ -157,7 +159,7 @@ func (r *Region) Finalise() error {
 	r.dropThreadExits()
 	r.runExitHandlers()
 	for _, f := range r.image.Fini {
-		Call(uintptr(f))
+		ccall.Call(uintptr(f))
 	}
 	r.runExitHandlers()
 	return nil
@@ -166,7 +168,7 @@ func (r *Region) Finalise() error {
 func (r *Region) runExitHandlers() {
 	if r.image.Handle != 0 {
 		if finalize := libc("__cxa_finalize"); finalize != 0 {
-			Call(finalize, uintptr(r.image.Handle))
+			ccall.Call(finalize, uintptr(r.image.Handle))
 		}
 	}
 }
@@ -179,9 +181,9 @@ func (r *Region) Release(wipe bool) {
 	r.hideFromDebugger()
 	r.tls.release()
 	for _, s := range r.extent.Segments {
-		if wipe && protect(r.addr+uintptr(s.Offset), s.Size, link.Write) == nil {
+		if wipe && host.Protect(r.addr+uintptr(s.Offset), s.Size, link.Write) == nil {
 			clear(r.Bytes()[s.Offset:][:s.Size])
 		}
 	}
-	unmap(r.addr, r.reserved)
+	host.Unmap(r.addr, r.reserved)
 }

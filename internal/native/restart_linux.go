@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tenon/internal/link"
+	"tenon/internal/native/host"
 )
 
 // The C library sizes and aligns static thread-local storage once, as a process
@@ -66,11 +67,11 @@ func (h *Handover) Restart(need *StaticTLSError) {
 	added := map[string]string{"GLIBC_TUNABLES": tlsTunable + "=" + strconv.FormatUint(s.room, 10)}
 	if s.align > usualAlign {
 		// A library that is there from the start raises the alignment for all.
-		path, file, err := memoryFile("tenon_tls_align", carrier(&Block{symbol: "tenon_tls_align"}, link.TLS{Size: 1, Align: s.align}))
+		path, file, err := host.MemoryFile("tenon_tls_align", carrier(&Block{symbol: "tenon_tls_align"}, link.TLS{Size: 1, Align: s.align}))
 		if err != nil {
 			return
 		}
-		defer closeFile(file)
+		defer host.CloseFile(file)
 		_, _ = unix.FcntlInt(uintptr(file), unix.F_SETFD, 0)
 		added["LD_PRELOAD"], s.preload = path, file
 	}

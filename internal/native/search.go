@@ -7,13 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/native/host"
 	"tenon/internal/text"
 )
 
 // startupLibraries are in the process from its start, or are empty shells.
 var startupLibraries = []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}
 
-var systemDirs = []string{"/usr/local/lib", "/usr/lib/" + triplet, "/lib/" + triplet, "/usr/lib64", "/usr/lib"}
+func systemDirs() []string {
+	return []string{"/usr/local/lib", "/usr/lib/" + host.Arch.Triplet, "/lib/" + host.Arch.Triplet, "/usr/lib64", "/usr/lib"}
+}
 
 // IsRuntimeLibrary reports whether a soname is that of a library which a process can
 // have only once, and which is therefore always the host's.
@@ -26,7 +29,7 @@ func IsRuntimeLibrary(soname string) bool {
 // IsSystemFile reports whether a file is in one of the system's library folders.
 func IsSystemFile(path string) bool {
 	dir, _ := filepath.Abs(filepath.Dir(path))
-	return slices.Contains(systemDirs, dir)
+	return slices.Contains(systemDirs(), dir)
 }
 
 // Add finds a library as -l does, first in dirs and then where the system keeps
@@ -69,12 +72,12 @@ func (s *Libraries) Add(name string, dirs []string) (archive string, err error) 
 
 // findInSystem also takes libz.so.1 for libz.so, which only a -dev package has.
 func findInSystem(files []string) string {
-	for _, dir := range systemDirs {
+	for _, dir := range systemDirs() {
 		if versions, _ := filepath.Glob(filepath.Join(dir, files[0]+".[0-9]*")); len(versions) > 0 {
 			return versions[len(versions)-1]
 		}
 	}
-	return findFile(systemDirs, files[len(files)-1])
+	return findFile(systemDirs(), files[len(files)-1])
 }
 
 func findFile(dirs []string, names ...string) string {

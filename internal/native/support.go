@@ -3,16 +3,22 @@ package native
 //go:generate sh support/build.sh
 
 import (
+	"embed"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
 
 	"tenon/internal/link"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
+
+//go:embed support/*.a
+var embedded embed.FS
 
 // supplies maps each symbol of an archive to the member that defines it.
 type supplies struct {
@@ -43,7 +49,8 @@ func (s *supplies) find(name string) (link.Import, bool) {
 
 // builtin has the functions that the C library leaves to each program's link.
 var builtin = sync.OnceValue(func() *supplies {
-	s, _ := newSupplies("tenon", supportArchive)
+	data, _ := embedded.ReadFile("support/" + runtime.GOARCH + ".a")
+	s, _ := newSupplies("tenon", data)
 	return s
 })
 
@@ -51,10 +58,10 @@ func supplyBuiltin(name string) (link.Import, bool) { return builtin().find(name
 
 // compilerArchives has the rarer helpers, if a C compiler is installed.
 var compilerArchives = sync.OnceValue(func() (archives []*supplies) {
-	machine := strings.TrimSuffix(triplet, "linux-gnu") + "*"
+	machine := strings.TrimSuffix(host.Arch.Triplet, "linux-gnu") + "*"
 	for _, pattern := range []string{
 		"/usr/lib/gcc*/" + machine + "/*/libgcc.a",
-		"/usr/lib/" + triplet + "/libc_nonshared.a",
+		"/usr/lib/" + host.Arch.Triplet + "/libc_nonshared.a",
 		"/usr/lib64/libc_nonshared.a",
 	} {
 		if paths, _ := filepath.Glob(pattern); len(paths) > 0 {
@@ -82,10 +89,10 @@ func supplyFromCompiler(name string) link.Import {
 func loadSupport(symbol string) (*link.Table, error) {
 	member, ok := supplyBuiltin(symbol)
 	if !ok {
-		return nil, fmt.Errorf("%s is not available on %s", symbol, Arch.Name)
+		return nil, fmt.Errorf("%s is not available on %s", symbol, host.Arch.Name)
 	}
 	system := &Libraries{Permanent: true}
-	config := link.Config{Arch: Arch, PageSize: PageSize, ConstantsWithCode: true, Lookup: func(r link.Request) (link.Import, error) {
+	config := link.Config{Arch: host.Arch, PageSize: host.PageSize, ConstantsWithCode: true, Lookup: func(r link.Request) (link.Import, error) {
 		if r.Name == "tenon_watch" {
 			return link.Import{Origin: link.Bound, Addr: uint64(uintptr(unsafe.Pointer(&crashes)))}, nil
 		}

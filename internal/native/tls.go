@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
+	"tenon/internal/text"
 )
 
 // Block is a block of thread-local storage. The C library owns them all, so that
@@ -48,12 +51,18 @@ func (r *Region) Block() any {
 	return r.tls
 }
 
-// BindTLS is a link.BindTLS.
-func (r *Region) BindTLS(tls link.TLS) ([][2]uint64, error) {
-	if Arch.Dynamic.TLSModule == 0 || dlsym() == 0 {
-		return nil, errors.New("uses thread-local storage, which is not supported on " + Arch.Name)
+// TLSBinder returns what creates the block of the module with that name.
+func (r *Region) TLSBinder(name string) link.BindTLS {
+	return func(tls link.TLS) ([][2]uint64, error) {
+		if host.Arch.Dynamic.TLSModule == 0 || host.Dlsym() == 0 {
+			return nil, text.ErrorIn(name, "uses thread-local storage, which is not supported on %s", host.Arch.Name)
+		}
+		answers, err := r.Block().(*Block).create(tls)
+		if err != nil {
+			return nil, text.ErrorIn(name, "%w", err)
+		}
+		return answers, nil
 	}
-	return r.Block().(*Block).create(tls)
 }
 
 func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
@@ -62,23 +71,23 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 			return nil, errors.New("needs a thread-local variable of a module that comes after it; load that one first")
 		}
 	}
-	path, file, err := memoryFile(b.symbol, carrier(b, tls))
+	path, file, err := host.MemoryFile(b.symbol, carrier(b, tls))
 	if err != nil {
 		return nil, fmt.Errorf("thread-local storage: %w", err)
 	}
 	if b.handle, err = dlopen(path); err != nil {
-		closeFile(file)
+		host.CloseFile(file)
 		if strings.Contains(err.Error(), "static TLS") {
 			return nil, &StaticTLSError{tls.Size, tls.Align}
 		}
 		return nil, fmt.Errorf("thread-local storage: %w", err)
 	}
 	b.file, b.libraries = file, []string{path}
-	words := bytesAt(b.handle.lookup(answersSymbol), uint64(2*len(tls.Requests))*uint64(wordSize))
+	words := host.Bytes(b.handle.lookup(answersSymbol), uint64(2*len(tls.Requests))*uint64(host.WordSize))
 	answers := make([][2]uint64, len(tls.Requests))
 	for i := range answers {
-		answers[i] = [2]uint64{Arch.Format.Word(words), Arch.Format.Word(words[wordSize:])}
-		words = words[2*wordSize:]
+		answers[i] = [2]uint64{host.Arch.Format.Word(words), host.Arch.Format.Word(words[host.WordSize:])}
+		words = words[2*host.WordSize:]
 		switch request := tls.Requests[i]; {
 		case answers[i][0] == 0: // which is no module's number, offset or function
 			return nil, errors.New("thread-local storage: the C library did not say where a variable is")
@@ -95,7 +104,7 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 func (b *Block) release() {
 	if b != nil && b.handle != 0 {
 		b.handle.close()
-		closeFile(b.file)
+		host.CloseFile(b.file)
 	}
 }
 
@@ -132,14 +141,14 @@ func threadAtExit() (uintptr, error) {
 // objects, and withdraws those of other threads.
 func (r *Region) dropThreadExits() {
 	if table := threadExits.Load(); table != nil {
-		Call(supportFunc(table, "tenon_drop_thread_exits"), r.addr, uintptr(r.extent.Size))
+		ccall.Call(supportFunc(table, "tenon_drop_thread_exits"), r.addr, uintptr(r.extent.Size))
 	}
 }
 
 // Errno returns the address of this thread's errno, or nil without a C library.
 func Errno() *int32 {
 	if location := errnoLocation(); location != 0 {
-		return (*int32)(Pointer(Call(location)))
+		return (*int32)(host.Pointer(ccall.Call(location)))
 	}
 	return nil
 }

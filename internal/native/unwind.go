@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"tenon/internal/link"
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
 
@@ -59,21 +61,23 @@ func (r *Region) addFrames() {
 
 // registerFrames leaves out a damaged table, as ld leaves it out of its index.
 func (r *Region) registerFrames() {
-	table := object.Frames{Format: Arch.Format, Addr: r.image.Frames}
+	table := object.Frames{Format: host.Arch.Format, Addr: r.image.Frames}
 	if table.Addr == 0 {
 		table.Addr = r.indexedFrames()
 	}
-	if table.Data = r.readable(table.Addr); unwinder.register != 0 && table.Describes(r.Addr(), r.extent.Size) {
+	table.Data = r.readable(table.Addr)
+	if unwinder.register != 0 && table.Describes(r.Addr(), r.extent.Size) {
 		r.frames = uintptr(table.Addr)
-		Call(unwinder.register, r.frames)
+		ccall.Call(unwinder.register, r.frames)
 	}
 }
 
 func (r *Region) removeFrames() {
 	unwinder.Lock()
 	defer unwinder.Unlock()
-	if delete(unwinder.waiting, r); r.frames != 0 && unwinder.deregister != 0 {
-		Call(unwinder.deregister, r.frames)
+	delete(unwinder.waiting, r)
+	if r.frames != 0 && unwinder.deregister != 0 {
+		ccall.Call(unwinder.deregister, r.frames)
 	}
 }
 
@@ -84,7 +88,7 @@ func (r *Region) indexedFrames() uint64 {
 	if len(index) < 8 || string(index[:2]) != usualStart {
 		return 0
 	}
-	return r.image.FrameIndex + 4 + uint64(int32(Arch.Uint32(index[4:])))
+	return r.image.FrameIndex + 4 + uint64(int32(host.Arch.Uint32(index[4:])))
 }
 
 // readable returns the memory from an address to the end of its segment, or nil.

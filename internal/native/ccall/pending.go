@@ -1,0 +1,28 @@
+package ccall
+
+import (
+	"errors"
+	"fmt"
+
+	"tenon/internal/link"
+	"tenon/internal/native/host"
+)
+
+// ErrPending is what a call to a function that is not there yet panics with.
+var ErrPending = errors.New("is still pending: no module or definition has supplied it")
+
+// Abort, if set, takes the place of that panic, for a C program, which has nobody to recover.
+var Abort func(error)
+
+// Trap returns where the stub of a pending function leads.
+func Trap() (uint64, error) { return uint64(callbackEntry), nil }
+
+// pendingCalled is what a call to Trap does. The name follows the stub's slot.
+func pendingCalled(slot uintptr) {
+	name := host.GoString(*(*uintptr)(host.Pointer(slot + host.WordSize)))
+	err := fmt.Errorf("tenon: call to %s, which %w", link.Display(name), ErrPending)
+	if Abort != nil {
+		Abort(err)
+	}
+	panic(err)
+}
