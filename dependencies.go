@@ -96,9 +96,10 @@ func (t *load) search(m *Module, id, fileName string) (Source, error) {
 	}
 	tried := make([]string, len(candidates))
 	for i, s := range candidates {
-		if tried[i] = text.Printable(s.name); s.exists() {
+		if s.exists() {
 			return s, nil
 		}
+		tried[i] = text.Printable(s.name)
 	}
 	return Source{}, notFound(tried)
 }

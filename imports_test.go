@@ -11,7 +11,7 @@ import (
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
 	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod", "flat", "stubs", ".",
-	"internal/native", "internal/native/ccall", "internal/native/host", "internal/memory", "internal/boot",
+	"internal/native", "internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/object", "internal/text", "internal/parallel",
 }
 

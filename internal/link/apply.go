@@ -58,9 +58,7 @@ func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 		w.late = lateSet{make([]LateImport, 0, len(p.stubs)), make(map[uint32]int, len(p.stubs))}
 	}
 	w.Symbols = newTable(p.tableSize.entries, p.tableSize.names)
-	if err := w.placeSymbols(); err != nil {
-		return nil, err
-	}
+	w.placeSymbols()
 	most := 0
 	for _, o := range p.objects {
 		most = max(most, len(o.ids))
@@ -246,7 +244,8 @@ func (w *writer) applySite(s *site) error {
 		if target.slot == 0 {
 			return object.ErrChanged
 		}
-		if addr = w.slotOf(target); w.Arch.SlotHoldsAddend && addend != 0 {
+		addr = w.slotOf(target)
+		if w.Arch.SlotHoldsAddend && addend != 0 {
 			return w.errorAt(s, "has the addend %d, which is not supported", s.Addend)
 		}
 	case arch.GOTBase:
@@ -263,7 +262,8 @@ func (w *writer) applySite(s *site) error {
 			w.staticTLS = append(w.staticTLS, reach{site: *s, section: *s.at})
 			return nil
 		}
-		if addr = w.tlsEntry(index); w.Arch.SlotHoldsAddend {
+		addr = w.tlsEntry(index)
+		if w.Arch.SlotHoldsAddend {
 			addend = 0
 		}
 	}

@@ -106,7 +106,8 @@ func (p *Plan) groupSections() error {
 			s.state, s.value, s.size = undefined, 0, 0
 			p.defineSynthetic(s)
 		case s.state == common:
-			if s.section = bssGroup; s.is(elf.STT_TLS) {
+			s.section = bssGroup
+			if s.is(elf.STT_TLS) {
 				s.section = tbssGroup
 			}
 			offset, ok := p.groups[s.section].add(s.size, s.value)

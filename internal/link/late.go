@@ -79,9 +79,8 @@ func (w *writer) deferSite(s *site) error {
 // trapStub is the addresses of a late import's stub, its two slots and its name.
 type trapStub struct{ stub, slot, name uint64 }
 
-// write makes the stub lead to the trap, and returns what its first slot holds.
-func (t trapStub) write(a *arch.Arch, memory []byte, base uint64, name string, trap func() (uint64, error)) (uint64, error) {
-	target, err := trap()
+// write makes the stub lead to the trap at target, and returns what its first slot holds.
+func (t trapStub) write(a *arch.Arch, memory []byte, base uint64, name string, target uint64) uint64 {
 	if code := memory[t.stub-base:][:a.StubSize]; a.Detour != nil {
 		target = a.Detour(code, t.stub, t.slot, target)
 	} else {
@@ -90,7 +89,7 @@ func (t trapStub) write(a *arch.Arch, memory []byte, base uint64, name string, t
 	copy(memory[t.name-base:], name)
 	a.PutWord(memory[t.slot-base:], target)
 	a.PutWord(memory[t.slot-base+uint64(a.WordSize()):], t.name)
-	return target, err
+	return target
 }
 
 // Edit replaces bytes of a module that may be running, if they still are Old: the

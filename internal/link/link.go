@@ -49,7 +49,7 @@ type Config struct {
 	// Trap is where a call to a late import leads until it is patched, through a
 	// thunk whose slot is followed by the address of the import's name. With zero,
 	// late imports get plain stubs.
-	Trap func() (uint64, error)
+	Trap func() uint64
 	// Movable makes an image that is moved after it is linked. Whatever holds an
 	// address is writable and listed in Image.Rebase, and any other absolute
 	// reference is an error.

@@ -45,15 +45,12 @@ type offsetStubs struct {
 	numbers map[offsetStub]uint32 // as in symbol.stub
 }
 
-func (w *writer) writeOffsetStubs() error {
+func (w *writer) writeOffsetStubs() {
 	for _, key := range w.offsetStubs.all {
 		s := w.symbols.all[key.symbol]
 		s.stub = w.offsetStubs.numbers[key]
-		if err := w.writeStub(key.symbol, &s, key.offset); err != nil {
-			return err
-		}
+		w.writeStub(key.symbol, &s, key.offset)
 	}
-	return nil
 }
 
 // branchTarget returns what a branch takes for S: addr if that will do, and otherwise

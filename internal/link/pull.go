@@ -81,7 +81,8 @@ func (p *Plan) pullMembers() error {
 			s := &p.symbols.all[q.wants[w-1].symbol]
 			next.taken = s.state == offered || s.state == common && initialises(m.Data, s.name)
 		}
-		if next.wants = 0; next.taken {
+		next.wants = 0
+		if next.taken {
 			if err := p.addObject(a.Path(m), m.Data, a.position); err != nil {
 				return err
 			}
@@ -130,7 +131,8 @@ func (q *pullQueue) add(index, symbol uint32) {
 	}
 	queued := m.wants != 0
 	q.wants = append(q.wants, want{symbol, m.wants})
-	if m.wants = uint32(len(q.wants)); queued {
+	m.wants = uint32(len(q.wants))
+	if queued {
 		return
 	}
 	next := turn{round: q.current.round, archive: m.archive, member: index}
@@ -138,7 +140,8 @@ func (q *pullQueue) add(index, symbol uint32) {
 	case next.archive < q.current.archive:
 		next.round++
 	case next.archive == q.current.archive:
-		if next.pass = q.current.pass; index < q.current.member {
+		next.pass = q.current.pass
+		if index < q.current.member {
 			next.pass++
 		}
 	}

@@ -242,9 +242,8 @@ func (r *relocator) deferSite(reloc object.Reloc, site LateSite) (standIn uint64
 		if r.stubs > r.stubsEnd || r.names+uint64(len(name)) >= r.namesEnd {
 			return 0, object.ErrChanged // since the room for it was counted
 		}
-		if _, err := (trapStub{r.base + stub, r.base + slot, r.base + r.names}).write(r.Arch, r.memory, r.base, name, r.config.Trap); err != nil {
-			return 0, err
-		}
+		trap := trapStub{r.base + stub, r.base + slot, r.base + r.names}
+		trap.write(r.Arch, r.memory, r.base, name, r.config.Trap())
 		r.names += uint64(len(name)) + 1
 		r.thunks[reloc.Symbol] = r.base + stub
 	}

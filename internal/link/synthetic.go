@@ -1,15 +1,11 @@
 package link
 
-import (
-	"debug/elf"
-)
+import "debug/elf"
 
 // placeSymbols turns each symbol's value into its address, and fills the GOT and
 // the stubs. A thread-local symbol's value becomes its offset in the block.
-func (w *writer) placeSymbols() error {
-	if err := w.writeOffsetStubs(); err != nil {
-		return err
-	}
+func (w *writer) placeSymbols() {
+	w.writeOffsetStubs()
 	for id := discardedLocal + 1; id < len(w.symbols.all); id++ {
 		s := &w.symbols.all[id]
 		kind := Variable
@@ -30,9 +26,7 @@ func (w *writer) placeSymbols() error {
 			s.value, kind = s.value-w.addrOf(tdataGroup), ThreadLocal
 		}
 		if s.stub != 0 {
-			if err := w.writeStub(uint32(id), s, 0); err != nil {
-				return err
-			}
+			w.writeStub(uint32(id), s, 0)
 		}
 		if s.slot != 0 {
 			w.putAddress(w.slotOf(s), uint32(id))
@@ -47,7 +41,6 @@ func (w *writer) placeSymbols() error {
 		w.putWord(w.Handle, w.Handle)
 		w.moves(w.Handle)
 	}
-	return nil
 }
 
 func (s *symbol) scope() Scope {
@@ -87,7 +80,7 @@ func (w *writer) moves(word uint64) {
 	}
 }
 
-func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
+func (w *writer) writeStub(id uint32, s *symbol, offset int64) {
 	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
 	target := s.value + uint64(offset)
 	w.Arch.Stub(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
@@ -98,9 +91,7 @@ func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
 	case s.state == late && w.config.Trap != nil:
 		name := w.addrOf(lateNamesGroup) + w.lateNamesUsed
 		w.lateNamesUsed += uint64(len(s.name)) + 1
-		if target, err = (trapStub{stub, slot, name}).write(w.Arch, w.memory, w.base, s.name, w.config.Trap); err != nil {
-			return err
-		}
+		target = trapStub{stub, slot, name}.write(w.Arch, w.memory, w.base, s.name, w.config.Trap())
 	}
 	w.putWord(slot, target)
 	if s.state == late {
@@ -109,5 +100,4 @@ func (w *writer) writeStub(id uint32, s *symbol, offset int64) (err error) {
 	if s.has(viaStub) {
 		s.value = stub
 	}
-	return nil
 }

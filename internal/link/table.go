@@ -176,7 +176,8 @@ func (t *Table) Lookup(name string) (Symbol, bool) {
 	// Most modules are asked for a few names, which is quicker without an index.
 	const scansPerIndex = 16
 	if t.lookups.Load() < scansPerIndex {
-		if t.lookups.Add(1); t.unread != nil {
+		t.lookups.Add(1)
+		if t.unread != nil {
 			return t.unread.lookup(name)
 		}
 		for i := range t.globals {

@@ -64,7 +64,8 @@ func (p *Plan) tlsKey(s *site) tlsKey {
 	}
 	switch s.operand {
 	case arch.TLSStatic:
-		if key.addend = 0; p.symbols.all[s.id].inImage() {
+		key.addend = 0
+		if p.symbols.all[s.id].inImage() {
 			key.symbol = plainLocal
 		}
 	case arch.TLSModule:

@@ -93,7 +93,8 @@ func (p *Plan) chooseWindow() error {
 		if target.state == imported && (target.has(viaStub) || p.config.IsCode != nil && p.config.IsCode(target.value)) {
 			target.flags |= viaStub
 			p.needStub(r.site.id)
-			if r.window = Anywhere; r.site.how.Base == arch.Zero {
+			r.window = Anywhere
+			if r.site.how.Base == arch.Zero {
 				r.window.High = uint64(r.site.how.Max)
 			}
 		}

@@ -1,15 +1,31 @@
 package memory
 
+//go:generate sh start/build.sh
+
 import (
-	"tenon/internal/boot"
+	"embed"
+
 	"tenon/internal/link"
+)
+
+//go:embed start/*.o
+var startObjects embed.FS
+
+// The symbols of start/start.c.
+const (
+	entrySymbol = "tenon_start"
+	trapSymbol  = "tenon_trap"
+	stepsSymbol = "tenon_steps"        // undefined: the table of calls, which ends with a null one
+	hookSymbol  = "tenon_pending_call" // undefined: a function that takes the name of a pending one
+	haltSymbol  = "tenon_halt"         // the hook where the host has none
 )
 
 // addStartCode links the start code, whose trap is needed from the first module on.
 // Its imports are late, since they are known only when an image is made.
 func (t *Target) addStartCode() error {
+	code, _ := startObjects.ReadFile("start/" + t.Arch.ID + ".o")
 	config := link.Config{Arch: t.Arch, PageSize: CodeAlign, Lookup: link.AllLate}
-	plan, err := link.NewPlan(config, []link.Input{{Name: "start code", Data: boot.Object(t.Arch)}})
+	plan, err := link.NewPlan(config, []link.Input{{Name: "start code", Data: code}})
 	if err != nil {
 		return err
 	}
@@ -21,15 +37,15 @@ func (t *Target) addStartCode() error {
 	if t.boot.image, err = plan.Apply(t.boot.bytes, t.boot.addr, nil); err != nil {
 		return err
 	}
-	return t.supplyStartCode(t.boot.bytes, boot.Hook, t.hook())
+	return t.supplyStartCode(t.boot.bytes, hookSymbol, t.hook())
 }
 
 // hook returns the function that is told of a call to a pending one.
 func (t *Target) hook() uint64 {
-	if addr, ok := t.defined(boot.Hook); ok {
+	if addr, ok := t.defined(hookSymbol); ok {
 		return addr
 	}
-	return t.bootSymbol(boot.Halt)
+	return t.bootSymbol(haltSymbol)
 }
 
 func (t *Target) bootSymbol(name string) uint64 {
@@ -38,7 +54,7 @@ func (t *Target) bootSymbol(name string) uint64 {
 }
 
 // Trap returns where a call to a pending function leads.
-func (t *Target) Trap() (uint64, error) { return t.bootSymbol(boot.Trap), nil }
+func (t *Target) Trap() uint64 { return t.bootSymbol(trapSymbol) }
 
 // supplyStartCode fills in one of the start code's imports, in its bytes or a copy.
 func (t *Target) supplyStartCode(code []byte, name string, addr uint64) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"tenon/internal/boot"
 	"tenon/internal/link"
 	"tenon/internal/object"
 )
@@ -29,7 +28,7 @@ type Image struct {
 
 // Image returns a copy of the memory, with an entry point that takes the steps.
 func (t *Target) Image(steps []Step) (Image, error) {
-	image := Image{Entry: t.bootSymbol(boot.Entry), PageSize: cmp.Or(t.PageSize, t.Arch.PageSize)}
+	image := Image{Entry: t.bootSymbol(entrySymbol), PageSize: cmp.Or(t.PageSize, t.Arch.PageSize)}
 	tableAt := object.AlignUp(t.regions[len(t.regions)-1].end(), image.PageSize)
 	table := t.stepTable(steps, tableAt)
 	end := tableAt + uint64(len(table))
@@ -53,7 +52,7 @@ func (t *Target) Image(steps []Step) (Image, error) {
 	last := link.Segment{Offset: tableAt - t.Base, Size: end - tableAt, Access: link.Write}
 	image.Segments = append(image.Segments, last)
 	code := image.Bytes[t.boot.addr-t.Base:]
-	err := errors.Join(t.supplyStartCode(code, boot.Steps, tableAt), t.supplyStartCode(code, boot.Hook, t.hook()))
+	err := errors.Join(t.supplyStartCode(code, stepsSymbol, tableAt), t.supplyStartCode(code, hookSymbol, t.hook()))
 	return image, err
 }
 

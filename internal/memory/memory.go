@@ -45,7 +45,8 @@ func New(m Config, defined func(name string) (addr uint64, ok bool)) (*Target, e
 	case m.Base%CodeAlign != 0:
 		return nil, fmt.Errorf("the base address %#x is not a multiple of %d", m.Base, CodeAlign)
 	case m.PageSize&(m.PageSize-1) != 0 || m.PageSize != 0 && m.PageSize < CodeAlign || m.PageSize > link.MaxAlign:
-		return nil, fmt.Errorf("the page size %d is not a power of two from %d to %d", m.PageSize, CodeAlign, link.MaxAlign)
+		return nil, fmt.Errorf("the page size %d is not a power of two from %d to %d",
+			m.PageSize, CodeAlign, link.MaxAlign)
 	case m.Call != nil && m.RAM == nil:
 		return nil, errors.New("a Memory with Call needs RAM")
 	}
@@ -97,7 +98,8 @@ func (t *Target) allocate(extent link.Extent, at uint64) (*Region, error) {
 		}
 	}
 	if !room.Holds(addr, extent.Size) {
-		return nil, fmt.Errorf("%d bytes at %#x do not fit in the memory from %#x to %#x", extent.Size, addr, room.Low, room.High)
+		return nil, fmt.Errorf("%d bytes at %#x do not fit in the memory from %#x to %#x",
+			extent.Size, addr, room.Low, room.High)
 	}
 	r := &Region{target: t, addr: addr, extent: extent}
 	if t.RAM != nil {

@@ -55,7 +55,8 @@ func carrier(own *Block, tls link.TLS) []byte {
 				w.PutWord(words[entry.Offset+word:], request.Offset)
 			}
 		case link.IndexedTLS:
-			entries = append(entries, object.Reloc{Offset: entry.Offset, Symbol: entry.Symbol, Type: host.Arch.Dynamic.TLSModule})
+			entry.Type = host.Arch.Dynamic.TLSModule
+			entries = append(entries, entry)
 			entry.Offset, entry.Type = entry.Offset+word, host.Arch.Dynamic.TLSOffset
 		}
 		entries = append(entries, entry)

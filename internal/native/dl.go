@@ -22,32 +22,23 @@ func (l library) lookup(name string) uintptr {
 		return 0
 	}
 	if bare, version, ok := strings.Cut(name, "@"); ok {
-		return ccall.Call(libc("dlvsym"), uintptr(l), uintptr(unsafe.Pointer(host.CString(bare))), uintptr(unsafe.Pointer(host.CString(version))))
+		return ccall.Call(libc("dlvsym"), uintptr(l),
+			uintptr(unsafe.Pointer(host.CString(bare))), uintptr(unsafe.Pointer(host.CString(version))))
 	}
 	return ccall.Call(host.Dlsym(), uintptr(l), uintptr(unsafe.Pointer(host.CString(name))))
 }
 
 // libcNames caches what tenon itself uses, and what shared objects do, which is much
 // the same for each. The C library never unloads what such a lookup has found.
-var libcNames struct {
-	sync.Mutex
-	known map[string]uintptr
-}
+var libcNames sync.Map
 
 func libc(name string) uintptr {
-	libcNames.Lock()
-	addr := libcNames.known[name]
-	libcNames.Unlock()
-	if addr != 0 {
-		return addr
+	if addr, ok := libcNames.Load(name); ok {
+		return addr.(uintptr)
 	}
-	if addr = library(0).lookup(name); addr != 0 {
-		libcNames.Lock()
-		defer libcNames.Unlock()
-		if libcNames.known == nil {
-			libcNames.known = map[string]uintptr{}
-		}
-		libcNames.known[strings.Clone(name)] = addr
+	addr := library(0).lookup(name)
+	if addr != 0 {
+		libcNames.Store(strings.Clone(name), addr)
 	}
 	return addr
 }

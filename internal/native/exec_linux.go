@@ -133,9 +133,9 @@ func flatten(steps []Step) (flat []step) {
 func runWithoutLibc(steps []Step, p *program) (status int) {
 	flat := flatten(steps)
 	for ; flat[0].function != 0; flat = flat[1:] {
-		result := int32(ccall.Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp))))
-		if flat[0].kind == CallForStatus && result != 0 {
-			status = int(result)
+		result := ccall.Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp)))
+		if flat[0].kind == CallForStatus && int32(result) != 0 {
+			status = int(int32(result))
 			break
 		}
 	}

@@ -61,17 +61,18 @@ func redirectSlots(path string, data []byte, bias uint64, functions map[string]u
 	for _, table := range dynamic.Relocs {
 		for i := range table.Len() {
 			r := table.At(i)
-			if r.Type != host.Arch.Dynamic.JumpSlot && r.Type != host.Arch.Dynamic.GlobalData || int(r.Symbol) >= dynamic.Symbols.Len() {
+			if r.Type != host.Arch.Dynamic.JumpSlot && r.Type != host.Arch.Dynamic.GlobalData ||
+				int(r.Symbol) >= dynamic.Symbols.Len() {
 				continue
 			}
 			addr, ok := functions[dynamic.Symbols.Name(dynamic.Symbols.At(int(r.Symbol)))]
 			if !ok {
 				continue
 			}
-			edit := link.Edit{Addr: bias + r.Offset, New: host.Arch.AppendWord(nil, addr)}
+			at, word := bias+r.Offset, host.Arch.AppendWord(nil, addr)
 			if relro == nil || r.Offset < relro.Addr || r.Offset >= (relro.Addr+relro.MemSize)&^(host.PageSize-1) {
-				copy(host.Bytes(uintptr(edit.Addr), uint64(host.WordSize)), edit.New)
-			} else if err := host.SwapPages(edit.Addr, edit.Addr+uint64(host.WordSize), link.Read, []link.Edit{edit}); err != nil {
+				copy(host.Bytes(uintptr(at), uint64(len(word))), word)
+			} else if err := host.SwapPages(link.Read, []link.Edit{{Addr: at, New: word}}); err != nil {
 				return err
 			}
 		}

@@ -32,17 +32,11 @@ type openLibrary struct {
 	path string
 }
 
-var opened struct {
-	sync.Mutex
-	byPath map[string]library
-}
+var opened sync.Map // libraries by path
 
 func openOnce(path string) (library, error) {
-	opened.Lock()
-	l, ok := opened.byPath[path]
-	opened.Unlock()
-	if ok {
-		return l, nil
+	if l, ok := opened.Load(path); ok {
+		return l.(library), nil
 	}
 	host.MakeRoomForLibrary()
 	if path == libstdcxx {
@@ -50,17 +44,11 @@ func openOnce(path string) (library, error) {
 		// once any thread has used the library's block, as a throw does.
 		systemTLS("_ZSt11__once_call", []string{path}, link.StaticTLS)
 	}
-	l, err := dlopen(path) // runs constructors, so not under the lock
+	l, err := dlopen(path)
 	if err != nil {
 		return 0, err
 	}
-	opened.Lock()
-	defer opened.Unlock()
-	if opened.byPath == nil {
-		opened.byPath = map[string]library{}
-	}
-	opened.byPath[path] = l
-	if path == libstdcxx {
+	if _, raced := opened.LoadOrStore(path, l); !raced && path == libstdcxx {
 		crashes.demangle = l.lookup("__cxa_demangle")
 	}
 	return l, nil
@@ -178,7 +166,8 @@ func IsCode(addr uint64) bool {
 	const function, indirect, wantSymbol = 2, 10, 1 // STT_FUNC, STT_GNU_IFUNC, RTLD_DL_SYMENT
 	dladdr1 := libc("dladdr1")
 	info, symbol := new([4]uintptr), new(uintptr)
-	if dladdr1 == 0 || ccall.Call(dladdr1, uintptr(addr), uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(symbol)), wantSymbol) == 0 {
+	if dladdr1 == 0 || ccall.Call(dladdr1, uintptr(addr), uintptr(unsafe.Pointer(info)),
+		uintptr(unsafe.Pointer(symbol)), wantSymbol) == 0 {
 		return false
 	}
 	if *symbol == 0 {

@@ -26,10 +26,11 @@ func (r *Region) Patch(edits []link.Edit) error {
 	slices.SortFunc(constant, func(a, b link.Edit) int { return cmp.Compare(b.Addr, a.Addr) })
 	for len(constant) > 0 {
 		access, n := r.extent.AccessAt(constant[0].Addr-r.Addr()), 1
-		for n < len(constant) && constant[n-1].Addr-constant[n].Addr <= host.PageSize && r.extent.AccessAt(constant[n].Addr-r.Addr()) == access {
+		for n < len(constant) && constant[n-1].Addr-constant[n].Addr <= host.PageSize &&
+			r.extent.AccessAt(constant[n].Addr-r.Addr()) == access {
 			n++
 		}
-		if err := host.SwapPages(constant[n-1].Addr, constant[0].Addr+uint64(len(constant[0].New)), access, constant[:n]); err != nil {
+		if err := host.SwapPages(access, constant[:n]); err != nil {
 			return err
 		}
 		constant = constant[n:]

@@ -3,6 +3,8 @@ package native
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"unsafe"
 
 	"tenon/internal/link"
 	"tenon/internal/native/ccall"
@@ -129,6 +131,18 @@ func (r *Region) seal(image *link.Image) error {
 	}
 	r.addFrames()
 	return r.protectAll(link.NoAccess)
+}
+
+// capabilities is glibc's __ifunc_arg_t: its size, AT_HWCAP and AT_HWCAP2.
+var capabilities = sync.OnceValue(func() *[3]uintptr {
+	const atHWCap, atHWCap2 = 16, 26
+	return &[3]uintptr{3 * host.WordSize, host.Auxiliary(atHWCap), host.Auxiliary(atHWCap2)}
+})
+
+// resolveIFunc returns the function that a resolver chooses. Only arm64's read the arguments.
+func resolveIFunc(resolver uintptr) uintptr {
+	const hasSecondArgument = 1 << (8*host.WordSize - 2)
+	return ccall.Call(resolver, capabilities()[1]|hasSecondArgument, uintptr(unsafe.Pointer(capabilities())))
 }
 
 func (r *Region) protectAll(access link.Access) error {

@@ -67,7 +67,8 @@ func (h *Handover) Restart(need *StaticTLSError) {
 	added := map[string]string{"GLIBC_TUNABLES": tlsTunable + "=" + strconv.FormatUint(s.room, 10)}
 	if s.align > usualAlign {
 		// A library that is there from the start raises the alignment for all.
-		path, file, err := host.MemoryFile("tenon_tls_align", carrier(&Block{symbol: "tenon_tls_align"}, link.TLS{Size: 1, Align: s.align}))
+		block := &Block{symbol: "tenon_tls_align"}
+		path, file, err := host.MemoryFile(block.symbol, carrier(block, link.TLS{Size: 1, Align: s.align}))
 		if err != nil {
 			return
 		}

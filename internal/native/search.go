@@ -15,7 +15,8 @@ import (
 var startupLibraries = []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}
 
 func systemDirs() []string {
-	return []string{"/usr/local/lib", "/usr/lib/" + host.Arch.Triplet, "/lib/" + host.Arch.Triplet, "/usr/lib64", "/usr/lib"}
+	triplet := host.Arch.Triplet
+	return []string{"/usr/local/lib", "/usr/lib/" + triplet, "/lib/" + triplet, "/usr/lib64", "/usr/lib"}
 }
 
 // IsRuntimeLibrary reports whether a soname is that of a library which a process can

@@ -92,12 +92,13 @@ func loadSupport(symbol string) (*link.Table, error) {
 		return nil, fmt.Errorf("%s is not available on %s", symbol, host.Arch.Name)
 	}
 	system := &Libraries{Permanent: true}
-	config := link.Config{Arch: host.Arch, PageSize: host.PageSize, ConstantsWithCode: true, Lookup: func(r link.Request) (link.Import, error) {
+	config := link.Config{Arch: host.Arch, PageSize: host.PageSize, ConstantsWithCode: true}
+	config.Lookup = func(r link.Request) (link.Import, error) {
 		if r.Name == "tenon_watch" {
 			return link.Import{Origin: link.Bound, Addr: uint64(uintptr(unsafe.Pointer(&crashes)))}, nil
 		}
 		return system.Lookup(r)
-	}}
+	}
 	plan, err := link.NewPlan(config, []link.Input{*member.Supply})
 	if err != nil {
 		return nil, err

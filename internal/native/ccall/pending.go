@@ -15,7 +15,7 @@ var ErrPending = errors.New("is still pending: no module or definition has suppl
 var Abort func(error)
 
 // Trap returns where the stub of a pending function leads.
-func Trap() (uint64, error) { return uint64(callbackEntry), nil }
+func Trap() uint64 { return uint64(callbackEntry) }
 
 // pendingCalled is what a call to Trap does. The name follows the stub's slot.
 func pendingCalled(slot uintptr) {

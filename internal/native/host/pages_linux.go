@@ -83,16 +83,22 @@ func PreferHugePages(addr uintptr, size uint64) {
 // ThreadID tells apart the goroutines that are locked to their threads.
 func ThreadID() int { return syscall.Gettid() }
 
+// Auxiliary returns an entry of the process's auxiliary vector, or 0.
+func Auxiliary(tag uintptr) uintptr {
+	auxv, _ := unix.Auxv()
+	for _, entry := range auxv {
+		if entry[0] == tag {
+			return entry[1]
+		}
+	}
+	return 0
+}
+
 // stackRoom returns the addresses that the main thread's stack may grow into.
 func stackRoom() link.Window {
 	const atExecFn, slack = 31, 64 << 20
-	auxv, _ := unix.Auxv()
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_STACK, &limit)
-	for _, entry := range auxv {
-		if top := uint64(entry[1]); entry[0] == atExecFn {
-			return link.Window{Low: top - min(top, min(limit.Cur, 1<<32)+slack), High: top}
-		}
-	}
-	return link.Window{}
+	top := uint64(Auxiliary(atExecFn))
+	return link.Window{Low: top - min(top, min(limit.Cur, 1<<32)+slack), High: top}
 }

@@ -20,6 +20,7 @@ func Protect(uintptr, uint64, link.Access) error        { return Available() }
 func Unmap(uintptr, uint64)                             {}
 func Populate(uintptr, uint64)                          {}
 func PreferHugePages(uintptr, uint64)                   {}
+func Auxiliary(uintptr) uintptr                         { return 0 }
 func stackRoom() link.Window                            { return link.Window{} }
 func MemoryFile(string, []byte) (string, int, error)    { return "", 0, Available() }
 func CloseFile(int)                                     {}

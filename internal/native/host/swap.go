@@ -2,10 +2,10 @@ package host
 
 import "tenon/internal/link"
 
-// SwapPages edits a copy of the pages from start to end, and moves it into their
+// SwapPages makes edits, sorted downwards, in a copy of their pages, and moves it into
 // place. They are never writable, and never missing for a thread that runs them.
-func SwapPages(start, end uint64, access link.Access, edits []link.Edit) error {
-	start &^= PageSize - 1
+func SwapPages(access link.Access, edits []link.Edit) error {
+	start, end := edits[len(edits)-1].Addr&^(PageSize-1), edits[0].Addr+uint64(len(edits[0].New))
 	size := (end - start + PageSize - 1) &^ (PageSize - 1)
 	fresh, err := Map(0, size, link.Write)
 	if err != nil {
