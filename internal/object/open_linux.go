@@ -49,7 +49,7 @@ func mapRegular(fd, size int, populate bool) (Mapping, bool) {
 	}
 	m, flags := Mapping{mapped: true}, syscall.MAP_PRIVATE
 	if populate && isShared(fd) {
-		m.File, populate = fd, false
+		m.File = fd
 	} else if populate && size <= largeFile {
 		flags |= syscall.MAP_POPULATE
 	}

@@ -11,7 +11,7 @@ import (
 // ErrPending is what a call to a function that is not there yet panics with.
 var ErrPending = errors.New("is still pending: no module or definition has supplied it")
 
-// Abort, if set, takes the place of that panic, for a C program, which has nobody to recover.
+// Abort may take the place of that panic, for a C program, which has nobody to recover.
 var Abort func(error)
 
 // Trap returns where the stub of a pending function leads.
