@@ -67,6 +67,10 @@ type Arch struct {
 	// IsBranch reports whether the PC-relative field at code[offset:] is that of
 	// a call or jump, on machines whose relocation types do not always tell.
 	IsBranch func(code []byte, offset uint64) bool
+	// DistanceAfter says what the field after some bytes is, if they end an instruction's opcode.
+	DistanceAfter func(code []byte) Distance
+	// TestsAddress reports whether code loads a relocation's address to compare it with zero.
+	TestsAddress func(code []byte, r object.Reloc) bool
 	// Refine returns the row for a field whose meaning depends on its instruction.
 	Refine func(code []byte, offset uint64, how *Reloc) *Reloc
 }

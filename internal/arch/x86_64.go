@@ -80,6 +80,9 @@ var X86_64 = &Arch{
 
 	Relax:    relaxX86_64,
 	IsBranch: isBranchX86,
+
+	DistanceAfter: distanceAfterX86,
+	TestsAddress:  testsAddressX86_64,
 }
 
 func relaxX86_64(code []byte, offset uint64, r object.Reloc, rewrite bool) (uint32, bool) {
@@ -103,11 +106,4 @@ func relaxX86_64(code []byte, offset uint64, r object.Reloc, rewrite bool) (uint
 		copy(old, direct[:])
 	}
 	return uint32(kind), true
-}
-
-// isBranchX86 recognises call, jmp and jcc. The byte before a data reference's
-// displacement is a ModRM byte of the form 00xxx101, which is none of these.
-func isBranchX86(code []byte, offset uint64) bool {
-	return offset >= 1 && code[offset-1]&0xfe == 0xe8 ||
-		offset >= 2 && code[offset-2] == 0x0f && code[offset-1]&0xf0 == 0x80
 }

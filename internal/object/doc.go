@@ -1,5 +1,5 @@
-// Package object reads and writes ELF files and ar archives, of either class
-// and byte order.
+// Package object reads, edits and writes ELF files and ar archives, of either
+// class and byte order.
 //
 // The reader copies nothing: section contents and names point into the bytes
 // it was given, and live only as long as those do. It treats the bytes as

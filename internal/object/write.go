@@ -39,35 +39,50 @@ func (w *Writer) Add(name string, header Section, data []byte) uint32 {
 // AddSymbols appends a symbol table and its names, and returns the table's
 // index. The symbols start with the null symbol, and the local ones come first.
 func (w *Writer) AddSymbols(symbols []Symbol, names Strings) uint32 {
-	data, locals := make([]byte, 0, len(symbols)*w.SymbolSize()), 0
-	for _, s := range symbols {
-		data = w.AppendSymbol(data, s)
-		if s.Bind() == elf.STB_LOCAL {
-			locals++
-		}
-	}
+	data, locals := w.encodeSymbols(symbols)
 	names.Add("")
 	strings := w.Add(".strtab", Section{Type: elf.SHT_STRTAB, Align: 1}, names)
 	return w.Add(".symtab", Section{
-		Type: elf.SHT_SYMTAB, Link: strings, Info: uint32(locals),
+		Type: elf.SHT_SYMTAB, Link: strings, Info: locals,
 		Align: uint64(w.WordSize()), EntrySize: uint64(w.SymbolSize()),
 	}, data)
 }
 
+func (f Format) encodeSymbols(symbols []Symbol) (data []byte, locals uint32) {
+	data = make([]byte, 0, len(symbols)*f.SymbolSize())
+	for _, s := range symbols {
+		data = f.AppendSymbol(data, s)
+		if s.Bind() == elf.STB_LOCAL {
+			locals++
+		}
+	}
+	return data, locals
+}
+
 // AddRelocs appends the REL or RELA table for section target.
 func (w *Writer) AddRelocs(target, symbols uint32, relocs []Reloc, rela bool) uint32 {
+	name, header := w.relocsSection(w.Sections[target-1].Name, target, symbols, rela)
+	return w.Add(name, header, w.encodeRelocs(relocs, rela, nil))
+}
+
+func (f Format) relocsSection(targetName string, target, symbols uint32, rela bool) (string, Section) {
 	prefix, kind := ".rel", elf.SHT_REL
 	if rela {
 		prefix, kind = ".rela", elf.SHT_RELA
 	}
-	data := make([]byte, 0, len(relocs)*w.RelocSize(rela))
-	for _, r := range relocs {
-		data = w.AppendReloc(data, r, rela)
-	}
-	return w.Add(prefix+w.Sections[target-1].Name, Section{
+	return prefix + targetName, Section{
 		Type: kind, Flags: elf.SHF_INFO_LINK, Link: symbols, Info: target,
-		Align: uint64(w.WordSize()), EntrySize: uint64(w.RelocSize(rela)),
-	}, data)
+		Align: uint64(f.WordSize()), EntrySize: uint64(f.RelocSize(rela)),
+	}
+}
+
+func (h *Header) encodeRelocs(relocs []Reloc, rela bool, symbols numbering) []byte {
+	data := make([]byte, 0, len(relocs)*h.RelocSize(rela))
+	for _, r := range relocs {
+		r.Symbol = symbols.of(r.Symbol)
+		data = h.AppendReloc(data, r, rela)
+	}
+	return data
 }
 
 // Bytes returns the file.

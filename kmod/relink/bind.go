@@ -52,7 +52,7 @@ func (b *binder) bind() (*kmod.Module, error) {
 	if err := b.apply(); err != nil {
 		return nil, err
 	}
-	return kmod.ParseModule(b.module.Path, b.bytes())
+	return kmod.ParseModule(b.module.Path, b.Bytes())
 }
 
 // open reads the module, and takes it back to how it was before it was ever bound.
@@ -66,8 +66,8 @@ func (b *binder) open() (err error) {
 	if b.file, err = parseFile(b.module.Path, b.module.ELF()); err != nil {
 		return err
 	}
-	if b.find(infoSection) == 0 || b.find(thisModuleSection) == 0 {
-		return b.errorf("has no %s section", infoSection)
+	if b.Find(infoSection) == 0 || b.Find(thisModuleSection) == 0 {
+		return b.Errorf("has no %s section", infoSection)
 	}
 	if b.hasPackedVersions() {
 		return refuse("version-records", "", "its %s is not a table of 64-byte records with one for module_layout", versionsSection)
@@ -83,9 +83,9 @@ func (b *binder) open() (err error) {
 func (b *binder) findUses() {
 	b.uses = map[uint32][]reference{}
 	for _, e := range b.record.Entries {
-		b.uses[b.globals[e.Name]] = nil
+		b.uses[b.Globals[e.Name]] = nil
 	}
-	for r := range b.references() {
+	for r := range b.References() {
 		if uses, ok := b.uses[r.Symbol]; ok {
 			b.uses[r.Symbol] = append(uses, r)
 		}
@@ -98,7 +98,8 @@ func (b *binder) addCRCs(wanted func(*entry) bool) map[string]bool {
 	var rows []row
 	for i := range b.record.Entries {
 		e := &b.record.Entries[i]
-		if names[e.Name] = true; e.CRC != nil && wanted(e) {
+		names[e.Name] = true
+		if e.CRC != nil && wanted(e) {
 			rows = append(rows, row{e.Name, uint64(*e.CRC)})
 		}
 	}
@@ -125,10 +126,10 @@ func (b *binder) apply() error {
 		if e.State != Bound && e.State != Null {
 			continue
 		}
-		index := b.define(e.Name, object.SectionAbsolute, e.Address)
+		index := b.Define(e.Name, object.SectionAbsolute, e.Address)
 		to := pointer{symbol: index}
 		if anchor != nil && !isOffset(e.Address) {
-			to = pointer{b.global(anchor.Name), int64(e.Address - anchor.Address)}
+			to = pointer{b.Global(anchor.Name), int64(e.Address - anchor.Address)}
 		}
 		address := to
 		if e.tested && e.State == Bound { // in case the code goes on to call what it has tested
@@ -136,7 +137,7 @@ func (b *binder) apply() error {
 		}
 		for _, r := range b.uses[index] {
 			e.Sites = append(e.Sites, site{placeOf(r), r.Addend})
-			if r.takesAddress() {
+			if takesAddress(r) {
 				r.Symbol, r.Addend = address.symbol, r.Addend+address.offset
 			} else {
 				r.Symbol, r.Addend = to.symbol, r.Addend+to.offset
@@ -166,7 +167,7 @@ func (b *binder) guard(printk string) error {
 	if err != nil || build.Version == "" {
 		return text.ErrorIn(b.target.name, "the guard needs the kernel's version string, which is %w without its image or headers", kmod.ErrUnavailable)
 	}
-	if slices.ContainsFunc(b.symbols, func(s symbol) bool { return strings.HasPrefix(s.name, "__cfi_") }) {
+	if slices.ContainsFunc(b.Symbols, func(s object.EditedSymbol) bool { return strings.HasPrefix(s.Name, "__cfi_") }) {
 		return refuse("no-guard", "Use exported symbols only.", "it was compiled with Clang's CFI, under which the kernel could not call the guard")
 	}
 	for _, name := range []string{namespaceSymbol, printk} {
@@ -174,8 +175,8 @@ func (b *binder) guard(printk string) error {
 		if err != nil {
 			return err
 		}
-		index := b.globals[name]
-		if _, flexible := b.uses[index]; export == nil || flexible || b.home(index) != nil {
+		index := b.Globals[name]
+		if _, flexible := b.uses[index]; export == nil || flexible || b.Home(index) != nil {
 			return refuse("no-guard", "", "the guard needs %s, which the kernel must export, and the module neither define nor declare weak", name)
 		}
 		if index == 0 { // otherwise the module's own CRC stands
@@ -201,7 +202,7 @@ func (b *binder) guard(printk string) error {
 
 // write returns the module as it now is, and the kernel's verdict.
 func (b *binder) write(quick bool) (*kmod.Module, kmod.Verdict, error) {
-	m, err := kmod.ParseModule(b.module.Path, b.bytes())
+	m, err := kmod.ParseModule(b.module.Path, b.Bytes())
 	if err != nil {
 		return nil, kmod.Verdict{}, err
 	}
@@ -212,13 +213,13 @@ func (b *binder) write(quick bool) (*kmod.Module, kmod.Verdict, error) {
 // finish returns the module if the kernel will take it.
 func (b *binder) finish() (*kmod.Module, error) {
 	// Split BTF suits one build only, unless it comes with the types that it builds on.
-	if build, _ := b.build(); b.options.DropBTF && b.find(".BTF.base") == 0 && !b.builtFor(build) {
-		b.remove(".BTF")
+	if build, _ := b.build(); b.options.DropBTF && b.Find(".BTF.base") == 0 && !b.builtFor(build) {
+		b.Remove(".BTF")
 	}
 	m, verdict, err := b.write(false)
 	isBTF := func(p kmod.Problem) bool { return p.Kind == "btf-mismatch" }
 	if b.options.DropBTF && slices.ContainsFunc(slices.Concat(verdict.Problems, verdict.Warnings), isBTF) {
-		b.remove(".BTF")
+		b.Remove(".BTF")
 		m, verdict, err = b.write(false)
 	}
 	if err != nil {

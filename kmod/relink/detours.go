@@ -1,8 +1,6 @@
 package relink
 
 import (
-	"debug/elf"
-
 	"tenon/internal/object"
 )
 
@@ -23,8 +21,8 @@ type detour struct {
 
 func (w *walk) detours() []detour {
 	var all []detour
-	for _, s := range w.sections {
-		switch s.name {
+	for _, s := range w.Sections {
+		switch s.Name {
 		case alternativesTable:
 			all = append(all, withoutEmpty(s, w.detoursOf(s))...)
 		case exceptionTable, jumpTable, staticCallTable:
@@ -39,9 +37,9 @@ func (w *walk) detoursOf(table *section) []detour {
 	var found []detour
 	relocs := w.parts[table].relocs
 	for i := 1; i < len(relocs); i++ {
-		first, second := reference{&relocs[i-1], table}, reference{&relocs[i], table}
+		first, second := reference{Reloc: &relocs[i-1], In: table}, reference{Reloc: &relocs[i], In: table}
 		from := w.target(first)
-		if second.Offset == first.Offset+4 && isRelative(second.Type) && from.in != nil && from.in.isCode() {
+		if second.Offset == first.Offset+4 && isRelative(second.Type) && from.in != nil && from.in.IsCode() {
 			found = append(found, detour{from, second})
 		}
 	}
@@ -51,13 +49,13 @@ func (w *walk) detoursOf(table *section) []detour {
 // withoutEmpty drops the alternatives that replace code with nothing, whose address is
 // that of the next replacement. Entries of 12 or 14 bytes end with the length.
 func withoutEmpty(table *section, all []detour) []detour {
-	if len(table.data) != 12*len(all) && len(table.data) != 14*len(all) {
+	if len(table.Data) != 12*len(all) && len(table.Data) != 14*len(all) {
 		return all
 	}
 	var kept []detour
 	for i, d := range all {
-		size := len(table.data) / len(all)
-		if table.data[(i+1)*size-1] != 0 {
+		size := len(table.Data) / len(all)
+		if table.Data[(i+1)*size-1] != 0 {
 			kept = append(kept, d)
 		}
 	}
@@ -69,20 +67,20 @@ func (w *walk) addDetours() {
 	for _, d := range w.detours() {
 		p := w.parts[d.from.in]
 		p.relocs = append(p.relocs, object.Reloc{
-			Offset: d.from.at, Type: uint32(elf.R_X86_64_64), Symbol: d.to.Symbol, Addend: d.to.Addend,
+			Offset: d.from.at, Type: machine.Word, Symbol: d.to.Symbol, Addend: d.to.Addend,
 		})
 	}
 }
 
 // cutFragments parts the sections that hold pieces of many functions, and no symbols.
 func (w *walk) cutFragments() {
-	for r := range w.references() {
+	for r := range w.References() {
 		to := w.target(r)
 		if to.in == nil {
 			continue
 		}
-		isReplacement := to.in.name == ".altinstr_replacement" && r.in.name == alternativesTable
-		isFeatureTest := to.in.name == ".altinstr_aux" && r.in.isCode()
+		isReplacement := to.in.Name == ".altinstr_replacement" && r.In.Name == alternativesTable
+		isFeatureTest := to.in.Name == ".altinstr_aux" && r.In.IsCode()
 		if isReplacement || isFeatureTest {
 			w.parts[to.in].cuts = append(w.parts[to.in].cuts, to.at)
 		}

@@ -14,9 +14,9 @@ import (
 var ordinarySections = []string{".data", ".rodata", ".init.data", ".init.rodata", ".exit.data", ".ref.data"}
 
 // isOrdinary reports whether the kernel leaves a section's contents to the module.
-func (s *section) isOrdinary() bool {
-	return s.isCode() || slices.ContainsFunc(ordinarySections, func(name string) bool {
-		return s.name == name || strings.HasPrefix(s.name, name+".")
+func isOrdinary(s *section) bool {
+	return s.IsCode() || slices.ContainsFunc(ordinarySections, func(name string) bool {
+		return s.Name == name || strings.HasPrefix(s.Name, name+".")
 	})
 }
 
@@ -38,11 +38,11 @@ var shallowTables = []string{
 // says, each with the section that it starts from.
 func (f *file) earlyImports() map[uint32]string {
 	w := newWalk(f)
-	for r := range f.references() {
-		if r.in.isOrdinary() {
+	for r := range f.References() {
+		if isOrdinary(r.In) {
 			continue
 		}
-		w.table = r.in.name
+		w.table = r.In.Name
 		w.touch(r)
 		w.enter(r)
 		w.finish()
@@ -52,7 +52,7 @@ func (f *file) earlyImports() map[uint32]string {
 
 // enter goes as far beyond a table's reference as the kernel may.
 func (w *walk) enter(r reference) {
-	switch table := r.in.name; {
+	switch table := r.In.Name; {
 	case table == "__param":
 		w.enterParameter(r)
 	case table == ".printk_index":
@@ -68,7 +68,7 @@ func (w *walk) enter(r reference) {
 
 // isEntryPoint is true of the two functions that only run once the guard has agreed.
 func (w *walk) isEntryPoint(r reference) bool {
-	name := w.symbols[r.Symbol].name
+	name := w.Symbols[r.Symbol].Name
 	return name == "init_module" || name == "cleanup_module"
 }
 
@@ -89,7 +89,7 @@ func (w *walk) enterAlternative(site spot) {
 
 // checkEarly refuses a symbol whose address the guard cannot protect.
 func (b *binder) checkEarly(e *entry) *refusal {
-	table := b.early()[b.globals[e.Name]]
+	table := b.early()[b.Globals[e.Name]]
 	if table == "" {
 		return nil
 	}

@@ -2,7 +2,6 @@ package relink
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"slices"
 	"sort"
@@ -32,14 +31,15 @@ func deriveLandings(image []byte) ([]byte, error) {
 	for at, data := uint64(0), f.Bytes(seals); at+4 <= uint64(len(data)); at += 4 {
 		sealed[seals.Addr+at+uint64(int32(f.Uint32(data[at:])))] = true
 	}
-	endbr := pieces().contents(".landing")[:4]
+	endbr := pieces().Contents(".landing")[:4]
 	table := make([]byte, 8)
 	for at, data := 0, f.Bytes(code); ; at += len(endbr) {
 		distance := bytes.Index(data[at:], endbr)
 		if distance < 0 {
 			return table, nil
 		}
-		if at += distance; !sealed[code.Addr+uint64(at)] {
+		at += distance
+		if !sealed[code.Addr+uint64(at)] {
 			table = binary.LittleEndian.AppendUint64(table, code.Addr+uint64(at))
 		}
 	}
@@ -54,8 +54,8 @@ func hasLanding(table []byte, address uint64) bool {
 // checkLanding refuses a pointer to a function that IBT will not let be called through
 // one. It lets a weak function's address be tested, since that is the only way to use it.
 func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
-	uses := b.uses[b.globals[e.Name]]
-	if !isFunction(s) || !slices.ContainsFunc(uses, reference.takesAddress) {
+	uses := b.uses[b.Globals[e.Name]]
+	if !isFunction(s) || !slices.ContainsFunc(uses, takesAddress) {
 		return nil
 	}
 	callable, err := b.callable(e, s.Address)
@@ -66,9 +66,9 @@ func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
 		return err
 	}
 	for _, r := range uses {
-		if r.takesAddress() && (!e.Weak || !r.testsAddress()) {
+		if takesAddress(r) && (!e.Weak || !testsAddress(r)) {
 			return refuse("sealed", "Call it directly, or point to a function of the module's that does.",
-				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.in.name, r.Offset)
+				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.In.Name, r.Offset)
 		}
 	}
 	e.tested = true
@@ -83,25 +83,11 @@ func isFunction(s kmod.Symbol) bool {
 }
 
 // takesAddress is false for a direct call or jump.
-func (r reference) takesAddress() bool {
-	if !r.in.isCode() || !isRelative(r.Type) || r.Offset == 0 || r.Offset > uint64(len(r.in.data)) {
-		return true
-	}
-	opcode := r.in.data[r.Offset-1]
-	return opcode != 0xe8 && opcode != 0xe9 && opcode&0xf0 != 0x80
+func takesAddress(r reference) bool {
+	code := r.In.Data
+	return !r.In.IsCode() || !isRelative(r.Type) || r.Offset > uint64(len(code)) || !machine.IsBranch(code, r.Offset)
 }
 
-// testsAddress recognises "mov $symbol, %reg" that "test %reg, %reg" soon follows.
-func (r reference) testsAddress() bool {
-	const wide, move, test, direct, soon = 0x48, 0xc7, 0x85, 0xc0, 48
-	code := r.in.data
-	if !r.in.isCode() || r.Type != uint32(elf.R_X86_64_32S) || r.Offset < 3 || r.Offset > uint64(len(code)) {
-		return false
-	}
-	prefix, opcode, operand := code[r.Offset-3], code[r.Offset-2], code[r.Offset-1]
-	if prefix&^1 != wide || opcode != move || operand&^7 != direct {
-		return false
-	}
-	high, low := prefix&1, operand&7
-	return bytes.Contains(code[r.Offset:min(r.Offset+soon, uint64(len(code)))], []byte{wide | high<<2 | high, test, direct | low<<3 | low})
+func testsAddress(r reference) bool {
+	return r.In.IsCode() && machine.TestsAddress(r.In.Data, *r.Reloc)
 }

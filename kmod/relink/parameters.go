@@ -21,11 +21,11 @@ const charpType = "param_ops_charp"
 func (w *walk) enterParameter(r reference) {
 	const size, nameAt, typeAt, argumentAt = 40, 0, 16, 32
 	switch field := r.Offset % size; {
-	case len(r.in.data)%size != 0:
+	case len(r.In.Data)%size != 0:
 		w.follow(r)
 	case field == nameAt:
 	case field == argumentAt:
-		w.enterArgument(r, w.importAt(spot{r.in, r.Offset - argumentAt + typeAt}))
+		w.enterArgument(r, w.importAt(spot{r.In, r.Offset - argumentAt + typeAt}))
 	default:
 		w.follow(r)
 	}
@@ -72,8 +72,8 @@ func (w *walk) enterArray(r reference) {
 // importAt names the import that a field points to, or is empty if it points to none.
 func (w *walk) importAt(field spot) string {
 	r, found := w.referenceAt(field)
-	if !found || r.Addend != 0 || w.home(r.Symbol) != nil {
+	if !found || r.Addend != 0 || w.Home(r.Symbol) != nil {
 		return ""
 	}
-	return w.symbols[r.Symbol].name
+	return w.Symbols[r.Symbol].Name
 }

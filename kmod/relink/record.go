@@ -135,11 +135,11 @@ func readOpenSS7(m *kmod.Module) (*record, error) {
 	entries := map[string]entry{}
 	for _, table := range []string{weakAbsoluteSection, weakVersionsSection, absoluteSection} {
 		for _, r := range f.rows(table) {
-			index := f.globals[r.name]
-			if r.name == "" || index == 0 || f.home(index) != nil {
+			index := f.Globals[r.name]
+			if r.name == "" || index == 0 || f.Home(index) != nil {
 				continue // no import
 			}
-			e, s := entries[r.name], f.symbols[index]
+			e, s := entries[r.name], f.Symbols[index]
 			e.Symbol = Symbol{Name: r.name, Weak: table != absoluteSection, State: Linked}
 			if table == weakVersionsSection {
 				e.Exported, e.CRC = true, new(uint32(r.value))
@@ -179,22 +179,22 @@ func (f *file) addRecord(r *record) error {
 	// They are allocated because eu-strip, which RPM runs, removes whatever is not.
 	header := object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC, Align: uint64(f.WordSize())}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		f.add(&section{name: name, data: f.encodeRows(tables[name]), Section: header})
+		f.Add(&section{Name: name, Data: f.encodeRows(tables[name]), Section: header})
 	}
 	r.Version = formatVersion
 	data, err := json.Marshal(r)
-	f.add(&section{name: recordSection, data: append(data, '\n'), Section: header})
+	f.Add(&section{Name: recordSection, Data: append(data, '\n'), Section: header})
 	return err
 }
 
 // placer returns a function that names a reference.
 func (f *file) placer() func(reference) place {
 	nth, count := map[*section]int{}, map[string]int{}
-	for _, s := range f.sections {
-		nth[s] = count[s.name]
-		count[s.name]++
+	for _, s := range f.Sections {
+		nth[s] = count[s.Name]
+		count[s.Name]++
 	}
-	return func(r reference) place { return place{r.in.name, nth[r.in], r.Offset, r.Type} }
+	return func(r reference) place { return place{r.In.Name, nth[r.In], r.Offset, r.Type} }
 }
 
 // unbind undoes all that binding did. The record's symbols are then undefined, and
@@ -207,12 +207,12 @@ func (f *file) unbind(r *record) error {
 	originals, names := map[place]original{}, map[string]bool{}
 	for i := range r.Entries {
 		e := &r.Entries[i]
-		if f.home(f.global(e.Name)) != nil {
-			return f.errorf("damaged section %s: it lists %s, which is no import", recordSection, text.Printable(e.Name))
+		if f.Home(f.Global(e.Name)) != nil {
+			return f.Errorf("damaged section %s: it lists %s, which is no import", recordSection, text.Printable(e.Name))
 		}
-		index := f.define(e.Name, object.SectionUndefined, 0)
+		index := f.Define(e.Name, object.SectionUndefined, 0)
 		if names[e.Name] = true; e.Weak {
-			f.symbols[index].Info = elf.ST_INFO(elf.STB_WEAK, f.symbols[index].Type())
+			f.Symbols[index].Info = elf.ST_INFO(elf.STB_WEAK, f.Symbols[index].Type())
 		}
 		for _, s := range e.Sites {
 			originals[s.place] = original{index, s.Addend}
@@ -220,21 +220,21 @@ func (f *file) unbind(r *record) error {
 		e.Sites = nil
 	}
 	placeOf := f.placer()
-	for ref := range f.references() {
+	for ref := range f.References() {
 		if o, ok := originals[placeOf(ref)]; ok {
 			ref.Symbol, ref.Addend = o.symbol, o.addend
 			delete(originals, placeOf(ref))
 		}
 	}
 	if len(originals) > 0 {
-		return f.errorf("it has been changed since it was prepared: %s cannot be found", text.Count(len(originals), "relocation"))
+		return f.Errorf("it has been changed since it was prepared: %s cannot be found", text.Count(len(originals), "relocation"))
 	}
 	for _, name := range f.removeGuard() {
 		names[name] = true
 	}
 	f.editVersions(names)
 	for _, name := range []string{recordSection, weakVersionsSection, absoluteSection, weakAbsoluteSection} {
-		f.remove(name)
+		f.Remove(name)
 	}
 	return nil
 }

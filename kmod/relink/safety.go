@@ -1,13 +1,10 @@
 package relink
 
 import (
-	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
 
-	"tenon/internal/arch"
-	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod"
 )
@@ -73,7 +70,7 @@ func (b *binder) locate(e *entry) (uint64, error) {
 }
 
 func (b *binder) isX86() bool {
-	return b.module.Machine() == arch.Describe(&object.Header{Format: object.Format{Is64: true}, Machine: elf.EM_X86_64})
+	return b.module.Machine() == machine.Name
 }
 
 // checkMap notices a System.map that another build has left beside the image, by tables

@@ -23,7 +23,7 @@ const (
 )
 
 func (f *file) rows(section string) (rows []row) {
-	for data := f.contents(section); len(data) >= rowSize; data = data[rowSize:] {
+	for data := f.Contents(section); len(data) >= rowSize; data = data[rowSize:] {
 		rows = append(rows, row{object.Strings(data[:rowSize]).At(uint32(f.WordSize())), f.Word(data)})
 	}
 	return rows
@@ -42,7 +42,7 @@ func (f *file) encodeRows(rows []row) (data []byte) {
 // hasPackedVersions recognises the variable-length records of Ubuntu's 6.2, by their
 // lack of a row that every module has.
 func (f *file) hasPackedVersions() bool {
-	return len(f.contents(versionsSection)) > 0 &&
+	return len(f.Contents(versionsSection)) > 0 &&
 		!slices.ContainsFunc(f.rows(versionsSection), func(r row) bool { return r.name == "module_layout" })
 }
 
@@ -52,22 +52,22 @@ func (f *file) editVersions(drop map[string]bool, add ...row) {
 	edit := func(rows []row) []row {
 		return append(slices.DeleteFunc(rows, func(r row) bool { return drop[r.name] }), add...)
 	}
-	if at := f.find(versionsSection); at != 0 {
-		f.sections[at].data = f.encodeRows(edit(f.rows(versionsSection)))
+	if at := f.Find(versionsSection); at != 0 {
+		f.Sections[at].Data = f.encodeRows(edit(f.rows(versionsSection)))
 	}
-	crcsAt, namesAt := f.find(extCRCsSection), f.find(extNamesSection)
+	crcsAt, namesAt := f.Find(extCRCsSection), f.Find(extNamesSection)
 	if crcsAt == 0 || namesAt == 0 {
 		return
 	}
-	crcs, names := f.sections[crcsAt], f.sections[namesAt]
+	crcs, names := f.Sections[crcsAt], f.Sections[namesAt]
 	var rows []row
-	for name := range strings.SplitSeq(object.View(names.data), "\x00") {
-		if at := 4 * len(rows); at+4 <= len(crcs.data) {
-			rows = append(rows, row{name, uint64(f.Uint32(crcs.data[at:]))})
+	for name := range strings.SplitSeq(object.View(names.Data), "\x00") {
+		if at := 4 * len(rows); at+4 <= len(crcs.Data) {
+			rows = append(rows, row{name, uint64(f.Uint32(crcs.Data[at:]))})
 		}
 	}
-	crcs.data, names.data = nil, nil
+	crcs.Data, names.Data = nil, nil
 	for _, r := range edit(rows) {
-		crcs.data, names.data = f.AppendUint32(crcs.data, uint32(r.value)), append(append(names.data, r.name...), 0)
+		crcs.Data, names.Data = f.AppendUint32(crcs.Data, uint32(r.value)), append(append(names.Data, r.name...), 0)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"tenon/internal/arch"
 	"tenon/internal/object"
 )
 
@@ -44,21 +45,21 @@ func (s spot) plus(offset uint64) spot { return spot{s.in, s.at + offset} }
 
 // bytes returns nil if there are not so many.
 func (s spot) bytes(count uint64) []byte {
-	if s.in == nil || s.at > uint64(len(s.in.data)) || count > uint64(len(s.in.data))-s.at {
+	if s.in == nil || s.at > uint64(len(s.in.Data)) || count > uint64(len(s.in.Data))-s.at {
 		return nil
 	}
-	return s.in.data[s.at:][:count]
+	return s.in.Data[s.at:][:count]
 }
 
 func newWalk(f *file) *walk {
 	w := &walk{file: f, parts: map[*section]*parts{}, imports: map[uint32]string{}}
-	for _, s := range f.sections {
+	for _, s := range f.Sections {
 		w.parts[s] = &parts{
-			cuts: []uint64{0, uint64(len(s.data))}, starts: map[uint64]bool{}, reached: map[uint64]bool{},
+			cuts: []uint64{0, uint64(len(s.Data))}, starts: map[uint64]bool{}, reached: map[uint64]bool{},
 		}
 	}
-	for r := range f.references() {
-		w.parts[r.in].relocs = append(w.parts[r.in].relocs, *r.Reloc)
+	for r := range f.References() {
+		w.parts[r.In].relocs = append(w.parts[r.In].relocs, *r.Reloc)
 	}
 	w.cutAtSymbols()
 	w.cutFragments()
@@ -69,11 +70,11 @@ func newWalk(f *file) *walk {
 }
 
 func (w *walk) cutAtSymbols() {
-	for i, s := range w.symbols {
-		p := w.parts[w.home(uint32(i))]
+	for i, s := range w.Symbols {
+		p := w.parts[w.Home(uint32(i))]
 		if p != nil && s.Size > 0 && (s.Type() == elf.STT_FUNC || s.Type() == elf.STT_OBJECT) {
 			p.cuts = append(p.cuts, s.Value, s.Value+s.Size)
-			p.starts[s.Value] = !strings.HasPrefix(s.name, "__pfx_")
+			p.starts[s.Value] = !strings.HasPrefix(s.Name, "__pfx_")
 		}
 	}
 }
@@ -97,8 +98,8 @@ func (p *parts) from(at uint64) []object.Reloc {
 }
 
 func (w *walk) target(r reference) spot {
-	to := spot{w.home(r.Symbol), w.symbols[r.Symbol].Value + uint64(r.Addend)}
-	if r.in.isCode() && isRelative(r.Type) {
+	to := spot{w.Home(r.Symbol), w.Symbols[r.Symbol].Value + uint64(r.Addend)}
+	if r.In.IsCode() && isRelative(r.Type) {
 		return to.plus(4) // from the end of the instruction
 	}
 	return to
@@ -112,12 +113,12 @@ func (w *walk) referenceAt(field spot) (reference, bool) {
 	if len(relocs) == 0 || relocs[0].Offset != field.at {
 		return reference{}, false
 	}
-	return reference{&relocs[0], field.in}, true
+	return reference{Reloc: &relocs[0], In: field.in}, true
 }
 
 // touch notes a reference if it is to an import, and goes no further.
 func (w *walk) touch(r reference) {
-	if w.home(r.Symbol) == nil {
+	if w.Home(r.Symbol) == nil {
 		w.imports[r.Symbol] = cmp.Or(w.imports[r.Symbol], w.table)
 	}
 }
@@ -134,15 +135,15 @@ func (w *walk) touchFields(structure spot, offsets ...uint64) {
 // follow has finish go through all that a reference leads to.
 func (w *walk) follow(r reference) {
 	w.touch(r)
-	if s := w.symbols[r.Symbol]; s.Type() != elf.STT_SECTION {
-		w.reach(spot{w.home(r.Symbol), s.Value})
+	if s := w.Symbols[r.Symbol]; s.Type() != elf.STT_SECTION {
+		w.reach(spot{w.Home(r.Symbol), s.Value})
 	}
 	w.reach(w.target(r))
 }
 
 // reach leaves tables alone, since each is entered by its own rule.
 func (w *walk) reach(s spot) {
-	if s.bytes(1) == nil || !s.in.isOrdinary() {
+	if s.bytes(1) == nil || !isOrdinary(s.in) {
 		return
 	}
 	p := w.parts[s.in]
@@ -164,9 +165,9 @@ func (w *walk) finish() {
 func (w *walk) visit(v part) {
 	relocs := w.parts[v.in].from(v.start)
 	for i := 0; i < len(relocs) && relocs[i].Offset < v.end; i++ {
-		w.follow(reference{&relocs[i], v.in})
+		w.follow(reference{Reloc: &relocs[i], In: v.in})
 	}
-	if v.in.isCode() {
+	if v.in.IsCode() {
 		w.visitBranches(v)
 	}
 }
@@ -174,19 +175,21 @@ func (w *walk) visit(v part) {
 // visitBranches finds the calls, jumps and addresses within a section, which have no relocations.
 // It decodes no instructions, and takes any bytes for one that could be.
 func (w *walk) visitBranches(v part) {
-	p, code := w.parts[v.in], v.in.data
+	p, code := w.parts[v.in], v.in.Data
 	for at := v.start + 1; at < v.end; at++ {
-		near := spot{v.in, at + 1 + uint64(int8(code[at]))}
-		if isShortJump(code[at-1]) && w.mayStartFunction(near) {
-			w.reach(near)
+		kind := machine.DistanceAfter(code[v.start:at])
+		if kind == arch.ShortJump {
+			if near := (spot{v.in, at + 1 + uint64(int8(code[at]))}); w.mayStartFunction(near) {
+				w.reach(near)
+			}
+			continue
 		}
-		isJump := endsInLongJump(code[v.start:at])
-		if !isJump && !isCallOrAddress(code[at-1]) || at+4 > v.end || p.isRelocated(at) {
+		if kind == arch.NoDistance || at+4 > v.end || p.isRelocated(at) {
 			continue
 		}
 		distance := int32(binary.LittleEndian.Uint32(code[at:]))
 		far := spot{v.in, at + 4 + uint64(distance)}
-		if isJump || w.mayStartFunction(far) { // assembly may jump into the middle of a function
+		if kind == arch.LongJump || w.mayStartFunction(far) { // assembly may jump into the middle of a function
 			w.reach(far)
 		}
 	}
@@ -209,19 +212,4 @@ func (w *walk) mayStartFunction(s spot) bool {
 	start, _ := p.around(s.at)
 	_, named := p.starts[start]
 	return p.starts[s.at] || !named && len(p.starts) > 0
-}
-
-func isShortJump(opcode byte) bool { return opcode == 0xeb || opcode&0xf0 == 0x70 }
-
-// isCallOrAddress recognises a call's opcode, and the ModRM byte of an operand relative to %rip.
-func isCallOrAddress(b byte) bool { return b == 0xe8 || b&0xc7 == 0x05 }
-
-// endsInLongJump recognises the opcode of a jump with a 32-bit distance.
-func endsInLongJump(code []byte) bool {
-	last := len(code) - 1
-	return code[last] == 0xe9 || last > 0 && code[last-1] == 0x0f && code[last]&0xf0 == 0x80
-}
-
-func isRelative(kind uint32) bool {
-	return kind == uint32(elf.R_X86_64_PC32) || kind == uint32(elf.R_X86_64_PLT32)
 }
