@@ -13,7 +13,7 @@ import (
 func TestAuditCatchesFaults(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "clang-19")
-	b, err := newBuilder(Options{Target: "x86_64-linux-gnu", Compiler: "clang-19"})
+	b, err := newBuilder(t.Context(), Options{Target: "x86_64-linux-gnu", Compiler: "clang-19"})
 	if err == nil {
 		err = b.readInputs([]string{"testdata/cases/automatic.c"})
 	}

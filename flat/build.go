@@ -2,6 +2,7 @@ package flat
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -45,6 +46,7 @@ const maxImageSize = 256 << 20
 type builder struct {
 	Options
 	*target
+	ctx context.Context // stops the compiler
 	// name stands for the plugin in messages.
 	name   string
 	inputs []link.Input
@@ -58,15 +60,16 @@ func (b *builder) notef(format string, args ...any) {
 	b.notes = append(b.notes, fmt.Sprintf(format, args...))
 }
 
-func newBuilder(options Options) (b *builder, err error) {
-	b = &builder{Options: options}
+func newBuilder(ctx context.Context, options Options) (b *builder, err error) {
+	b = &builder{Options: options, ctx: ctx}
 	if b.target, err = findTarget(b.Target); err != nil {
 		return nil, err
 	}
 	if b.Context, err = ParseContext(string(cmp.Or(b.Context, User))); err != nil {
 		return nil, err
 	}
-	if b.PageSize = cmp.Or(b.PageSize, b.pageSize); b.PageSize&(b.PageSize-1) != 0 || b.PageSize < 4<<10 || b.PageSize > 2<<20 {
+	b.PageSize = cmp.Or(b.PageSize, b.pageSize)
+	if b.PageSize&(b.PageSize-1) != 0 || b.PageSize < 4<<10 || b.PageSize > 2<<20 {
 		return nil, fmt.Errorf("the page size is %d, expected a power of two from 4096 to 2097152", b.PageSize)
 	}
 	return b, nil
@@ -74,8 +77,13 @@ func newBuilder(options Options) (b *builder, err error) {
 
 // Build makes an image from C and assembly sources (.c, .S and .s), ELF objects
 // and archives. The same inputs and compiler give the same bytes.
-func Build(options Options, files ...string) (image *Image, err error) {
-	b, err := newBuilder(options)
+func Build(options Options, files ...string) (*Image, error) {
+	return BuildContext(context.Background(), options, files...)
+}
+
+// BuildContext is [Build], but once ctx is done it kills the compiler and returns ctx's error.
+func BuildContext(ctx context.Context, options Options, files ...string) (image *Image, err error) {
+	b, err := newBuilder(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +179,8 @@ func (b *builder) readInputs(files []string) error {
 	var sources []*link.Input
 	for i, path := range files {
 		in := &b.inputs[i]
-		if in.Name = path; isSource(path) {
+		in.Name = path
+		if isSource(path) {
 			sources = append(sources, in)
 			continue
 		}

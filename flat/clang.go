@@ -33,7 +33,8 @@ func (b *builder) findClang() (err error) {
 			return nil
 		}
 	}
-	return errors.New("sources need clang, and the PATH has neither clang nor clang-NN; install it, or name it with --cc")
+	return errors.New("sources need clang, and the PATH has neither clang nor clang-NN; " +
+		"install it, or name it with Options.Compiler")
 }
 
 // blameOldClang adds to an error, which may be nil, that the compiler is too old for the
@@ -42,10 +43,11 @@ func (b *builder) blameOldClang(err error) error {
 	if err == nil || b.clang == "" || !b.needsNewClang {
 		return err
 	}
-	said, _ := exec.Command(b.clang, "-dumpversion").Output()
+	said, _ := exec.CommandContext(b.ctx, b.clang, "-dumpversion").Output()
 	major, _, _ := strings.Cut(string(said), ".")
 	if version, unknown := strconv.Atoi(major); unknown == nil && version < newClang {
-		return fmt.Errorf("%w\n%s is version %d, and %s needs clang %d or later for all but simple code. Install one, or name it with --cc",
+		return fmt.Errorf("%w\n%s is version %d, and %s needs clang %d or later for all but simple code. "+
+			"Install one, or name it with Options.Compiler",
 			err, text.Printable(filepath.Base(b.clang)), version, b.triple, newClang)
 	}
 	return err

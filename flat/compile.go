@@ -3,6 +3,7 @@ package flat
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,12 @@ const (
 
 // Compile compiles one source as [Build] would, and returns an ELF object for it.
 func Compile(options Options, source string) ([]byte, error) {
-	b, err := newBuilder(options)
+	return CompileContext(context.Background(), options, source)
+}
+
+// CompileContext is [Compile], but once ctx is done it kills the compiler and returns ctx's error.
+func CompileContext(ctx context.Context, options Options, source string) ([]byte, error) {
+	b, err := newBuilder(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +80,9 @@ func (b *builder) compileAll(sources []*link.Input) (err error) {
 
 	messages, failures := make([]bytes.Buffer, len(sources)), make([]error, len(sources))
 	parallel.For(len(sources), func(i int) { sources[i].Data, failures[i] = c.compile(sources[i].Name, &messages[i]) })
+	if err := b.ctx.Err(); err != nil {
+		return err
+	}
 	for i, source := range sources {
 		said := strings.ReplaceAll(messages[i].String(), c.dir+string(filepath.Separator), "")
 		if failures[i] != nil {
@@ -127,7 +136,8 @@ func (c *compiler) run(source string, debug bool, messages *bytes.Buffer) ([]byt
 	}
 	flags := c.flags
 	if filepath.Ext(source) == ".c" {
-		if flags = slices.Concat(flags, []string{"-include", filepath.Join(c.dir, stampHeader)}); debug {
+		flags = slices.Concat(flags, []string{"-include", filepath.Join(c.dir, stampHeader)})
+		if debug {
 			flags = append(flags, strings.Fields(debugFlags)...)
 		}
 		if c.retarget != nil {
@@ -139,7 +149,8 @@ func (c *compiler) run(source string, debug bool, messages *bytes.Buffer) ([]byt
 
 // command returns a run of clang that writes to its standard output.
 func (c *compiler) command(messages io.Writer, triple string, flags ...[]string) *exec.Cmd {
-	cmd := exec.Command(c.clang, append([]string{"--target=" + triple, "-o", "-"}, slices.Concat(flags...)...)...)
+	args := append([]string{"--target=" + triple, "-o", "-"}, slices.Concat(flags...)...)
+	cmd := exec.CommandContext(c.ctx, c.clang, args...)
 	// __DATE__ and __TIME__ must not change the image.
 	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+cmp.Or(os.Getenv("SOURCE_DATE_EPOCH"), "0"))
 	cmd.Stderr = messages

@@ -71,7 +71,8 @@ func TestHeaderRules(t *testing.T) {
 		return testenv.Write(t, "p.c", []byte("#include <"+strings.Join(names, ">\n#include <")+">\nvoid dyncode_entry(void) {}"))
 	}
 	eachTarget(t, func(t *testing.T, target string) {
-		refusal(t, flat.Options{Target: target}, `kernel.h> is for kernel context; build with --context kernel`, including("neverc/dyncode/kernel.h"))
+		refusal(t, flat.Options{Target: target}, `kernel.h> is for kernel context; build with Options.Context kernel`,
+			including("neverc/dyncode/kernel.h"))
 		build(t, flat.Options{Target: target}, including("stdio.h", "string.h", "stdlib.h", "stddef.h", "stdint.h"))
 
 		kernel := flat.Options{Target: target, Context: flat.Kernel, CompilerFlags: []string{"-I/usr/include"}}

@@ -73,7 +73,7 @@ func (b *builder) checkImports(l *linked) (err error) {
 		err = b.refuse(l, helpers, "would do arithmetic that tenon does not supply", advice)
 	case len(misplaced) > 0:
 		err = notOfferedError{b.refuse(l, misplaced, "can only come from a kernel",
-			"Build with --context kernel, or name what the host does offer with --exports.")}
+			"Build with Options.Context kernel, or name what the host does offer with Options.Exports.")}
 	case len(missing) > 0:
 		err = notOfferedError{b.refuse(l, missing, "cannot be found among the host's exports",
 			"Define what is missing, or declare it weak and test it before use.")}

@@ -34,13 +34,14 @@ func rulesFor(context Context) headerRules {
 		return headerRules{
 			own:     []string{kernelHeader, "stdlib.h", "string.h"},
 			refused: []string{"windows.h", "Windows.h", "unistd.h", "fcntl.h", "sys/stat.h", "sys/mman.h"},
-			reason:  "is for programs, and this is kernel context; declare what the host offers, or build with --context user",
+			reason: "is for programs, and this is kernel context; " +
+				"declare what the host offers, or build with Options.Context user",
 		}
 	}
 	return headerRules{
 		own:     []string{"stdio.h", "stdlib.h", "string.h"},
 		refused: []string{kernelHeader},
-		reason:  "is for kernel context; build with --context kernel",
+		reason:  "is for kernel context; build with Options.Context kernel",
 	}
 }
 

@@ -16,6 +16,9 @@ const stampPrefix = "tenon flat "
 
 func (b *builder) stamp() string { return "--target " + b.triple + " --context " + string(b.Context) }
 
+// asOptions words a stamp for a message.
+var asOptions = strings.NewReplacer("--target", "Options.Target", "--context", "Options.Context").Replace
+
 // stampHeader is put ahead of each C source, and holds stampSource.
 const stampHeader = "stamp.h"
 
@@ -31,13 +34,13 @@ func (b *builder) checkStamps(files iter.Seq[*object.File]) error {
 		comment := object.View(f.Bytes(f.Section(".comment")))
 		for line := range strings.SplitSeq(comment, "\x00") {
 			if stamp, ok := strings.CutPrefix(line, stampPrefix); ok && stamp != b.stamp() {
-				return f.Errorf("compiled with %s, expected %s", text.Printable(stamp), b.stamp())
+				return f.Errorf("compiled with %s, expected %s", asOptions(text.Printable(stamp)), asOptions(b.stamp()))
 			}
 		}
 		if needsFlags && comment != "" && !strings.Contains(comment, stampPrefix) {
 			needsFlags = false
-			b.notef("%s was not compiled by tenon, so nothing shows that it suits %s; tenon flat -c makes objects that do",
-				text.Printable(f.Name), b.stamp())
+			b.notef("%s was not compiled by tenon, so nothing shows that it suits %s; flat.Compile makes objects that do",
+				text.Printable(f.Name), asOptions(b.stamp()))
 		}
 	}
 	return nil

@@ -32,7 +32,8 @@ func (c *compiler) runThroughIR(flags []string, source string, messages *bytes.B
 		module, err = parseIR(string(ir))
 	}
 	if err == nil {
-		if c.retarget(module); !module.restoresX18 {
+		c.retarget(module)
+		if !module.restoresX18 {
 			_, _ = io.WriteString(input, module.String()) // Wait says why it stopped reading
 		}
 	}

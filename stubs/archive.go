@@ -159,7 +159,8 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 		}
 		if table == nil {
 			if b.options.SyscallHeader == "" {
-				return f.at.errorf("the system call %v needs a number; name a syscall.h or unistd.h with --syscall-header", f)
+				return f.at.errorf("the system call %v needs a number; "+
+					"name a syscall.h or unistd.h with Options.SyscallHeader", f)
 			}
 			if table, err = readSyscalls(b.options, b.machine); err != nil {
 				return err

@@ -39,7 +39,8 @@ func readSyscalls(o *Options, m *machine) (*syscallTable, error) {
 	case "":
 		t.abi = t.impliedABI(o.Backend, m)
 		if t.abi == "" {
-			return nil, fmt.Errorf("%s does not show whether it is for Linux or FreeBSD; say which with --syscall-abi", t.header)
+			return nil, fmt.Errorf("%s does not show whether it is for Linux or FreeBSD; "+
+				"say which with Options.SyscallABI", t.header)
 		}
 	default:
 		return nil, fmt.Errorf("unknown system call convention %s; there are linux and freebsd", brief(t.abi))

@@ -15,8 +15,19 @@ import (
 func printError(err error)  { printDiagnostic(errorPrefix(), err.Error()) }
 func printNote(note string) { printDiagnostic("tenon:", note) }
 
+// asFlags turns the options that a library's message names into the flags that set them.
+var asFlags = strings.NewReplacer(
+	"Options.Compiler", "--cc",
+	"Options.Context", "--context",
+	"Options.Exports", "--exports",
+	"Options.Target", "--target",
+	"Options.SyscallABI", "--syscall-abi",
+	"Options.SyscallHeader", "--syscall-header",
+	"flat.Compile", "tenon flat -c",
+).Replace
+
 func printDiagnostic(prefix, message string) {
-	lines := strings.Split(strings.TrimSuffix(message, "\n"), "\n")
+	lines := strings.Split(strings.TrimSuffix(asFlags(message), "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = text.Printable(line)
 	}
