@@ -2,6 +2,7 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	"tenon/internal/testenv/must"
 
@@ -12,22 +13,16 @@ import (
 
 func init() { suites["call"] = benchCall }
 
-const callSource = `
-long add(long a, long b) { return a + b; }
-double measure(const char *s, double x) { return *s * x; }
-long many(char *a, long m, char *b, long n, char *c, long o, long p, long q) { return a[m] + b[n] + c[o] + p + q; }
-long variadic(long n, ...) { return n; }
-long repeat(long (*f)(long, long), long n) { long sum = 0; while (n--) sum = f(sum, 1); return sum; }`
-
 // benchCall reports the time of a thousand calls, so µs read as ns per call.
 func benchCall(b *bench) {
 	l := must.Get(tenon.New())
 	defer l.Close()
-	m := must.Get(l.Load(b.compile("call.o", "-c", b.write("call.c", []byte(callSource)))))
+	m := must.Get(l.Load(b.compile("call.o", "-c", inRepository("bench/cgocall/callee.c"))))
+	run("env", "CGO_ENABLED=1", "go", "build", "-C", inRepository("bench/cgocall"), "-o", b.path("cgocall"))
 	const n = callsPerRound
 
 	add := must.Get(m.Func("add"))
-	raceCalls(b, "Func.Call", func() {
+	raceCalls(b, "Func.Call", "add", func() {
 		for i := range uintptr(n) {
 			add.Call(i, 2)
 		}
@@ -36,7 +31,7 @@ func benchCall(b *bench) {
 			purego.SyscallN(add.Addr(), i, 2)
 		}
 	})
-	b.limit("allocations in Func.Call", testing.AllocsPerRun(n, func() { add.Call(1, 2) }), 0, "")
+	b.limit("allocations in Func.Call", testing.AllocsPerRun(n, func() { add.Call(1, 2) }), 0, "a call")
 
 	raceBind(b, m, "integers", "add", func(f func(int, int) int) { f(1, 2) })
 	raceBind(b, m, "string and float", "measure", func(f func(string, float64) float64) { f("tenon", 2) })
@@ -48,14 +43,35 @@ func benchCall(b *bench) {
 
 	sum := func(a, b int) int { return a + b }
 	repeat, ours, theirs := must.Get(m.Func("repeat")), must.Get(l.Callback(sum)), purego.NewCallback(sum)
-	raceCalls(b, "callback", func() { repeat.Call(ours, n) }, "purego.NewCallback", func() { repeat.Call(theirs, n) })
+	raceCalls(b, "callback", "repeat", func() { repeat.Call(ours, n) },
+		"purego.NewCallback", func() { repeat.Call(theirs, n) })
 }
 
 const callsPerRound = 1000
 
-func raceCalls(b *bench, name string, ours func(), peer string, theirs func()) {
-	t := medians(501, timed(ours), timed(theirs))
+func raceCalls(b *bench, name, function string, ours func(), peer string, theirs func()) {
+	trials := []trial{meanOfRounds(ours), meanOfRounds(theirs)}
+	if function != "variadic" { // which cgo cannot call
+		trials = append(trials, selfTimed(b.path("cgocall"), function))
+	}
+	t := medians(15, trials...)
 	b.compare("1,000 x "+name, t[0], peer, t[1], 2)
+	if len(t) > 2 {
+		b.compare("1,000 x "+name, t[0], "cgo", t[2], 0)
+	}
+}
+
+// meanOfRounds times a round as cgocall does.
+func meanOfRounds(round func()) trial {
+	const rounds = 100
+	return func() time.Duration {
+		round()
+		start := time.Now()
+		for range rounds {
+			round()
+		}
+		return time.Since(start) / rounds
+	}
 }
 
 func raceBind[F any](b *bench, m *tenon.Module, label, name string, call func(F)) {
@@ -69,5 +85,5 @@ func raceBind[F any](b *bench, m *tenon.Module, label, name string, call func(F)
 			}
 		}
 	}
-	raceCalls(b, "Bind, "+label, round(ours), "purego.RegisterFunc", round(theirs))
+	raceCalls(b, "Bind, "+label, name, round(ours), "purego.RegisterFunc", round(theirs))
 }

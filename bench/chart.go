@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 )
 
 // chart draws each comparison as a bar from 1x, on a logarithmic scale.
-func chart(results []result) []byte {
+func chart(lines []*line) []byte {
+	results := slices.DeleteFunc(slices.Clone(lines), func(l *line) bool { return l.peer == "" })
 	const (
 		width, top, row = 900, 52, 17
 		labels          = 440 // where the text ends
@@ -24,8 +26,9 @@ func chart(results []result) []byte {
 			x(ratio), top-6, height-6, x(ratio), top-10, ratio)
 	}
 	for i, r := range results {
-		y, end, colour := top+i*row, x(r.ratio()), "#2a6fb0"
-		if r.ratio() < r.target {
+		ratio := median(r.values)
+		y, end, colour := top+i*row, x(ratio), "#2a6fb0"
+		if ratio < r.target {
 			colour = "#d1662b"
 		}
 		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s <tspan fill="#666">vs %s</tspan></text>`,
@@ -34,7 +37,7 @@ func chart(results []result) []byte {
 		if r.target > 0 {
 			svg = fmt.Appendf(svg, `<path d="M%.1f %d v14" stroke="#000" stroke-width="1.5"/>`, x(r.target), y-1)
 		}
-		svg = fmt.Appendf(svg, `<text x="%.1f" y="%d">%.3gx</text>`+"\n", max(end, even, x(r.target))+5, y+10, r.ratio())
+		svg = fmt.Appendf(svg, `<text x="%.1f" y="%d">%.3gx</text>`+"\n", max(end, even, x(r.target))+5, y+10, ratio)
 	}
 	return append(svg, "</svg>\n"...)
 }

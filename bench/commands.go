@@ -28,6 +28,6 @@ func benchCommands(b *bench) {
 		}
 		t := medians(11, wall(command, "inspect", path), wall("nm", nm...), timed(func() { must.Get(tenon.Inspect(tenon.File(path))) }))
 		b.compare("tenon inspect: "+name, t[0], "GNU nm", t[1], 0)
-		b.note("the same, through tenon.Inspect", t[2])
+		b.note("tenon.Inspect: "+name, t[2])
 	}
 }

@@ -53,7 +53,7 @@ func (b *bench) flatFromObjects(tenon, name, source string, archives ...string) 
 		timed(func() { lld(); objcopy() }),
 		timed(func() { must.Get(flat.Build(flat.Options{Target: flatTarget}, inputs...)) }))
 	b.compare("from objects, "+name, t[0], "ld.lld and objcopy", t[1], 2)
-	b.note("  through the Go API", t[2])
+	b.note("flat.Build, "+name, t[2])
 }
 
 // flatCall times one loop in an image, and in a program, where each call is one

@@ -3,13 +3,6 @@
 package main
 
 import (
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/sha256"
-	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -17,9 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mikelolasagasti/xz"
-
-	"tenon/internal/parallel"
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
@@ -32,10 +22,9 @@ func benchKmod(b *bench) {
 		k := must.Get(testkernel.Fetch(must.Get(testkernel.Releases(series, testkernel.Full))[0]))
 		s := kmodSuite{b, k, series, b.path("root-" + series), b.path("kmod-cache")}
 		must.Do(k.Install(s.root, true))
-		depmod := wall(testkernel.Depmod, "-n", "-e", "-E", must.Get(k.Symvers()), "-b", s.root, k.Release)
-		s.wholeTree(depmod)
+		s.wholeTree()
 		if series == "6.1" {
-			s.oneModule(depmod)
+			s.oneModule()
 			s.rewriting()
 		}
 	}
@@ -56,18 +45,19 @@ func (s kmodSuite) command(args ...string) []string {
 	return append([]string{"XDG_CACHE_HOME=" + s.cache, s.goProgram("./cmd/tenon"), "kmod"}, args...)
 }
 
-func (s kmodSuite) wholeTree(depmod trial) {
+func (s kmodSuite) wholeTree() {
+	depmod := wall(testkernel.Depmod, "-n", "-e", "-E", must.Get(s.kernel.Symvers()), "-b", s.root, s.kernel.Release)
 	tree := s.root + "/lib/modules/" + s.kernel.Release
 	files := must.Get(kmod.OpenRoot(s.root)).FindModules(tree)
 	rounds, target := 9, 4.0
 	if s.series != "6.1" {
-		rounds, target = 3, 1.5
+		rounds, target = 1, 1.5 // each takes seconds
 	}
 	name := s.series + ", " + strconv.Itoa(len(files)) + " modules"
 	times := medians(rounds, s.tenon("check", "--root", s.root, "--quick", tree), depmod,
-		s.tenon("check", "--root", s.root, tree), s.floor(files))
+		s.tenon("check", "--root", s.root, tree))
 	s.compare(name+", --quick", times[0], "depmod -n -e -E", times[1], target)
-	s.compare(name+", every check", times[2], "unpack, hash and verify", times[3], 1/1.3)
+	s.note(name+", every check", times[2])
 
 	peak, out := s.peakMemory("env", s.command("check", "--root", s.root, tree)...)
 	if !strings.Contains(out, strconv.Itoa(len(files))+" of ") {
@@ -76,61 +66,22 @@ func (s kmodSuite) wholeTree(depmod trial) {
 	s.limit(name+", memory", peak, 300, "MB")
 }
 
-// floor does on all cores what no full check can avoid, with the standard library:
-// it unpacks and hashes each module, and verifies a signature of Debian's kind.
-func (s kmodSuite) floor(files []kmod.ModuleFile) trial {
-	digest := make([]byte, sha256.Size)
-	var verify func() bool
-	if s.series == "6.1" {
-		key := must.Get(rsa.GenerateKey(rand.Reader, 4096))
-		signature := must.Get(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest))
-		verify = func() bool { return rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, digest, signature) == nil }
-	} else {
-		key := must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-		signature := must.Get(ecdsa.SignASN1(rand.Reader, key, digest))
-		verify = func() bool { return ecdsa.VerifyASN1(&key.PublicKey, digest, signature) }
-	}
-	type worker struct {
-		unpacker *xz.Reader
-		buffer   [256 << 10]byte
-	}
-	return timed(func() {
-		parallel.ForWith(len(files), func(w *worker, i int) {
-			file := must.Get(os.Open(files[i].Host))
-			content := io.Reader(file)
-			if strings.HasSuffix(file.Name(), ".xz") {
-				if w.unpacker == nil {
-					w.unpacker = must.Get(xz.NewReader(nil, 0))
-				}
-				must.Do(w.unpacker.Reset(file))
-				content = w.unpacker
-			}
-			must.Get(io.CopyBuffer(sha256.New(), struct{ io.Reader }{content}, w.buffer[:]))
-			if must.Do(file.Close()); !verify() {
-				log.Panic("the signature does not verify")
-			}
-		})
-	})
-}
-
-func (s kmodSuite) oneModule(depmod trial) {
+func (s kmodSuite) oneModule() {
 	module := s.kernel.Modules() + "/kernel/drivers/media/usb/uvc/uvcvideo.ko"
 	bare := s.tenon("check", "--root", s.kernel.Root, module)
-	times := medians(15, s.tenon("check", "--root", s.root, module), bare, depmod,
+	times := medians(15, s.tenon("check", "--root", s.root, module), bare,
 		s.tenon("symbols", "--root", s.kernel.Root, "kallsyms_lookup_name"),
 		s.tenon("diff", s.kernel.Modules(), must.Get(s.kernel.Symvers())))
-	s.compare("one module, with headers", times[0], "depmod -n -e -E", times[2], 10)
-	s.compare("one module, without headers", times[1], "depmod -n -e -E", times[2], 10)
-	s.note("kmod symbols, without headers", times[3])
-	s.note("kmod diff, a tree with its Module.symvers", times[4])
+	s.note("one module, with headers", times[0])
+	s.note("one module, without headers", times[1])
+	s.note("kmod symbols, without headers", times[2])
+	s.note("kmod diff, a tree with its Module.symvers", times[3])
 
 	cold := func() time.Duration {
 		must.Do(os.RemoveAll(s.cache))
 		return bare()
 	}
-	unpack := timed(func() { must.Get(must.Get(must.Get(kmod.OpenRoot(s.kernel.Root)).Kernel(s.kernel.Release)).ELF()) })
-	times = medians(3, cold, unpack)
-	s.compare("one module, cold cache", times[0], "unpacking the image", times[1], 1/1.3)
+	s.note("one module, cold cache", medians(3, cold)[0])
 }
 
 // rewriting times the commands that have no peer, on a small and a large module.

@@ -58,7 +58,8 @@ func benchLoad(b *bench) {
 
 // linear checks that scale times the work takes about scale times as long.
 func (b *bench) linear(name string, small, large time.Duration, scale float64) {
-	b.limit(fmt.Sprintf("%s (%s)", name, short(large)), float64(large)/float64(small), 1.3*scale, "x")
+	b.note(name, large)
+	b.limit(name+", beside the smaller", float64(large)/float64(small), 1.3*scale, "times")
 }
 
 // wholeArchive returns one of Debian's archives after an object that needs all its

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"log"
 	"os"
 	"os/exec"
@@ -29,9 +30,14 @@ func medians(rounds int, trials ...trial) []time.Duration {
 	}
 	middles := make([]time.Duration, len(trials))
 	for i, s := range samples {
-		middles[i] = slices.Sorted(slices.Values(s[1:]))[rounds/2]
+		middles[i] = median(s[1:])
 	}
 	return middles
+}
+
+// median takes the lower of two middles.
+func median[T cmp.Ordered](values []T) T {
+	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
 }
 
 // timed is a trial of a function in this process.
@@ -86,11 +92,11 @@ func (b *bench) write(name string, content []byte) string {
 
 // goProgram builds one of the repository's programs, once, and returns its path.
 func (b *bench) goProgram(pkg string) string {
-	if b.built[pkg] == "" {
-		b.built[pkg] = b.path(filepath.Base(pkg))
-		must.Do(testenv.Build(pkg, runtime.GOARCH, b.built[pkg]))
+	path := filepath.Join(b.programs, filepath.Base(pkg))
+	if _, err := os.Stat(path); err != nil {
+		must.Do(testenv.Build(pkg, runtime.GOARCH, path))
 	}
-	return b.built[pkg]
+	return path
 }
 
 // compile runs gcc and returns the path of its output.

@@ -13,7 +13,10 @@ import (
 	"tenon/internal/testenv/must"
 )
 
-func init() { suites["modules"] = benchModules }
+func init() {
+	suites["modules"] = benchModules
+	suites["link"] = benchLink
+}
 
 func benchModules(b *bench) {
 	firstLoad, dlopen := b.goProgram("./bench/firstload"), b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
@@ -24,7 +27,6 @@ func benchModules(b *bench) {
 		t = medians(loadRounds, loadShared(args[1], args[0]), dlopenShared(args[1], args[0]))
 		b.compare("load: "+library[0], t[0], "dlopen(RTLD_NOW)", t[1], 1/1.5)
 	}
-	benchLink(b)
 
 	// Each module calls the one before it.
 	var chain []tenon.Source
@@ -79,13 +81,14 @@ func supplyPending(n int) trial {
 	}
 	return withLoader(func(l *tenon.Loader) {
 		must.Get(l.LoadWith(tenon.LoadOptions{AllowPending: true}, members[1]))
-		if must.Get(l.LoadSources(members[0])); len(l.Pending()) > 0 {
+		must.Get(l.LoadSources(members[0]))
+		if len(l.Pending()) > 0 {
 			panic(fmt.Sprint("still pending: ", l.Pending()[0]))
 		}
 	})
 }
 
-// benchLink gives both linkers the same host symbols and all of an archive.
+// benchLink gives each linker the same host symbols and all of an archive.
 func benchLink(b *bench) {
 	for _, input := range []struct {
 		name   string
@@ -93,13 +96,21 @@ func benchLink(b *bench) {
 	}{{"libsqlite3.a", 0}, {"libcrypto.a", 2}} {
 		archive := filepath.Join(testenv.LibDir, input.name)
 		var source []byte
-		for _, need := range must.Get(tenon.Inspect(tenon.File(archive))).Needs {
-			source = fmt.Appendf(source, ".globl %s\n%[1]s: ret\n", need.Name)
+		for i, need := range must.Get(tenon.Inspect(tenon.File(archive))).Needs {
+			source = fmt.Appendf(source, ".globl %s\n%[1]s = %#x\n", need.Name, 0x400000+16*i)
 		}
-		host := b.compile("host", "-nostdlib", "-static", "-Wl,-e,0,-z,noexecstack", b.write("host.s", source))
+		// Not every linker has --just-symbols, so the addresses are an object's absolute symbols.
+		addresses := b.compile("host.o", "-c", "-Wa,--noexecstack", b.write("host.s", source))
+		host := b.compile("host", "-nostdlib", "-static", "-Wl,-e,0", addresses)
+		args := []string{"-e", "0", "-Ttext=0x800000", "-o", b.path("theirs"), addresses, "--whole-archive", archive}
 		t := medians(21,
-			wall(b.goProgram("./cmd/tenon"), "link", "--base", "0x800000", "--symbols", host, "--format", "elf", "-o", b.path("ours"), archive),
-			wall("ld.bfd", "-e", "0", "-Ttext=0x800000", "-o", b.path("theirs"), "--whole-archive", archive, "--just-symbols", host))
+			wall(b.goProgram("./cmd/tenon"), "link", "--base", "0x800000", "--symbols", host,
+				"--format", "elf", "-o", b.path("ours"), archive),
+			wall("ld.bfd", args...),
+			wall("ld.lld-19", args...),
+			wall("mold", append(args, "--no-fork")...)) // or its child would finish on the next one's time
 		b.compare("tenon link: "+input.name, t[0], "GNU ld", t[1], input.target)
+		b.compare("tenon link: "+input.name, t[0], "lld", t[2], 0)
+		b.compare("tenon link: "+input.name, t[0], "mold", t[3], 0)
 	}
 }

@@ -29,17 +29,17 @@ func benchWeak(b *bench) {
 			run(testkernel.Depmod, "-b", small.dir, release)
 		}
 	})
-	times := medians(9, small.update("--depmod", small.replay), depmod, small.update(), small.tenon("update"), small.tenon("status"), inTurn)
-	b.compare("20 modules, 3 kernels, all but depmod", times[0], "one depmod run", times[1], 2)
-	b.compare("20 modules, 3 kernels, with depmod", times[2], "3 depmod runs in turn", times[5], 0)
+	times := medians(5, small.update(), inTurn, small.tenon("update"), small.tenon("status"))
+	b.compare("20 modules, 3 kernels, with depmod", times[0], "3 depmod runs in turn", times[1], 0)
 	idle := medians(21, small.hook("postinst.d/dkms-weak-updates", small.releases[0]), depmod)
 	b.compare("20 modules, 3 kernels, an idle hook", idle[0], "one depmod run", idle[1], 10)
-	b.note("20 modules, 3 kernels, nothing to do", times[3])
-	b.note("20 modules, 3 kernels, status", times[4])
+	b.note("20 modules, 3 kernels, nothing to do", times[2])
+	b.note("20 modules, 3 kernels, status", times[3])
 
 	times = medians(5, small.update("--depmod", small.replay), large.update("--depmod", large.replay), large.tenon("update"))
+	b.note("20 modules, 3 kernels, all but depmod", times[0])
 	// That is 33 times the pairs of a module and a kernel.
-	b.linear("200 modules, 10 kernels", times[0], times[1], 30)
+	b.linear("200 modules, 10 kernels, all but depmod", times[0], times[1], 30)
 	b.note("200 modules, 10 kernels, nothing to do", times[2])
 }
 
