@@ -31,7 +31,6 @@ func newInspectCommand() *cobra.Command {
 }
 
 func inspect(paths []string, asJSON bool) error {
-	collectLate(32 << 20) // demangling leaves much garbage
 	var failure error
 	infos := []inspection{}
 	for _, path := range paths {

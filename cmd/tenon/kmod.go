@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +12,7 @@ import (
 )
 
 func newKmodCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "kmod",
 		Short: "Fit Linux kernel modules to kernels",
 		Example: `  tenon kmod check v4l2loopback.ko
@@ -19,6 +21,11 @@ func newKmodCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.AddCommand(newKmodCheckCommand(), newKmodDiffCommand(), newKmodSymbolsCommand(), newKmodDepsCommand())
+	cmd.AddCommand(newKmodPrepareCommand(), newKmodRelinkCommand(), newKmodLoadCommand())
+	cmd.AddCommand(newKmodUpdateCommand(), newKmodStatusCommand(), newKmodHookCommand())
+	cmd.AddCommand(newKmodEnableCommand(), newKmodDisableCommand())
+	return cmd
 }
 
 // rootFlag adds --root, and returns a function that opens that root.
@@ -71,4 +78,16 @@ func openModules(root *kmod.Root, paths []string) ([]*kmod.Module, error) {
 		modules, failures = append(modules, m), append(failures, file.Err)
 	}
 	return modules, errors.Join(failures...)
+}
+
+// collectLate suits a command that keeps most of what it allocates, and then exits. The
+// collector does not start until the heap has reached that size, which saves a check or an
+// update a tenth to a quarter of its time.
+func collectLate(size int64) {
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(limit, size))
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}, struct{}{})
 }

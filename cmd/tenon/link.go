@@ -88,7 +88,6 @@ func (f *linkFlags) hostSymbols() (map[string]uint64, error) {
 }
 
 func (f *linkFlags) link(files []string) error {
-	collectLate(160 << 20)
 	symbols, err := f.hostSymbols()
 	if err != nil {
 		return err

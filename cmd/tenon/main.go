@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,12 +22,17 @@ const (
 // version is set when a release is built.
 var version = ""
 
+var commands = []func() *cobra.Command{
+	newDemoCommand, newRunCommand, newInspectCommand, newLinkCommand,
+	newFlatCommand, newStubsCommand, newKmodCommand, newWeakModulesCommand,
+}
+
 func main() {
 	var root *cobra.Command
 	if filepath.Base(os.Args[0]) == weakModulesName {
 		root = newWeakModulesCommand()
 	} else {
-		root = newRoot(os.Args[1:])
+		root = newRoot()
 	}
 	root.PersistentPreRun = func(*cobra.Command, []string) { runtime.UnlockOSThread() }
 	if err := root.Execute(); err != nil {
@@ -34,7 +40,7 @@ func main() {
 	}
 }
 
-func newRoot(args []string) *cobra.Command {
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tenon",
 		Short: "Fit compiled modules to their hosts without recompiling",
@@ -46,7 +52,9 @@ func newRoot(args []string) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	addCommands(root, commands, args)
+	for _, build := range commands {
+		root.AddCommand(build())
+	}
 	return root
 }
 
@@ -75,8 +83,24 @@ var errReported = exitError{status: statusBadInput}
 // report prints an error and returns the status to exit with.
 func report(err error) int {
 	exit := exitError{statusBadInput, err}
-	if errors.As(err, &exit); exit.error != nil {
+	errors.As(err, &exit)
+	if exit.error != nil {
 		printError(err)
 	}
 	return exit.status
+}
+
+// usageError points a mistake on the command line to the command's help.
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
+}
+
+// needs requires at least one argument, which is described by what.
+func needs(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usageError(cmd, fmt.Errorf("%s needs %s", cmd.Name(), what))
+		}
+		return nil
+	}
 }

@@ -64,7 +64,8 @@ func (s *stubsFlags) check(inputs []string) error {
 	if s.archive == "" && s.header == "" && s.spec == "" && s.verify == nil {
 		return errors.New("stubs needs -o, --header, --write-spec or --verify")
 	}
-	if s.DirectSyscalls = s.syscalls == "direct"; !s.DirectSyscalls && s.syscalls != "wrapped" {
+	s.DirectSyscalls = s.syscalls == "direct"
+	if !s.DirectSyscalls && s.syscalls != "wrapped" {
 		return fmt.Errorf("--syscalls is wrapped or direct, not %q", s.syscalls)
 	}
 	if s.Backend == "" && (s.Load != "" || s.Lookup != "") {
@@ -74,7 +75,6 @@ func (s *stubsFlags) check(inputs []string) error {
 }
 
 func (s *stubsFlags) run(inputs []string) error {
-	collectLate(64 << 20)
 	spec, err := stubs.Read(inputs...)
 	if err != nil {
 		return err
