@@ -34,7 +34,8 @@ func (b *builder) checkStamps(files iter.Seq[*object.File]) error {
 		comment := object.View(f.Bytes(f.Section(".comment")))
 		for line := range strings.SplitSeq(comment, "\x00") {
 			if stamp, ok := strings.CutPrefix(line, stampPrefix); ok && stamp != b.stamp() {
-				return f.Errorf("compiled with %s, expected %s", asOptions(text.Printable(stamp)), asOptions(b.stamp()))
+				return f.Errorf("compiled with %s, expected %s",
+					asOptions(text.Printable(stamp)), asOptions(b.stamp()))
 			}
 		}
 		if needsFlags && comment != "" && !strings.Contains(comment, stampPrefix) {

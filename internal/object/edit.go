@@ -56,7 +56,8 @@ func Edit(name string, data []byte) (*Editor, error) {
 		return nil, in.Errorf("has %d sections and %d symbols; expected at most %d sections, and some symbols",
 			len(in.Sections), table.Len(), maxEditedSections)
 	}
-	e := &Editor{Header: in.Header, name: name, Symbols: make([]EditedSymbol, table.Len()), Globals: map[string]uint32{}}
+	e := &Editor{Header: in.Header, name: name, Globals: map[string]uint32{}}
+	e.Symbols = make([]EditedSymbol, table.Len())
 	size, names := 0, 0
 	for i := 0; i < len(in.Sections) && names <= maxEditedNames; i++ {
 		header := &in.Sections[i]
@@ -109,7 +110,8 @@ func (s *Section) IsCode() bool { return s.Flags&elf.SHF_EXECINSTR != 0 }
 
 // Find returns the index of the first section of a name, or 0.
 func (e *Editor) Find(name string) uint32 {
-	return uint32(max(0, slices.IndexFunc(e.Sections, func(s *EditedSection) bool { return s.Name == name && !s.Removed })))
+	at := slices.IndexFunc(e.Sections, func(s *EditedSection) bool { return s.Name == name && !s.Removed })
+	return uint32(max(0, at))
 }
 
 // Contents returns nil if there is no such section.

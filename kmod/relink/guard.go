@@ -45,7 +45,8 @@ type pointer struct {
 func (f *file) addCode(piece, into, function string, links map[string]pointer) uint32 {
 	at := f.Find(into)
 	if at == 0 {
-		at = f.Add(&section{Name: into, Section: object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR, Align: 16}})
+		header := object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR, Align: 16}
+		at = f.Add(&section{Name: into, Section: header})
 	}
 	from, to := pieces(), f.Sections[at]
 	start, code := uint64(len(to.Data)), from.Contents(piece)
@@ -53,7 +54,9 @@ func (f *file) addCode(piece, into, function string, links map[string]pointer) u
 	for r := range from.References() {
 		if r.In.Name == piece {
 			link, table := links[from.Symbols[r.Symbol].Name], f.RelocsOf(at)
-			table.Relocs = append(table.Relocs, object.Reloc{Offset: start + r.Offset, Type: r.Type, Symbol: link.symbol, Addend: r.Addend + link.offset})
+			table.Relocs = append(table.Relocs, object.Reloc{
+				Offset: start + r.Offset, Type: r.Type, Symbol: link.symbol, Addend: r.Addend + link.offset,
+			})
 		}
 	}
 	index := f.Define(function, at, start)
@@ -98,7 +101,8 @@ func (f *file) addGuard(build kmod.Build, init *object.Reloc, printk string) {
 	copy(expected[utsFieldSize:][:utsFieldSize-1], build.Version)
 
 	info := f.Sections[f.Find(infoSection)]
-	info.Data = slices.Concat(info.Data, []byte("\x00"+kmod.InfoBoundRelease+"="+build.Release+"\x00"+kmod.InfoBoundVersion+"="+build.Version+"\x00"))
+	bound := kmod.InfoBoundRelease + "=" + build.Release + "\x00" + kmod.InfoBoundVersion + "=" + build.Version
+	info.Data = slices.Concat(info.Data, []byte("\x00"+bound+"\x00"))
 }
 
 // removeGuard takes away all of tenon's code, and returns the imports that went with it.

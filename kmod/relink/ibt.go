@@ -68,7 +68,8 @@ func (b *binder) checkLanding(e *entry, s kmod.Symbol) error {
 	for _, r := range uses {
 		if takesAddress(r) && (!e.Weak || !testsAddress(r)) {
 			return refuse("sealed", "Call it directly, or point to a function of the module's that does.",
-				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer", r.In.Name, r.Offset)
+				"has its address taken at %s+%#x, but IBT may not let it be called through a pointer",
+				r.In.Name, r.Offset)
 		}
 	}
 	e.tested = true

@@ -208,7 +208,8 @@ func (f *file) unbind(r *record) error {
 	for i := range r.Entries {
 		e := &r.Entries[i]
 		if f.Home(f.Global(e.Name)) != nil {
-			return f.Errorf("damaged section %s: it lists %s, which is no import", recordSection, text.Printable(e.Name))
+			return f.Errorf("damaged section %s: it lists %s, which is no import",
+				recordSection, text.Printable(e.Name))
 		}
 		index := f.Define(e.Name, object.SectionUndefined, 0)
 		if names[e.Name] = true; e.Weak {
@@ -227,7 +228,8 @@ func (f *file) unbind(r *record) error {
 		}
 	}
 	if len(originals) > 0 {
-		return f.Errorf("it has been changed since it was prepared: %s cannot be found", text.Count(len(originals), "relocation"))
+		return f.Errorf("it has been changed since it was prepared: %s cannot be found",
+			text.Count(len(originals), "relocation"))
 	}
 	for _, name := range f.removeGuard() {
 		names[name] = true
