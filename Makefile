@@ -3,7 +3,7 @@ LINT = .tools/$(LINT_VERSION)/golangci-lint
 NFPM_VERSION = v2.46.3
 NFPM = .tools/nfpm-$(NFPM_VERSION)/nfpm
 
-.PHONY: build test torture lint bench fuzz dist generate packages
+.PHONY: build test torture lint bench fuzz dist generate packages rename
 
 build:
 	CGO_ENABLED=0 go build -o tenon ./cmd/tenon
@@ -23,14 +23,16 @@ torture: packages
 
 lint: $(LINT)
 	@test -z "$$(gofmt -l .)" || { echo "gofmt would change:"; gofmt -l .; exit 1; }
+	.ci/line-lengths
 	$(LINT) run
 
 $(LINT):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-# make bench SUITES="load call" runs only those.
+# make bench SUITES="load call" runs only those. A published figure needs three runs or more.
+RUNS = 3
 bench: packages
-	CGO_ENABLED=0 go run ./bench $(SUITES)
+	CGO_ENABLED=0 go run ./bench -runs $(RUNS) $(SUITES)
 
 # Every fuzzer in turn, each for FUZZTIME.
 FUZZTIME = 2m
@@ -46,3 +48,7 @@ $(NFPM):
 
 generate: packages
 	go generate ./...
+
+# make rename MODULE=example.com/you/tenon
+rename:
+	packaging/rename.sh "$(MODULE)"

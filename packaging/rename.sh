@@ -1,0 +1,23 @@
+#!/bin/sh
+# Changes the module's path everywhere. Run it with make rename MODULE=PATH.
+set -eu
+cd "$(dirname "$0")/.."
+new=${1:-}
+case $new in
+'' | [!a-z0-9]* | */ | *//* | *[!A-Za-z0-9._~/-]*)
+	echo "usage: make rename MODULE=PATH, with a path such as example.com/you/tenon" >&2
+	exit 2
+	;;
+esac
+OLD=$(go list -m)
+go mod edit -module "$new"
+
+# A path can be the command's name too, or its cache folder's. So it is changed only in
+# imports, and where one of the module's own packages follows it.
+PACKAGES=$(for folder in */; do find "$folder" -name '*.go' | sed 's,/.*,,;q'; done | paste -sd '|')
+export OLD NEW="$new" PACKAGES
+find . -name '.?*' -prune -o -type f \( -name '*.go' -o -name '*.md' -o -name '*.txtar' \) -exec perl -pi -e '
+	s{"\Q$ENV{OLD}\E(?=["/])}{"$ENV{NEW}} if /^import \($/ .. /^\)/ or /^import /;
+	s{(^|[ `\[])\Q$ENV{OLD}\E(?=/($ENV{PACKAGES})\b)}{$1$ENV{NEW}}g;
+' {} +
+gofmt -w . # sorts the imports again
