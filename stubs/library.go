@@ -120,7 +120,7 @@ func (l *library) isFunction(s *object.Symbol) bool {
 	// Assembly sources often leave the type out. Ask the section if there is one,
 	// since an executable segment may hold constants too.
 	if uint64(s.Section) < uint64(len(l.Sections)) {
-		return l.Sections[s.Section].Flags&elf.SHF_EXECINSTR != 0
+		return l.Sections[s.Section].IsCode()
 	}
 	return s.Section < object.SectionReserved && slices.ContainsFunc(l.Segments[:min(len(l.Segments), 64)], func(p object.Segment) bool {
 		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && s.Value-p.Addr < p.MemSize

@@ -1,6 +1,7 @@
 package stubs
 
 import (
+	"cmp"
 	"debug/elf"
 	_ "embed"
 	"fmt"
@@ -71,36 +72,16 @@ func (m *machine) templates() map[string]*template {
 // renamed and other contents in one section.
 func (t *template) instantiate(name string, renames map[string]string, section string, contents []byte) object.OutputMember {
 	member := object.OutputMember{Name: name}
-	var names object.Strings
-	symbols := make([]object.Symbol, t.symbols.Len())
-	for i := range symbols {
-		s := t.symbols.At(i)
-		name := t.symbols.Name(s)
-		if renamed, ok := renames[name]; ok {
-			name = renamed
-		}
-		if s.NameOffset = names.Add(name); i >= t.symbols.FirstGlobal && s.Section != object.SectionUndefined {
-			member.Symbols = append(member.Symbols, name)
-		}
-		symbols[i] = s
-	}
-	// The assembler puts the symbol and string tables last, so no other index changes.
-	w := object.Writer{Header: t.Header}
-	for i := 1; t.Sections[i].Type != elf.SHT_SYMTAB; i++ {
-		s := &t.Sections[i]
-		data := t.Bytes(s)
-		if t.SectionName(s) == section {
-			data = contents
-		}
-		w.Add(t.SectionName(s), *s, data)
-	}
-	table := w.AddSymbols(symbols, names)
-	for i := range w.Sections {
-		if s := &w.Sections[i]; s.IsRelocs() {
-			s.Link = table
+	e := must(object.Edit(t.Name, t.Data))
+	for i := range e.Symbols {
+		s := &e.Symbols[i]
+		s.Name = cmp.Or(renames[s.Name], s.Name)
+		if s.Bind() != elf.STB_LOCAL && s.Section != object.SectionUndefined {
+			member.Symbols = append(member.Symbols, s.Name)
 		}
 	}
-	member.Data = w.Bytes()
+	e.Sections[e.Find(section)].Data = contents // the null section, if there is none, is not written
+	member.Data = e.Bytes()
 	return member
 }
 
