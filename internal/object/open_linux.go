@@ -13,6 +13,9 @@ const (
 	largeFile = 1 << 20  // from here, pages are mapped only as they are touched
 )
 
+// noWaiting keeps the opening of a FIFO from blocking.
+const noWaiting = syscall.O_NONBLOCK
+
 // openFile uses system calls directly, since the first os.Open in a process
 // starts the network poller, which takes longer than linking a small object.
 func openFile(path string, populate bool) (Mapping, error) {

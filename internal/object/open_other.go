@@ -4,6 +4,8 @@ package object
 
 import "os"
 
+const noWaiting = 0
+
 func openFile(path string, _ bool) (Mapping, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"os"
 )
 
 // Partial reads files one after another into the same memory, and of an ELF file
@@ -13,7 +14,7 @@ type Partial struct {
 	// Data is as long as the file. What has not been loaded holds stale bytes.
 	Data []byte
 
-	file   regularFile
+	file   *os.File
 	path   string
 	loaded uint64 // everything before this offset is there
 	tail   uint64 // and everything from this one on
@@ -25,12 +26,18 @@ const smallPartial = 24 << 10
 
 // Open opens a regular file and loads its first bytes.
 func (p *Partial) Open(path string) error {
-	file, size, err := openRegular(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|noWaiting, 0)
 	if err != nil {
 		return err
 	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return notRegular(path)
+	}
+	size := info.Size()
 	if size > math.MaxInt32 {
-		file.close()
+		file.Close()
 		return tooLarge(path, math.MaxInt32+1)
 	}
 	if int64(cap(p.Data)) < size {
@@ -86,7 +93,7 @@ func (p *Partial) Load(s *Section) {
 func (p *Partial) load(from, to uint64) {
 	from, to = max(from, p.loaded), min(to, p.tail)
 	for from < to && p.err == nil {
-		n, err := p.file.readAt(p.Data[from:to], int64(from))
+		n, err := p.file.ReadAt(p.Data[from:to], int64(from))
 		if n <= 0 {
 			p.err = &fs.PathError{Op: "read", Path: p.path, Err: errors.Join(ErrChanged, err)}
 		}
@@ -97,7 +104,7 @@ func (p *Partial) load(from, to uint64) {
 // Close closes the file and reports whether everything asked for was loaded. Data
 // stays valid until the next Open.
 func (p *Partial) Close() error {
-	p.file.close()
+	p.file.Close()
 	return p.err
 }
 
