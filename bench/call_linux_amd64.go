@@ -2,7 +2,6 @@ package main
 
 import (
 	"testing"
-	"time"
 
 	"tenon/internal/testenv/must"
 
@@ -13,7 +12,7 @@ import (
 
 func init() { suites["call"] = benchCall }
 
-// benchCall reports the time of a thousand calls, so µs read as ns per call.
+// benchCall reports the time of one call.
 func benchCall(b *bench) {
 	l := must.Get(tenon.New())
 	defer l.Close()
@@ -47,30 +46,17 @@ func benchCall(b *bench) {
 		"purego.NewCallback", func() { repeat.Call(theirs, n) })
 }
 
-const callsPerRound = 1000
+const callsPerRound = 100_000 // as in cgocall
 
 func raceCalls(b *bench, name, function string, ours func(), peer string, theirs func()) {
-	trials := []trial{meanOfRounds(ours), meanOfRounds(theirs)}
+	trials := []trial{timed(ours), timed(theirs)}
 	if function != "variadic" { // which cgo cannot call
 		trials = append(trials, selfTimed(b.path("cgocall"), function))
 	}
 	t := medians(15, trials...)
-	b.compare("1,000 x "+name, t[0], peer, t[1], 2)
+	b.compare(name, t[0]/callsPerRound, peer, t[1]/callsPerRound, 2)
 	if len(t) > 2 {
-		b.compare("1,000 x "+name, t[0], "cgo", t[2], 0)
-	}
-}
-
-// meanOfRounds times a round as cgocall does.
-func meanOfRounds(round func()) trial {
-	const rounds = 100
-	return func() time.Duration {
-		round()
-		start := time.Now()
-		for range rounds {
-			round()
-		}
-		return time.Since(start) / rounds
+		b.compare(name, t[0]/callsPerRound, "cgo", t[2]/callsPerRound, 0)
 	}
 }
 

@@ -29,12 +29,7 @@ func benchModules(b *bench) {
 	}
 
 	// Each module calls the one before it.
-	var chain []tenon.Source
-	archive := must.Get(object.ParseArchive("chain.a", must.Get(testenv.SyntheticArchive(1000, 9, 3))))
-	for m, err := range archive.Members() {
-		must.Do(err)
-		chain = append(chain, tenon.Bytes(m.Name, m.Data))
-	}
+	chain := syntheticModules(1000, 9, 3)
 	loadChain := func(n int) trial {
 		return withLoader(func(l *tenon.Loader) {
 			for _, s := range chain[:n] {
@@ -47,6 +42,14 @@ func benchModules(b *bench) {
 
 	t = medians(11, supplyPending(10_000), supplyPending(100_000))
 	b.linear("supply 100,000 pending, against 10,000", t[0], t[1], 10)
+}
+
+func syntheticModules(count, functions, calls int) (modules []tenon.Source) {
+	archive := must.Get(testenv.SyntheticArchive(count, functions, calls))
+	for m, err := range must.Get(object.ParseArchive("synthetic.a", archive)).Members() {
+		modules = append(modules, tenon.Bytes(m.Name, must.Get(m.Data, err)))
+	}
+	return modules
 }
 
 func loadShared(path, symbol string) trial {
@@ -74,11 +77,7 @@ func withLoader(work func(*tenon.Loader)) trial {
 
 // supplyPending loads a module that calls n functions, and then one that has them.
 func supplyPending(n int) trial {
-	var members []tenon.Source
-	for m, err := range must.Get(object.ParseArchive("pair.a", must.Get(testenv.SyntheticArchive(2, n, 1)))).Members() {
-		must.Do(err)
-		members = append(members, tenon.Bytes(m.Name, m.Data))
-	}
+	members := syntheticModules(2, n, 1)
 	return withLoader(func(l *tenon.Loader) {
 		must.Get(l.LoadWith(tenon.LoadOptions{AllowPending: true}, members[1]))
 		must.Get(l.LoadSources(members[0]))

@@ -23,24 +23,22 @@ func benchWeak(b *bench) {
 	newer, older := must.Get(testkernel.Fetch(releases[0])), must.Get(testkernel.Fetch(releases[1]))
 	modules := portableModules(older, newer)
 	small, large := newWeakRoot(b, newer, modules, 20, 3), newWeakRoot(b, newer, modules, 200, 10)
+	plans := medians(5, small.tenon("update", "--dry-run"), large.tenon("update", "--dry-run"))
+	// That is 33 times the pairs of a module and a kernel.
+	b.linear("200 modules, 10 kernels, --dry-run", plans[0], plans[1], 30)
+
 	depmod := wall(testkernel.Depmod, "-b", small.dir, small.releases[0])
 	inTurn := timed(func() {
 		for _, release := range small.releases {
 			run(testkernel.Depmod, "-b", small.dir, release)
 		}
 	})
-	times := medians(5, small.update(), inTurn, small.tenon("update"), small.tenon("status"))
-	b.compare("20 modules, 3 kernels, with depmod", times[0], "3 depmod runs in turn", times[1], 0)
+	times := medians(5, small.update(), small.tenon("update"), small.tenon("status"), inTurn)
+	b.compare("20 modules, 3 kernels, with depmod", times[0], "3 depmod runs in turn", times[3], 0)
 	idle := medians(21, small.hook("postinst.d/dkms-weak-updates", small.releases[0]), depmod)
 	b.compare("20 modules, 3 kernels, an idle hook", idle[0], "one depmod run", idle[1], 10)
-	b.note("20 modules, 3 kernels, nothing to do", times[2])
-	b.note("20 modules, 3 kernels, status", times[3])
-
-	times = medians(5, small.update("--depmod", small.replay), large.update("--depmod", large.replay), large.tenon("update"))
-	b.note("20 modules, 3 kernels, all but depmod", times[0])
-	// That is 33 times the pairs of a module and a kernel.
-	b.linear("200 modules, 10 kernels, all but depmod", times[0], times[1], 30)
-	b.note("200 modules, 10 kernels, nothing to do", times[2])
+	b.note("20 modules, 3 kernels, nothing to do", times[1])
+	b.note("20 modules, 3 kernels, status", times[2])
 }
 
 // portableModules returns those of one kernel's modules that fit another and export
@@ -66,8 +64,6 @@ type weakRoot struct {
 	dir      string
 	releases []string
 	modules  int
-	// replay stands in for depmod, and moves in fresh copies of the indexes that depmod made.
-	replay string
 }
 
 func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, kernels int) weakRoot {
@@ -89,10 +85,6 @@ func newWeakRoot(b *bench, k *testkernel.Kernel, modules []*kmod.Module, count, 
 		name := fmt.Sprintf("v%03d", i) + m.Name[4:]
 		must.Do(os.WriteFile(filepath.Join(extra, name+".ko"), bytes.Replace(m.ELF(), []byte("name="+m.Name+"\x00"), []byte("name="+name+"\x00"), 1), 0o644))
 	}
-	r.update()()
-	run("sh", "-c", `cd $0/lib/modules/$1 && cp modules.[ads]* modules.builtin.*bin $0/after`, r.dir, r.releases[0])
-	r.replay = r.dir + "/replay"
-	must.Do(os.WriteFile(r.replay, []byte("#!/bin/sh\nfor release; do :; done\nexec mv "+r.dir+"/next/$release/* $3/lib/modules/$release\n"), 0o755))
 	return r
 }
 
@@ -107,13 +99,13 @@ func (r weakRoot) hook(name, release string) trial {
 }
 
 // update starts from kernels that have no weak updates, and must link every module.
-func (r weakRoot) update(args ...string) trial {
+func (r weakRoot) update() trial {
 	return func() time.Duration {
 		for _, release := range r.releases {
-			run("sh", "-ec", `cd $0/lib/modules/$1; rm -rf weak-updates .tenon modules.*; ln $0/before/* .; sync .
-				mkdir -p $0/after $0/next; cp -rT $0/after $0/next/$1`, r.dir, release)
+			run("sh", "-ec", `cd $0/lib/modules/$1; rm -rf weak-updates .tenon modules.*; ln $0/before/* .; sync .`,
+				r.dir, release)
 		}
-		took := r.tenon("update", args...)()
+		took := r.tenon("update")()
 		for _, release := range r.releases {
 			index := "\n" + string(must.Get(os.ReadFile(filepath.Join(r.dir, "lib/modules", release, "modules.dep"))))
 			if linked := strings.Count(index, "\nweak-updates/"); linked != r.modules {

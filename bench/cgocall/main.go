@@ -1,4 +1,4 @@
-// Command cgocall prints the nanoseconds that 1,000 calls take through cgo: cgocall FUNCTION
+// Command cgocall prints the nanoseconds that 100,000 calls take through cgo: cgocall FUNCTION
 package main
 
 /*
@@ -20,7 +20,7 @@ import (
 func sum(a, b C.long) C.long { return a + b }
 
 func main() {
-	const calls, rounds = 1000, 100
+	const calls = 100_000
 	data := &make([]C.char, 8)[0]
 	call := map[string]func(){
 		"add":  func() { C.add(1, 2) },
@@ -31,18 +31,13 @@ func main() {
 			C.free(unsafe.Pointer(s))
 		},
 	}[os.Args[1]]
-	round := func() {
+	start := time.Now()
+	if os.Args[1] == "repeat" {
+		C.repeat((*[0]byte)(C.sum), calls)
+	} else {
 		for range calls {
 			call()
 		}
 	}
-	if os.Args[1] == "repeat" {
-		round = func() { C.repeat((*[0]byte)(C.sum), calls) }
-	}
-	round() // warms the caches
-	start := time.Now()
-	for range rounds {
-		round()
-	}
-	fmt.Println(time.Since(start).Nanoseconds() / rounds)
+	fmt.Println(time.Since(start).Nanoseconds())
 }
