@@ -28,7 +28,9 @@ func layerOf(pkg string) int {
 
 func TestImportsPointDown(t *testing.T) {
 	t.Setenv("CGO_ENABLED", "0") // with cgo, even crypto/x509 and archive/tar link the C library
-	for line := range strings.Lines(testenv.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
+	module := strings.TrimSpace(testenv.Run(t, "go", "list", "-m"))
+	listing := testenv.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
+	for line := range strings.Lines(strings.ReplaceAll(listing, module, "tenon")) { // whatever it has been renamed to
 		names := strings.Fields(line)
 		layer := layerOf(names[0])
 		if layer < 0 {

@@ -13,11 +13,15 @@ OLD=$(go list -m)
 go mod edit -module "$new"
 
 # A path can be the command's name too, or its cache folder's. So it is changed only in
-# imports, and where one of the module's own packages follows it.
+# imports and linknames, and where one of the module's own packages follows it.
 PACKAGES=$(for folder in */; do find "$folder" -name '*.go' | sed 's,/.*,,;q'; done | paste -sd '|')
-export OLD NEW="$new" PACKAGES
+# In a symbol, the dots of a path's last element are escaped.
+symbol() { echo "$1" | perl -pe 's{\.(?=[^/]*$)}{%2e}g'; }
+OLD_SYMBOL=$(symbol "$OLD") NEW_SYMBOL=$(symbol "$new")
+export OLD NEW="$new" OLD_SYMBOL NEW_SYMBOL PACKAGES
 find . -name '.?*' -prune -o -type f \( -name '*.go' -o -name '*.md' -o -name '*.txtar' \) -exec perl -pi -e '
 	s{"\Q$ENV{OLD}\E(?=["/])}{"$ENV{NEW}} if /^import \($/ .. /^\)/ or /^import /;
+	s{^(//go:linkname \S+ )\Q$ENV{OLD_SYMBOL}\E\.}{$1$ENV{NEW_SYMBOL}.};
 	s{(^|[ `\[])\Q$ENV{OLD}\E(?=/($ENV{PACKAGES})\b)}{$1$ENV{NEW}}g;
 ' {} +
 gofmt -w . # sorts the imports again

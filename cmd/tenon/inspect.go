@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -42,20 +43,15 @@ func inspect(paths []string, asJSON bool) error {
 		}
 		infos = append(infos, info)
 	}
-	var err error
 	if asJSON {
-		err = printJSON(infos)
-	} else {
-		err = printResults(func(w io.Writer) {
-			for _, info := range infos {
-				info.write(w)
-			}
-		})
+		return cmp.Or(printJSON(infos), failure)
 	}
-	if err != nil {
-		return err
-	}
-	return failure
+	err := printResults(func(w io.Writer) {
+		for _, info := range infos {
+			info.write(w)
+		}
+	})
+	return cmp.Or(err, failure)
 }
 
 // An inspection is what is said of one file. It also serves as its JSON.

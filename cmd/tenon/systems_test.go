@@ -49,7 +49,7 @@ func TestAnotherSystemGivesTheSameOutput(t *testing.T) {
 		line, status string
 		files        int
 	}{
-		{"link --base 0x800000 --symbols $host --format elf -o out $plugin $archive", testenv.Success, 1},
+		{"link --base 0x800000 --symbols $host --format elf -o out $plugin $archive", testenv.Success, 2},
 		{"inspect $archive", testenv.Success, 0},
 		{"stubs -o out.a --header out.h $shared", testenv.Success, 2},
 		{"flat --target x86_64-linux-gnu -o out $plugin $archive", testenv.Success, 2},

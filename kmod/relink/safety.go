@@ -69,9 +69,7 @@ func (b *binder) locate(e *entry) (uint64, error) {
 	return s.Address, b.checkLanding(e, s)
 }
 
-func (b *binder) isX86() bool {
-	return b.module.Machine() == machine.Name
-}
+func (b *binder) isX86() bool { return b.module.Machine() == machine.Name }
 
 // checkMap notices a System.map that another build has left beside the image, by tables
 // whose size almost any change to the kernel alters.

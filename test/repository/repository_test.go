@@ -74,6 +74,7 @@ func TestRenamedModuleInstallsFromGit(t *testing.T) {
 		t.Error("the docs do not have the new path")
 	}
 	testenv.Run(t, "go", "list", "-deps", "-test", "./...")
+	testenv.Run(t, "env", "CGO_ENABLED=0", "go", "test", "-trimpath", "-vet=off", "-run=Example|ImportsPointDown", ".")
 	commitAll(t)
 
 	scratch := t.TempDir()
