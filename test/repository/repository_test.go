@@ -74,7 +74,9 @@ func TestRenamedModuleInstallsFromGit(t *testing.T) {
 		t.Error("the docs do not have the new path")
 	}
 	testenv.Run(t, "go", "list", "-deps", "-test", "./...")
-	testenv.Run(t, "env", "CGO_ENABLED=0", "go", "test", "-trimpath", "-vet=off", "-run=Example|ImportsPointDown", ".")
+	t.Setenv("CGO_ENABLED", "0")
+	testenv.Run(t, "go", "test", "-trimpath", "-vet=off", "-run=ImportsPointDown", ".")
+	testenv.Run(t, "go", "build", "-trimpath", "-o", os.DevNull, "./bench") // Func.Call links only by the right name
 	commitAll(t)
 
 	scratch := t.TempDir()
@@ -83,7 +85,7 @@ func TestRenamedModuleInstallsFromGit(t *testing.T) {
 		"insteadOf = https://" + strings.TrimSuffix(module, ".git") + "\n"
 	t.Chdir(scratch)
 	testenv.Run(t, "env", "GIT_CONFIG_GLOBAL="+testenv.Write(t, "gitconfig", []byte(config)),
-		"GOPROXY=file://"+downloads, "GONOPROXY="+module, "GOSUMDB=off", "GOFLAGS=-modcacherw", "CGO_ENABLED=0",
+		"GOPROXY=file://"+downloads, "GONOPROXY="+module, "GOSUMDB=off", "GOFLAGS=-modcacherw",
 		"GOMODCACHE="+filepath.Join(scratch, "modules"), "GOBIN="+scratch,
 		"go", "install", "-trimpath", module+"/cmd/tenon@latest")
 	if out := testenv.Run(t, "./tenon", "demo"); !strings.Contains(out, "Go calls C") {
