@@ -30,7 +30,7 @@ func TestImportsPointDown(t *testing.T) {
 	t.Setenv("CGO_ENABLED", "0") // with cgo, even crypto/x509 and archive/tar link the C library
 	module := strings.TrimSpace(testenv.Run(t, "go", "list", "-m"))
 	listing := testenv.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
-	for line := range strings.Lines(strings.ReplaceAll(listing, module, "tenon")) { // whatever it has been renamed to
+	for line := range strings.Lines(strings.ReplaceAll(listing, module, "tenon")) { // in case of make rename
 		names := strings.Fields(line)
 		layer := layerOf(names[0])
 		if layer < 0 {

@@ -40,7 +40,8 @@ func (b *builder) checkStamps(files iter.Seq[*object.File]) error {
 		}
 		if needsFlags && comment != "" && !strings.Contains(comment, stampPrefix) {
 			needsFlags = false
-			b.notef("%s was not compiled by tenon, so nothing shows that it suits %s; flat.Compile makes objects that do",
+			b.notef("%s was not compiled by tenon, so nothing shows that it suits %s; "+
+				"flat.Compile makes objects that do",
 				text.Printable(f.Name), asOptions(b.stamp()))
 		}
 	}
