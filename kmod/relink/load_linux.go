@@ -100,7 +100,7 @@ func (b *binder) explain(file []byte, cause error) error {
 	if len(verdict.Problems) == 0 {
 		verdict.Problems = []kmod.Problem{{Kind: "refused", Message: "the kernel refused it: " + cause.Error(), Advice: "See dmesg for the reason."}}
 	}
-	return &MisfitError{Module: b.module.Path, Kernel: b.target.name, Problems: verdict.Problems, cause: cause}
+	return &MisfitError{Module: b.module.Path, Kernel: b.name, Problems: verdict.Problems, cause: cause}
 }
 
 // installed returns the files of a build, or nil if they are not at hand.

@@ -131,7 +131,7 @@ func (b *binder) misfit(problems []kmod.Problem) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return &MisfitError{Module: b.module.Path, Kernel: b.target.name, Problems: problems}
+	return &MisfitError{Module: b.module.Path, Kernel: b.name, Problems: problems}
 }
 
 // asMisfit turns a refusal of the module as a whole into the error that callers see.
