@@ -27,7 +27,8 @@ func benchWeak(b *bench) {
 	// That is 33 times the pairs of a module and a kernel.
 	b.linear("200 modules, 10 kernels, --dry-run", plans[0], plans[1], 30)
 
-	depmod := wall(testkernel.Depmod, "-b", small.dir, small.releases[0])
+	// In the other root, since a new index would give the idle hook work.
+	depmod := wall(testkernel.Depmod, "-b", large.dir, large.releases[0])
 	inTurn := timed(func() {
 		for _, release := range small.releases {
 			run(testkernel.Depmod, "-b", small.dir, release)
