@@ -166,7 +166,8 @@ func (b *binder) guard(printk string) error {
 	build, err := b.build()
 	if err != nil || build.Version == "" {
 		return text.ErrorIn(b.name,
-			"the guard needs the kernel's version string, which is %w without its image or headers", kmod.ErrUnavailable)
+			"the guard needs the kernel's version string, which is %w without its image or headers",
+			kmod.ErrUnavailable)
 	}
 	if slices.ContainsFunc(b.Symbols, func(s object.EditedSymbol) bool { return strings.HasPrefix(s.Name, "__cfi_") }) {
 		return refuse("no-guard", "Use exported symbols only.", "it was compiled with Clang's CFI, under which the kernel could not call the guard")

@@ -35,7 +35,7 @@ func (b *binder) locate(e *entry) (uint64, error) {
 		return 0, err
 	}
 	if err := checkMap(symbols); err != nil {
-		return 0, text.ErrorIn(b.target.name, "%w", err)
+		return 0, text.ErrorIn(b.name, "%w", err)
 	}
 	found := symbols.Lookup(e.Name)
 	if e.InModule {
