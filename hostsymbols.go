@@ -8,6 +8,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/object"
+	"tenon/internal/symlist"
 	"tenon/internal/text"
 )
 
@@ -76,26 +77,14 @@ func (h hostSymbols) readELF(name string, data []byte) error {
 	return err
 }
 
-// readText reads lines of "ADDRESS [SIZE] TYPE NAME".
 func (h hostSymbols) readText(name, content string) error {
-	for number, line := range text.Lines(content) {
-		fields := strings.Fields(line)
-		if strings.HasPrefix(line, "#") || strings.HasSuffix(line, ":") || len(fields) == 2 && strings.Contains("Uwv", fields[0]) {
-			continue // a comment, nm's heading for a file, or an undefined symbol
+	return symlist.Symbols(name, content, func(number int, s symlist.Symbol, _ bool) error {
+		if strings.IndexByte("ABDGRSTVWu", s.Type) < 0 {
+			return nil
 		}
-		if len(fields) > 3 && len(fields[1]) > 1 {
-			fields = append(fields[:1], fields[2:]...)
-		}
-		addr, ok := text.Hex(fields[0])
-		if !ok || len(fields) < 3 || len(fields[1]) != 1 {
-			return text.Malformed(name, number, line, "an address in hexadecimal, a type letter and a name")
-		}
-		if !strings.Contains("ABDGRSTVWu", fields[1]) {
-			continue
-		}
-		if err := h.add(fields[2], addr, fields[1] == "W" || fields[1] == "V"); err != nil {
+		if err := h.add(s.Name, s.Address, s.Type == 'W' || s.Type == 'V'); err != nil {
 			return text.ErrorIn(name+":"+strconv.Itoa(number), "%w", err)
 		}
-	}
-	return nil
+		return nil
+	})
 }

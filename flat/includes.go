@@ -1,7 +1,6 @@
 package flat
 
 import (
-	"bytes"
 	"embed"
 	"fmt"
 	"hash/fnv"
@@ -11,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/renameio/v2/maybe"
+	"tenon/internal/cache"
 )
 
 //go:embed include
@@ -64,13 +63,13 @@ func (r headerRules) files() map[string][]byte {
 // use. It is in the user's cache if that can be written, since making and removing it
 // takes a tenth as long as compiling a small source.
 func installHeaders(files map[string][]byte) (dir string, release func(), err error) {
-	if cache, err := os.UserCacheDir(); err == nil {
+	if base, err := cache.Dir("headers"); err == nil {
 		sum := fnv.New64a()
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			fmt.Fprintf(sum, "%s\x00%s\x00", name, files[name])
 		}
-		dir = filepath.Join(cache, "tenon", "headers", strconv.FormatUint(sum.Sum64(), 16))
-		if mendFiles(dir, files) == nil {
+		dir = filepath.Join(base, strconv.FormatUint(sum.Sum64(), 16))
+		if cache.Mend(dir, files) == nil {
 			return dir, func() {}, nil
 		}
 	}
@@ -78,25 +77,8 @@ func installHeaders(files map[string][]byte) (dir string, release func(), err er
 		return "", nil, err
 	}
 	release = func() { _ = os.RemoveAll(dir) }
-	if err = mendFiles(dir, files); err != nil {
+	if err = cache.Mend(dir, files); err != nil {
 		release()
 	}
 	return dir, release, err
-}
-
-// mendFiles writes those of the files that are missing or different.
-func mendFiles(dir string, files map[string][]byte) error {
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if present, _ := os.ReadFile(path); bytes.Equal(present, content) {
-			continue
-		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		if err := maybe.WriteFile(path, content, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
+	"tenon/internal/symlist"
 	"tenon/internal/text"
 )
 
@@ -27,19 +28,13 @@ func ReadNames(paths ...string) (names []string, err error) {
 
 func appendNames(names []string, file, content string) ([]string, error) {
 	names = slices.Grow(names, 1) // not nil
-	for number, line := range text.Entries(content) {
-		fields := strings.Fields(line)
-		if len(fields) >= 3 && strings.HasPrefix(strings.ToLower(fields[0]), "0x") {
-			fields = fields[1:2]
-		}
-		if len(fields) > 1 || !isSymbolName(fields[0]) {
-			return nil, text.Malformed(file, number, line, "a symbol's name or a line of a Module.symvers")
-		}
-		names = append(names, fields...)
-	}
-	return names, nil
+	err := symlist.Names(file, content, isSymbolName, func(_ int, name string) error {
+		names = append(names, name)
+		return nil
+	})
+	return names, err
 }
 
 func isSymbolName(s string) bool {
-	return (s[0] < '0' || s[0] > '9') && text.Printable(s) == s && !strings.ContainsAny(s, `,;"'()`)
+	return (s[0] < '0' || s[0] > '9') && text.Printable(s) == s && !strings.ContainsAny(s, ` ,;"'()`)
 }

@@ -1,16 +1,12 @@
 package kmod
 
-import "tenon/internal/text"
-
-// A module that holds the addresses of one kernel build names it in .modinfo, under
-// these keys. Its guard fails on any other build.
-const (
-	InfoBoundRelease = "tenon_bound_release"
-	InfoBoundVersion = "tenon_bound_version"
+import (
+	"tenon/internal/text"
+	"tenon/kmod/internal/ko"
 )
 
 // checkBound foretells what the guard of a bound module will say.
-func (t *target) checkBound(v *Verdict, m *Module) {
+func (t *target) checkBound(v *Verdict, m *ko.Module) {
 	if m.Bound == (Build{}) {
 		return
 	}
@@ -29,6 +25,7 @@ func (t *target) checkBound(v *Verdict, m *Module) {
 	if build.Release == bound {
 		bound = "another build of " + bound + " (" + m.Bound.Version + ")"
 	}
-	v.refuse(stageInit, ENOEXEC, Problem{Kind: "bound-elsewhere", Message: text.Printablef("it is bound to the addresses of %s", bound),
-		Advice: "Bind it for " + t.label() + " with tenon kmod relink."})
+	v.refuse(stageInit, ENOEXEC, Problem{Kind: KindBoundElsewhere,
+		Message: text.Printablef("it is bound to the addresses of %s", bound),
+		Advice:  "Bind it for " + t.Label() + " with tenon kmod relink."})
 }

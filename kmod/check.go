@@ -8,6 +8,10 @@ import (
 
 	"tenon/internal/parallel"
 	"tenon/internal/text"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/modsig"
+	"tenon/kmod/internal/vmlinux"
 )
 
 // Options vary a check. The zero value makes every check, on a set.
@@ -44,10 +48,10 @@ type Options struct {
 // Check returns a verdict for each module, in the same order. An error means that
 // the kernel's own files could not be read.
 func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
-	t := newTarget(k, &options)
+	t, files := newTarget(k, &options), filesOf(modules)
 	verdicts := make([]Verdict, len(modules))
-	parallel.For(len(modules), func(i int) { t.examine(&verdicts[i], modules[i], modules[i].contents) })
-	if err := t.judge(modules, verdicts); err != nil {
+	parallel.For(len(modules), func(i int) { t.examine(&verdicts[i], files[i], files[i].Contents) })
+	if err := t.judge(files, verdicts); err != nil {
 		return nil, err
 	}
 	return verdicts, nil
@@ -67,16 +71,16 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 	loading.Go(func() { parallel.For(len(kernels), func(i int) { targets[i].load() }) })
 
 	files := r.FindModules(paths...)
-	modules, verdicts := make([]*Module, len(files)), make([][]Verdict, len(kernels))
+	modules, verdicts := make([]*ko.Module, len(files)), make([][]Verdict, len(kernels))
 	for i := range verdicts {
 		verdicts[i] = make([]Verdict, len(files))
 	}
 	var progress sync.Mutex
 	done := 0
-	parallel.ForWith(len(files), func(r *reader, i int) {
+	parallel.ForWith(len(files), func(r *ko.Reader, i int) {
 		file := files[i]
 		if file.Err == nil {
-			modules[i], file.Err = r.read(file.Path, file.Host, options.Quick, func(m *Module, c *contents) {
+			modules[i], file.Err = r.Read(file.Path, file.Host, options.Quick, func(m *ko.Module, c *ko.Contents) {
 				for j, t := range targets {
 					t.examine(&verdicts[j][i], m, c)
 				}
@@ -102,22 +106,23 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 
 // A target is a kernel as it runs under some options.
 type target struct {
-	*Kernel
+	*kernel.Kernel
 	*Options
 	policy  func() policy
-	keys    func() (keys keyring, complete bool)
+	keys    func() (keys modsig.Keyring, complete bool)
 	rebuild string // the usual advice
 
 	// load sets these.
 	loaded  sync.Once
 	loadErr error
-	exports *exportTable
-	traits  profile
+	exports *ko.Table
+	traits  vmlinux.Profile
 	list    *StableABI
 }
 
 func newTarget(k *Kernel, options *Options) *target {
-	t := &target{Kernel: k, Options: options, rebuild: "Rebuild the module against " + k.label() + "."}
+	t := &target{Kernel: kernel.Of(k), Options: options}
+	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
 	t.keys = sync.OnceValues(t.readKeys)
 	return t
@@ -130,20 +135,20 @@ func (t *target) newVerdict(path string) Verdict {
 func (t *target) unreadable(file ModuleFile) Verdict {
 	v := t.newVerdict(file.Path)
 	v.Err = file.Err
-	v.refuse(stageUnpack, "", Problem{Kind: "unreadable", Message: text.Printablef("%v", file.Err)})
+	v.refuse(stageUnpack, "", Problem{Kind: KindUnreadable, Message: text.Printablef("%v", file.Err)})
 	return v
 }
 
 // examine starts a verdict with the checks that need the module's file, whose
 // sections c.load reads. They may come in any order, since each problem has its stage.
-func (t *target) examine(v *Verdict, m *Module, c *contents) {
+func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	*v = t.newVerdict(m.Path)
 	if t.Quick {
 		v.Unchecked = []string{"signature", "relocations", "btf"}
 	} else {
 		t.checkSignature(v, c)
 	}
-	if m.damage != nil {
+	if m.Damage != nil {
 		return
 	}
 	if !t.Quick {
@@ -153,8 +158,9 @@ func (t *target) examine(v *Verdict, m *Module, c *contents) {
 }
 
 // judge completes the verdicts. A module is nil if it could not be read.
-func (t *target) judge(modules []*Module, verdicts []Verdict) error {
-	if t.load(); t.loadErr != nil {
+func (t *target) judge(modules []*ko.Module, verdicts []Verdict) error {
+	t.load()
+	if t.loadErr != nil {
 		return t.loadErr
 	}
 	return newSet(t, modules, verdicts).judgeAll()
@@ -165,17 +171,18 @@ func (t *target) load() { t.loaded.Do(func() { t.loadErr = t.readKernel() }) }
 
 func (t *target) readKernel() error {
 	var errs [4]error
-	t.exports, errs[0] = t.table()
-	_, errs[1] = t.options()
-	t.traits, errs[2] = t.profile()
-	if t.list = t.Options.StableABI; t.list == nil {
-		t.list, errs[3] = t.stable()
+	t.exports, errs[0] = t.Table()
+	_, errs[1] = t.Config()
+	t.traits, errs[2] = t.Profile()
+	t.list = t.Options.StableABI
+	if t.list == nil {
+		t.list, errs[3] = newStableABI(t.Kernel.StableABI())
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
 	if t.RequireStable && t.list == nil {
-		return t.lacks("a stable ABI list")
+		return t.Lacks("a stable ABI list")
 	}
 	return nil
 }

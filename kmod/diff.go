@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"tenon/internal/parallel"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/ko"
 )
 
 // Change is how one export differs between two kernels.
@@ -28,25 +30,26 @@ func (c Change) Breaks() bool {
 func Diff(older, newer *Kernel, modules ...*Module) (changes []Change, complete bool, err error) {
 	kernels := []*Kernel{older, newer}
 	var sides [2]struct {
-		*exportTable
+		*ko.Table
 		err error
 	}
-	parallel.For(len(kernels), func(i int) { sides[i].exportTable, sides[i].err = kernels[i].usedExports(modules) })
+	parallel.For(len(kernels), func(i int) { sides[i].Table, sides[i].err = kernels[i].usedExports(modules) })
 	var names []string
 	for _, side := range sides {
 		if side.err != nil {
 			return nil, false, side.err
 		}
-		for _, e := range side.rows {
+		for _, e := range side.Rows {
 			names = append(names, e.Name)
 		}
 	}
 	slices.Sort(names)
-	changes, complete = []Change{}, sides[0].withModules && sides[1].withModules
+	changes, complete = []Change{}, sides[0].WithModules && sides[1].WithModules
 	for _, name := range slices.Compact(names) {
-		c := Change{Symbol: name, Old: sides[0].index[name], New: sides[1].index[name]}
+		c := Change{Symbol: name, Old: sides[0].Index[name], New: sides[1].Index[name]}
 		inImage := c.Old != nil && c.Old.Owner == Vmlinux || c.New != nil && c.New.Owner == Vmlinux
-		if c.Kinds = changeKinds(c.Old, c.New); c.Kinds != nil && (complete || inImage) {
+		c.Kinds = changeKinds(c.Old, c.New)
+		if c.Kinds != nil && (complete || inImage) {
 			changes = append(changes, c)
 		}
 	}
@@ -54,32 +57,25 @@ func Diff(older, newer *Kernel, modules ...*Module) (changes []Change, complete 
 }
 
 // usedExports returns the exports that some modules use, or all if there are none.
-func (k *Kernel) usedExports(modules []*Module) (*exportTable, error) {
+func (k *Kernel) usedExports(modules []*Module) (*ko.Table, error) {
 	if len(modules) == 0 {
 		exports, withModules, err := k.Exports()
-		return newExportTable(exports, withModules), err
-	}
-	table, err := k.table()
-	if err != nil {
-		return nil, err
+		return ko.NewTable(exports, withModules), err
 	}
 	var used []Export
 	for _, m := range modules {
-		for _, wanted := range m.versioned() {
-			found, err := k.lookup(table, query{symbol: wanted.Name, likely: m.Depends})
+		for _, wanted := range m.file.Versioned() {
+			found, err := kernel.Of(k).Find(kernel.Query{Symbol: wanted.Name, Likely: m.Depends})
 			if err != nil {
 				return nil, err
 			}
-			if found.Export != nil && found.addOn == nil {
+			if found.Export != nil && found.AddOn == nil {
 				used = append(used, *found.Export)
 			}
 		}
 	}
-	return newExportTable(used, k.knowsModules(table)), nil
+	return ko.NewTable(used, kernel.Of(k).KnowsModules()), nil
 }
-
-// versioned returns everything whose CRC the loader compares.
-func (m *Module) versioned() []Import { return append([]Import{m.Layout()}, m.Imports...) }
 
 func changeKinds(before, after *Export) (kinds []string) {
 	switch {

@@ -1,13 +1,13 @@
 // Package kmod says whether a Linux kernel will load a module, and if not, why. It
 // loads nothing, works on any system, and writes only to its cache.
 //
-// A [Root] is a system's file tree, such as "/". It lists the installed kernels,
-// resolves paths without ever leaving the tree, and knows depmod's [SearchOrder].
+// A [Root] is a system's file tree, such as "/". It lists the installed kernels, and
+// resolves paths without ever leaving the tree.
 //
 // A [Kernel], from [Root.Kernel], offers exports, a [SymbolMap], its [Build] strings
 // and its image. Each comes from the cheapest file that has it, on first use, so
 // headers are never needed. What is taken from an image is cached by the hash of
-// its content; [Kernel.FromImage] lends that cache to other packages.
+// its content.
 //
 // A [Module], from [OpenModule] or [ParseModule], holds what a .ko file needs and
 // offers, and its bytes.

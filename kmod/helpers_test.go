@@ -44,7 +44,7 @@ func compile(t testing.TB, compiler, source string) []byte {
 func kinds(problems []kmod.Problem) string {
 	var words []string
 	for _, p := range problems {
-		words = append(words, p.Kind)
+		words = append(words, string(p.Kind))
 	}
 	return strings.Join(words, " ")
 }

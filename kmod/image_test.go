@@ -10,10 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"tenon/internal/object"
 	"tenon/internal/testenv"
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
 )
 
 // listedExports reads a Module.symvers without tenon's parser.
@@ -115,7 +117,8 @@ func TestCacheChangesOnlyTheTime(t *testing.T) {
 	}
 	derivations := 0
 	for range 2 {
-		must.Get(openKernel("/", image).FromImage("test", func([]byte) ([]byte, error) { derivations++; return []byte("x"), nil }))
+		derive := func(*object.File) ([]byte, error) { derivations++; return []byte("x"), nil }
+		must.Get(kernel.Of(openKernel("/", image)).Derive("test", derive))
 	}
 	if derivations != 1 {
 		t.Errorf("derived %d times", derivations)

@@ -2,11 +2,10 @@ package kmod
 
 import (
 	"bytes"
-	"path/filepath"
-	"strings"
 
 	"tenon/internal/arch"
-	"tenon/internal/object"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/unpack"
 )
 
@@ -28,19 +27,25 @@ type Module struct {
 	// Bound is the only build that a relinked module starts on, or zero.
 	Bound Build `json:"bound,omitzero"`
 
-	header       object.Header
-	structSize   uint64 // of its struct module
-	marks        marks
-	versions     versioning
-	classic      *classicView // set if extended version records hide the classic ones
-	exportsBare  bool         // it has exports without CRCs
-	xzCheck      byte
-	writableCode string   // a section that is writable and executable
-	badSymbols   []string // those that are neither defined nor undefined
-	lastBadAfter int      // the number of imports before the last of those
-	damage       error    // why no kernel takes it for a module
-	contents     *contents
+	file *ko.Module
 }
+
+type (
+	// Import is a symbol that a module needs: its Name, whether it is Weak, and the CRC that
+	// the module wants if HasCRC is set.
+	Import = ko.Import
+	// Export is a symbol that is offered to modules: its Name, Owner, Namespace and CRC, and
+	// whether it is GPLOnly.
+	Export = ko.Export
+	// CRC is a symbol's version: a checksum of its type.
+	CRC = ko.CRC
+	// Build tells one build of a kernel from all others, by its Release and Version as uname
+	// prints them.
+	Build = ko.Build
+)
+
+// Vmlinux is the owner of the exports of the kernel proper.
+const Vmlinux = ko.Vmlinux
 
 // Compression is how a file is packed, named by its usual suffix.
 type Compression = unpack.Compression
@@ -56,68 +61,64 @@ const (
 // MaxUnpackedSize is the most that a compressed module, image or list may unpack to.
 const MaxUnpackedSize = unpack.MaxSize
 
-// marks are the entries of .modinfo that matter by being there.
-type marks struct{ vermagic, inTree, staging, test, livepatch, retpoline bool }
-
 // OpenModule reads a .ko file, which may be compressed.
-func OpenModule(path string) (*Module, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return ParseModule(path, data)
-}
+func OpenModule(path string) (*Module, error) { return newModule(ko.Open(path)) }
 
 // ParseModule is OpenModule for a file in memory, which must not change afterwards.
-func ParseModule(path string, file []byte) (*Module, error) {
-	r := new(reader)
-	m, err := r.parse(path, file)
+func ParseModule(path string, file []byte) (*Module, error) { return newModule(ko.Parse(path, file)) }
+
+func newModule(f *ko.Module, err error) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.damage != nil {
-		return nil, m.damage
+	return &Module{
+		Path: f.Path, Name: f.Name, Compression: f.Compression, Vermagic: f.Vermagic, License: f.License,
+		Depends: f.Depends, Namespaces: f.Namespaces, Imports: f.Imports, Exports: f.Exports, Bound: f.Bound, file: f,
+	}, nil
+}
+
+func filesOf(modules []*Module) []*ko.Module {
+	files := make([]*ko.Module, len(modules))
+	for i, m := range modules {
+		files[i] = m.file
 	}
-	m.contents = &r.contents
-	return m, nil
+	return files
 }
 
 // Bytes returns the unpacked file, with its signature if it has one.
-func (m *Module) Bytes() []byte { return m.contents.whole }
+func (m *Module) Bytes() []byte { return m.file.Contents.Whole }
 
 // ELF returns the unpacked file without its signature.
-func (m *Module) ELF() []byte { return m.contents.Data }
+func (m *Module) ELF() []byte { return m.file.Contents.Data }
 
 // Signed reports whether a signature is appended, valid or not.
-func (m *Module) Signed() bool { return bytes.HasSuffix(m.Bytes(), []byte(signatureMarker)) }
+func (m *Module) Signed() bool { return bytes.HasSuffix(m.Bytes(), []byte(modsig.Marker)) }
+
+// Signer names the key that the module claims to be signed with, or returns "".
+func (m *Module) Signer() string {
+	_, data, _ := modsig.Parse(m.Bytes())
+	if data == nil {
+		return ""
+	}
+	return data.Signer()
+}
 
 // Machine names the processor that the module is for.
-func (m *Module) Machine() string { return arch.Describe(&m.header) }
+func (m *Module) Machine() string { return arch.Describe(&m.file.Header) }
 
 // Release returns the release of the kernel that the module was built for.
-func (m *Module) Release() string {
-	release, _ := splitVermagic(m.Vermagic)
-	return release
-}
-
-func splitVermagic(vermagic string) (release, flags string) {
-	release, flags, _ = strings.Cut(vermagic, " ")
-	return release, flags
-}
+func (m *Module) Release() string { return m.file.Release() }
 
 // GPLCompatible reports whether the module's licence admits it to GPL-only exports.
-func (m *Module) GPLCompatible() bool {
-	switch m.License {
-	case "GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL":
-		return true
-	}
-	return false
-}
+func (m *Module) GPLCompatible() bool { return m.file.GPLCompatible() }
+
+// Layout returns the module's version record for module_layout, which every module
+// with versions has although it is no import.
+func (m *Module) Layout() Import { return m.file.Versions.Layout }
 
 // Info returns every value that .modinfo has for a key.
-func (m *Module) Info(key string) []string {
-	var values []string
-	for k, value := range m.contents.info() {
+func (m *Module) Info(key string) (values []string) {
+	for k, value := range m.file.Contents.Info() {
 		if k == key {
 			values = append(values, value)
 		}
@@ -127,20 +128,4 @@ func (m *Module) Info(key string) []string {
 
 // ModuleName returns the name that depmod gives to the module in a file, and
 // whether the file is named like a module at all.
-func ModuleName(path string) (name string, ok bool) {
-	name = filepath.Base(path)
-	for _, suffix := range [...]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"} {
-		if strings.HasSuffix(name, suffix) {
-			return underscored(fileStem(name)), true
-		}
-	}
-	return underscored(name), false
-}
-
-// fileStem ends a file's name at its first dot, as depmod does.
-func fileStem(path string) string {
-	stem, _, _ := strings.Cut(filepath.Base(path), ".")
-	return stem
-}
-
-func underscored(name string) string { return strings.ReplaceAll(name, "-", "_") }
+func ModuleName(path string) (name string, ok bool) { return ko.Name(path) }

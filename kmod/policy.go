@@ -1,11 +1,18 @@
 package kmod
 
 import (
+	"crypto/x509"
 	"errors"
 	"strings"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/modsig"
+	"tenon/kmod/internal/vmlinux"
 )
+
+// ReadCertificates reads a file of X.509 certificates, in PEM or DER.
+func ReadCertificates(path string) ([]*x509.Certificate, error) { return modsig.ReadCertificates(path) }
 
 // policy is what a kernel's config, its parameters and the running system demand.
 type policy struct {
@@ -15,27 +22,29 @@ type policy struct {
 }
 
 func (t *target) readPolicy() policy {
-	c, _ := t.options() // judge reports the error
+	c, _ := t.Config() // judge reports the error
 	p := policy{
-		enforced:   t.EnforceSignatures || c.has("CONFIG_MODULE_SIG_FORCE"),
-		lockedDown: c.has("CONFIG_LOCK_DOWN_KERNEL_FORCE_INTEGRITY") || c.has("CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY"),
-		known:      c != nil,
+		enforced: t.EnforceSignatures || c.Has("CONFIG_MODULE_SIG_FORCE"),
+		lockedDown: c.Has("CONFIG_LOCK_DOWN_KERNEL_FORCE_INTEGRITY") ||
+			c.Has("CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY"),
+		known: c != nil,
 	}
 	// The next kernel boots as the running one did, so its state counts for all.
-	p.enforced = p.enforced || strings.HasPrefix(t.system.live("/sys/module/module/parameters/sig_enforce"), "Y")
-	lockdown := t.system.live("/sys/kernel/security/lockdown")
+	p.enforced = p.enforced || strings.HasPrefix(t.System.Read("/sys/module/module/parameters/sig_enforce"), "Y")
+	lockdown := t.System.Read("/sys/kernel/security/lockdown")
 	p.lockedDown = p.lockedDown || strings.Contains(lockdown, "[") && !strings.Contains(lockdown, "[none]")
-	for _, line := range []string{c["CONFIG_CMDLINE"], t.system.live("/proc/cmdline"), t.Cmdline} {
+	for _, line := range []string{c["CONFIG_CMDLINE"], t.System.Read("/proc/cmdline"), t.Cmdline} {
 		for word := range strings.FieldsSeq(line) {
 			if word == "--" { // the rest is for init
 				break
 			}
 			name, value, _ := strings.Cut(strings.ReplaceAll(word, `"`, ""), "=")
-			switch underscored(name) {
+			switch ko.Underscored(name) {
 			case "module.sig_enforce":
 				p.enforced = p.enforced || value == "" || value == "on" || strings.ContainsAny(value[:1], "1yYtT")
 			case "lockdown":
-				p.lockedDown = p.lockedDown || (value == "integrity" || value == "confidentiality") && (c == nil || c.has("CONFIG_SECURITY_LOCKDOWN_LSM"))
+				p.lockedDown = p.lockedDown || (value == "integrity" || value == "confidentiality") &&
+					(c == nil || c.Has("CONFIG_SECURITY_LOCKDOWN_LSM"))
 			case "module_blacklist":
 				p.blacklist = strings.Split(value, ",")
 			}
@@ -44,54 +53,54 @@ func (t *target) readPolicy() policy {
 	return p
 }
 
-func (t *target) readKeys() (keys keyring, complete bool) {
+func (t *target) readKeys() (keys modsig.Keyring, complete bool) {
 	keys = append(keys, t.Certificates...)
 	// The keys that the machine's owner has enrolled with mokutil.
-	keys = keys.withAllIn([]byte(t.system.live("/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23")))
-	facts, err := t.facts()
+	const mokList = "/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23"
+	keys = keys.WithAllIn([]byte(t.System.Read(mokList)))
+	facts, err := t.Facts()
 	if err != nil {
 		return keys, false
 	}
-	return keys.withAllIn(facts.Certificates), true
+	return keys.WithAllIn(facts.Certificates), true
 }
 
-func (t *target) checkSignature(v *Verdict, c *contents) {
-	if t.has(signatures) == no {
+func (t *target) checkSignature(v *Verdict, c *ko.Contents) {
+	if t.has(vmlinux.Signatures) == no {
 		return
 	}
-	body, message, err := splitSignature(c.whole)
-	var data *signedData
-	if err == nil {
-		data, err = parseSignedData(message)
-	}
-	if errors.Is(err, errPostQuantum) && t.has(postQuantum) != no {
-		if !data.attributes || t.has(laxAttributes) != no {
+	body, data, err := modsig.Parse(c.Whole)
+	if errors.Is(err, modsig.ErrPostQuantum) && t.has(vmlinux.PostQuantum) != no {
+		if !data.Attributes || t.has(vmlinux.LaxAttributes) != no {
 			v.skip("signature")
 			return
 		}
-		err = errAttributes
+		err = modsig.ErrAttributes
 	}
 	if err == nil {
 		keys, complete := t.keys()
-		if err = keys.verify(body, data); errors.Is(err, errUnknownKey) && !complete {
+		if err = keys.Verify(body, data); errors.Is(err, modsig.ErrUnknownKey) && !complete {
 			v.skip("signature")
 			return
 		}
 	}
-	p := Problem{Kind: "unsigned", Advice: "Sign the module with a key that the kernel trusts. If it trusts more than its built-in keys, name their certificates."}
+	p := Problem{Kind: KindUnsigned, Advice: "Sign the module with a key that the kernel trusts. " +
+		"If it trusts more than its built-in keys, name their certificates."}
 	switch {
 	case err == nil:
 		return
-	case errors.Is(err, errMismatch), errors.Is(err, errAttributes), errors.Is(err, errBadSignature):
+	case errors.Is(err, modsig.ErrMismatch), errors.Is(err, modsig.ErrAttributes),
+		errors.Is(err, modsig.ErrBadSignature):
 		errno := EKEYREJECTED
-		if errors.Is(err, errBadSignature) {
+		if errors.Is(err, modsig.ErrBadSignature) {
 			errno = EBADMSG
 		}
-		v.refuse(stageSignature, errno, Problem{Kind: "bad-signature", Message: err.Error(),
+		v.refuse(stageSignature, errno, Problem{Kind: KindBadSignature, Message: err.Error(),
 			Advice: "Sign the module again with the kernel's sign-file, after the last change to it."})
 		return
-	case errors.Is(err, errUnknownKey):
-		p.Kind, p.Message = "unknown-key", text.Printablef("it is signed with a key that the kernel does not have (%s)", &data.signers[0])
+	case errors.Is(err, modsig.ErrUnknownKey):
+		p.Kind, p.Message = KindUnknownKey,
+			text.Printablef("it is signed with a key that the kernel does not have (%s)", data.Signer())
 	default:
 		p.Message = err.Error()
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/ko"
 )
 
 // RPMStyle says how a distribution writes dependencies on symbols.
@@ -24,7 +26,7 @@ type RPMStyle struct {
 // Provides returns the RPM capabilities of a package of modules, sorted.
 func (s RPMStyle) Provides(modules []*Module) (lines []string, err error) {
 	for _, m := range modules {
-		if m.exportsBare {
+		if m.file.ExportsBare {
 			continue
 		}
 		for _, e := range m.Exports {
@@ -47,15 +49,15 @@ func (s RPMStyle) Requires(modules []*Module) (lines []string, err error) {
 		}
 	}
 	for _, m := range modules {
-		var kernel *Kernel
+		var builtFor *Kernel
 		if s.Kernel != nil && !s.SUSE {
-			kernel = s.Kernel(m)
+			builtFor = s.Kernel(m)
 		}
-		for _, wanted := range m.versioned() {
+		for _, wanted := range m.file.Versioned() {
 			if !wanted.HasCRC || provided[Import{Name: wanted.Name, CRC: wanted.CRC}] {
 				continue
 			}
-			kind, err := requirementKind(kernel, m, wanted.Name)
+			kind, err := requirementKind(builtFor, m, wanted.Name)
 			if err == nil {
 				lines, err = s.appendLine(lines, m, kind, wanted.Name, wanted.CRC)
 			}
@@ -72,19 +74,15 @@ func requirementKind(k *Kernel, m *Module, symbol string) (string, error) {
 	if k == nil {
 		return "kernel", nil
 	}
-	table, err := k.table()
-	if err != nil {
-		return "", err
-	}
-	found, err := k.lookup(table, query{symbol: symbol, likely: m.Depends})
-	if found.addOn != nil || found.Export == nil && found.former == "" && k.knowsModules(table) {
+	found, err := kernel.Of(k).Find(kernel.Query{Symbol: symbol, Likely: m.Depends})
+	if found.AddOn != nil || found.Export == nil && found.Former == "" && kernel.Of(k).KnowsModules() {
 		return "ksym", err
 	}
 	return "kernel", err
 }
 
 func (s RPMStyle) appendLine(lines []string, m *Module, kind, symbol string, crc CRC) ([]string, error) {
-	if !isSymbolName(symbol) {
+	if !kernel.IsSymbolName(symbol) {
 		return nil, text.ErrorIn(m.Path, "the symbol %q cannot be written in an RPM dependency", symbol)
 	}
 	if !s.SUSE {
@@ -92,7 +90,7 @@ func (s RPMStyle) appendLine(lines []string, m *Module, kind, symbol string, crc
 	}
 	release := m.Release()
 	flavor := cmp.Or(s.Flavor, release[strings.LastIndex(release, "-")+1:])
-	if flavor == "" || !isSymbolName("_"+underscored(flavor)) { // it may start with a digit
+	if flavor == "" || !kernel.IsSymbolName("_"+ko.Underscored(flavor)) { // it may start with a digit
 		return nil, text.ErrorIn(m.Path, "the flavor %q cannot be written in an RPM dependency", flavor)
 	}
 	return append(lines, fmt.Sprintf("ksym(%s:%s) = %x", flavor, symbol, uint32(crc))), nil

@@ -5,21 +5,23 @@ import (
 
 	"tenon/internal/parallel"
 	"tenon/internal/text"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/vmlinux"
 )
 
 // A set is the modules that are judged together for one kernel.
 type set struct {
 	*target
 	members []member
-	names   map[string]bool     // of the members, unless each is judged alone
-	offers  map[string]*bid     // by symbol, likewise
-	addOns  map[*Module]*member // installed modules that turned out to be needed
+	names   map[string]bool        // of the members, unless each is judged alone
+	offers  map[string]*bid        // by symbol, likewise
+	addOns  map[*ko.Module]*member // installed modules that turned out to be needed
 	err     error
 }
 
 // A member is a module on its way to a verdict.
 type member struct {
-	*Module
+	*ko.Module
 	verdict         *Verdict
 	offered         []offer // for each import, what vmlinux or the set has
 	started, judged bool
@@ -40,8 +42,8 @@ type bid struct {
 	next *bid
 }
 
-func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
-	s := &set{target: t, members: make([]member, 0, len(modules)), addOns: map[*Module]*member{}}
+func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
+	s := &set{target: t, members: make([]member, 0, len(modules)), addOns: map[*ko.Module]*member{}}
 	count := 0
 	for i, m := range modules {
 		if m != nil {
@@ -52,8 +54,10 @@ func newSet(t *target, modules []*Module, verdicts []Verdict) *set {
 	if t.Each {
 		return s
 	}
-	for _, m := range t.Loaded {
-		s.members = append(s.members, member{Module: m, verdict: &Verdict{Loads: true}, started: true, judged: true, proprietary: m.isProprietary()})
+	for _, m := range filesOf(t.Loaded) {
+		loaded := member{Module: m, verdict: &Verdict{Loads: true}, proprietary: isProprietary(m)}
+		loaded.started, loaded.judged = true, true
+		s.members = append(s.members, loaded)
 		count += len(m.Exports)
 	}
 	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*bid, count)
@@ -83,7 +87,7 @@ func (s *set) judgeAll() error {
 // openProviders reads side by side the kernel's own modules that will be asked
 // for, where no list has their exports.
 func (s *set) openProviders() {
-	if s.exports.withModules || s.tree == nil {
+	if s.exports.WithModules || s.Tree == nil {
 		return
 	}
 	var files []ModuleFile
@@ -91,14 +95,14 @@ func (s *set) openProviders() {
 	for _, m := range s.members {
 		for _, name := range m.Depends {
 			if !seen[name] && !s.names[name] {
-				if file, ok := s.tree.ownFile(name); ok {
+				if file, ok := s.Tree.OwnFile(name); ok {
 					files = append(files, file)
 				}
 			}
 			seen[name] = true
 		}
 	}
-	s.tree.openAll(files)
+	s.Tree.OpenAll(files)
 }
 
 // judge completes a member's verdict, after those of the members that it needs.
@@ -106,21 +110,21 @@ func (s *set) judge(m *member) {
 	if m.started {
 		return
 	}
-	m.started, m.proprietary = true, m.isProprietary()
-	imports, versions := m.Imports, m.versions
-	if m.classic != nil && s.has(extendedRecords) == no {
-		imports, versions = m.classic.imports, m.classic.versions
+	m.started, m.proprietary = true, isProprietary(m.Module)
+	imports, versions := m.Imports, m.Versions
+	if m.Classic != nil && s.has(vmlinux.ExtendedRecords) == no {
+		imports, versions = m.Classic.Imports, m.Classic.Versions
 	}
 	if s.checkAlone(m.verdict, m.Module, versions) {
-		versioned := s.exports.versioned && versions.present
-		for i := range m.lastBadAfter {
+		versioned := s.exports.Versioned && versions.Present
+		for i := range m.LastBadAfter {
 			s.resolve(m, imports[i], m.offered[i], versioned)
 		}
-		for _, name := range m.badSymbols {
-			m.verdict.refuse(stageSymbols, ENOEXEC, Problem{Kind: "bad-symbol", Symbol: name,
+		for _, name := range m.BadSymbols {
+			m.verdict.refuse(stageSymbols, ENOEXEC, Problem{Kind: KindBadSymbol, Symbol: name,
 				Message: "is a common symbol, or lies in a section that is not there", Advice: "Compile the module with -fno-common."})
 		}
-		for i := m.lastBadAfter; i < len(imports); i++ {
+		for i := m.LastBadAfter; i < len(imports); i++ {
 			s.resolve(m, imports[i], m.offered[i], versioned)
 		}
 		s.checkExports(m)
@@ -133,7 +137,7 @@ func (s *set) match(m *member) {
 	m.offered = make([]offer, len(m.Imports))
 	for i := range m.Imports {
 		name := m.Imports[i].Name
-		if row := s.exports.index[name]; row != nil && row.Owner == Vmlinux {
+		if row := s.exports.Index[name]; row != nil && row.Owner == Vmlinux {
 			m.offered[i].Export = row
 		} else if first := s.offers[name]; first != nil {
 			m.offered[i] = first.offer
@@ -152,10 +156,10 @@ func (s *set) match(m *member) {
 func (s *set) checkExports(m *member) {
 	for i := range m.Exports {
 		name, owner := m.Exports[i].Name, ""
-		if row := s.exports.index[name]; row != nil {
+		if row := s.exports.Index[name]; row != nil {
 			owner = row.Owner
-		} else if !s.exports.withModules && s.tree != nil {
-			owner = s.tree.owners()[name]
+		} else if !s.exports.WithModules && s.Tree != nil {
+			owner = s.Tree.Owners()[name]
 		}
 		if owner == m.Name || s.names[owner] {
 			owner = ""
@@ -169,7 +173,7 @@ func (s *set) checkExports(m *member) {
 		if owner == "" {
 			continue
 		}
-		p := Problem{Kind: "duplicate-export", Symbol: name, Message: text.Printablef("is also exported by %s", owner)}
+		p := Problem{Kind: KindDuplicateExport, Symbol: name, Message: text.Printablef("is also exported by %s", owner)}
 		if loaded {
 			p.Advice = "Rename the export, or drop it."
 			m.verdict.refuse(stageExports, ENOEXEC, p)

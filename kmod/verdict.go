@@ -51,8 +51,7 @@ func (v *Verdict) Fits() bool { return len(v.Problems) == 0 }
 
 // Problem is one reason for a refusal, or a warning.
 type Problem struct {
-	// Kind is a fixed word such as "crc-mismatch"; the manual lists them.
-	Kind    string `json:"kind"`
+	Kind    Kind   `json:"kind"`
 	Symbol  string `json:"symbol,omitempty"`
 	Message string `json:"message"`
 	// Advice says what to do about it.
@@ -103,7 +102,7 @@ func (v *Verdict) refuseIf(rule verity, s stage, errno Errno, p Problem) {
 		return
 	}
 	if rule == unknown {
-		v.skip(p.Kind)
+		v.skip(string(p.Kind))
 	}
 	p.Message += "; some kernels refuse that"
 	v.warn(p)

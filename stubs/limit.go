@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
+	"tenon/internal/symlist"
 	"tenon/internal/text"
 )
 
@@ -109,13 +110,11 @@ func linkerSymbols(f *object.File) (object.Symbols, error) {
 func ReadNames(path string) (names []string, err error) {
 	err = object.WithFile(path, func(data []byte) error {
 		var spent budget
-		for number, name := range text.Entries(object.View(data)) {
-			if err := spent.spend(position{path, int32(number), 1}, name, ""); err != nil {
-				return err
-			}
+		anyName := func(string) bool { return true }
+		return symlist.Names(path, object.View(data), anyName, func(number int, name string) error {
 			names = append(names, strings.Clone(name))
-		}
-		return nil
+			return spent.spend(position{path, int32(number), 1}, name, "")
+		})
 	})
 	return names, err
 }

@@ -27,7 +27,7 @@ func newKmodHookCommand() *cobra.Command {
 			options.Kernels = args[1:]
 			report.Plan, err = weak.NewPlan(root, options)
 		} else {
-			report, err = weak.Hook(root, weak.Event(args[0]), append(args, "")[1], options)
+			report, err = weak.Hook(cmd.Context(), root, weak.Event(args[0]), append(args, "")[1], options)
 		}
 		if err != nil {
 			return err

@@ -111,7 +111,8 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 		for _, p := range k.Modules {
 			switch {
 			case p.State == weak.NeedsRebuild, p.State == weak.Missing:
-				lines.AddCells(coloured(red, "left out"), text.Cell{Text: cmp.Or(p.Source, p.Module)}, text.Cell{Text: p.Reason})
+				lines.AddCells(coloured(red, "left out"), text.Cell{Text: cmp.Or(p.Source, p.Module)},
+					text.Cell{Text: p.Reason})
 			case p.State == weak.Shadowed:
 				lines.AddCells(coloured(yellow, "shadowed"), text.Cell{Text: p.Source}, text.Cell{Text: p.Reason})
 			case p.Reason != "":

@@ -96,7 +96,7 @@ func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
 			loading++
 		}
 		for _, group := range byKind(v.Warnings) {
-			warnings.add(group[0].Kind)
+			warnings.add(string(group[0].Kind))
 		}
 		for _, check := range v.Unchecked {
 			unchecked.add(check)
@@ -165,15 +165,15 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	first := groups[0][0]
 	cause, symbols := first.Message, text.Count(len(groups[0]), "symbol")
 	switch {
-	case first.Kind == "module-layout":
+	case first.Kind == kmod.KindModuleLayout:
 		cause = "the kernel's module structures changed"
-	case first.Kind == "crc-mismatch":
+	case first.Kind == kmod.KindCRCMismatch:
 		cause = symbols + " changed"
-	case first.Kind == "missing-symbol":
+	case first.Kind == kmod.KindMissingSymbol:
 		cause = symbols + " missing"
-	case first.Kind == "dependency":
+	case first.Kind == kmod.KindDependency:
 		cause = "a module that it needs will not load"
-	case first.Kind == "unsupported-symbol":
+	case first.Kind == kmod.KindUnsupportedSymbol:
 		cause = symbols + " outside the stable ABI"
 	case first.Symbol != "":
 		cause = symbols + " refused"

@@ -111,3 +111,13 @@ func (p *Partial) Close() error {
 func notRegular(path string) error {
 	return &fs.PathError{Op: "open", Path: path, Err: errors.New("not a regular file")}
 }
+
+// ReadFile returns the contents of a regular file.
+func ReadFile(path string) ([]byte, error) {
+	var file Partial
+	if err := file.Open(path); err != nil {
+		return nil, err
+	}
+	file.LoadAll()
+	return file.Data, file.Close()
+}

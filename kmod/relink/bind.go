@@ -219,7 +219,7 @@ func (b *binder) finish() (*kmod.Module, error) {
 		b.Remove(".BTF")
 	}
 	m, verdict, err := b.write(false)
-	isBTF := func(p kmod.Problem) bool { return p.Kind == "btf-mismatch" }
+	isBTF := func(p kmod.Problem) bool { return p.Kind == kmod.KindBTFMismatch }
 	if b.options.DropBTF && slices.ContainsFunc(slices.Concat(verdict.Problems, verdict.Warnings), isBTF) {
 		b.Remove(".BTF")
 		m, verdict, err = b.write(false)

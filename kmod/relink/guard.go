@@ -5,10 +5,12 @@ import (
 	"debug/elf"
 	_ "embed" // for the guard
 	"slices"
+	"strings"
 	"sync"
 
 	"tenon/internal/object"
 	"tenon/kmod"
+	"tenon/kmod/internal/ko"
 )
 
 //go:embed guard/guard.o
@@ -101,8 +103,8 @@ func (f *file) addGuard(build kmod.Build, init *object.Reloc, printk string) {
 	copy(expected[utsFieldSize:][:utsFieldSize-1], build.Version)
 
 	info := f.Sections[f.Find(infoSection)]
-	bound := kmod.InfoBoundRelease + "=" + build.Release + "\x00" + kmod.InfoBoundVersion + "=" + build.Version
-	info.Data = slices.Concat(info.Data, []byte("\x00"+bound+"\x00"))
+	entries := []string{"", ko.InfoBoundRelease + "=" + build.Release, ko.InfoBoundVersion + "=" + build.Version, ""}
+	info.Data = slices.Concat(info.Data, []byte(strings.Join(entries, "\x00")))
 }
 
 // removeGuard takes away all of tenon's code, and returns the imports that went with it.
@@ -138,7 +140,8 @@ func (f *file) removeGuard() (imports []string) {
 	var kept [][]byte
 	info := f.Sections[f.Find(infoSection)]
 	for entry := range bytes.SplitSeq(info.Data, []byte{0}) {
-		if key, _, _ := bytes.Cut(entry, []byte("=")); string(key) != kmod.InfoBoundRelease && string(key) != kmod.InfoBoundVersion {
+		key, _, _ := bytes.Cut(entry, []byte("="))
+		if string(key) != ko.InfoBoundRelease && string(key) != ko.InfoBoundVersion {
 			kept = append(kept, entry)
 		}
 	}

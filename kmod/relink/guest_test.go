@@ -11,6 +11,7 @@ import (
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
+	"tenon/kmod/internal/unpack"
 	"tenon/kmod/relink"
 )
 
@@ -98,7 +99,7 @@ func TestOnTheBuildKernel(t *testing.T) {
 			b.run("tryload "+b.add("plain.ko", l.prepared("plain", kmod.StrategyExported).Bytes())+" && echo $(($(cat /sys/module/plain/parameters/value) - threads))", "OK\n0")
 
 			if series == "6.12" { // it unpacks modules itself, and its image is quick to unpack
-				packed := must.Get(kmod.ParseModule("probe.ko.xz", must.Get(kmod.XZ.Pack(probe.Bytes()))))
+				packed := must.Get(kmod.ParseModule("probe.ko.xz", must.Get(unpack.Pack(kmod.XZ, probe.Bytes()))))
 				b.probe("signed.ko.xz", must.Get(relink.Relink(packed, l.kernel, relink.Options{Key: must.Get(relink.ReadKey(newKey(t, "rsa:2048")))})).Data, right)
 				b.add("boot/vmlinuz-"+l.Release, must.Get(os.ReadFile(l.Image())))
 				b.run("mv boot /; mkdir -p /lib/modules/"+l.Release+"; tenon kmod load "+loadTime+" && ls /sys/module/probe/sections/.init.text.tenon && report",

@@ -159,7 +159,7 @@ func outcome(t *testing.T, symbol string, result *relink.Result, err error) stri
 	if misfit, ok := errors.AsType[*relink.MisfitError](err); ok && errors.Is(err, relink.ErrMisfit) {
 		for _, p := range misfit.Problems {
 			if p.Symbol == symbol {
-				return p.Kind
+				return string(p.Kind)
 			}
 		}
 		return "refused for another reason: " + err.Error()

@@ -18,11 +18,7 @@ func usesIBT(symbols *kmod.SymbolMap) bool {
 // deriveLandings lists the addresses where an indirect call may land, in ascending
 // order after a zero: those of each endbr64 that the kernel does not seal as it boots.
 // The list is empty for a kernel without IBT.
-func deriveLandings(image []byte) ([]byte, error) {
-	f, err := object.Parse("vmlinux", image)
-	if err != nil {
-		return nil, err
-	}
+func deriveLandings(f *object.File) ([]byte, error) {
 	seals, code := f.Section(".ibt_endbr_seal"), f.Section(".text")
 	if seals == nil || code == nil {
 		return nil, nil

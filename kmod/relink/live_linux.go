@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"tenon/internal/object"
+	"tenon/internal/symlist"
 	"tenon/kmod"
 )
 
@@ -32,7 +33,7 @@ func liveTarget(build kmod.Build, r *record) *target {
 		if err != nil {
 			return nil, err
 		}
-		symbols, err := kmod.ParseSymbolMap(path, content)
+		symbols, err := symlist.ParseMap(path, content)
 		if err == nil && !slices.ContainsFunc(symbols.Symbols, func(s kmod.Symbol) bool { return s.Address != 0 }) {
 			err = lacking("hides addresses from this user")
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tenon/internal/object"
-	"tenon/kmod"
+	"tenon/kmod/internal/types"
 )
 
 // A typeIndex has a line of a name, a tab and a value for each function, whose value is
@@ -16,28 +16,22 @@ import (
 // is its offset. The lines are sorted, so that it is searched as the cache has it.
 type typeIndex []byte
 
-func deriveTypes(image []byte) ([]byte, error) {
-	f, err := object.Parse("vmlinux", image)
-	if err != nil {
-		return nil, err
-	}
-	return indexTypes(f.Bytes(f.Section(".BTF")))
-}
+func deriveTypes(f *object.File) ([]byte, error) { return indexTypes(f.Bytes(f.Section(".BTF"))) }
 
 func indexTypes(btf []byte) (typeIndex, error) {
 	if len(btf) == 0 {
 		return nil, nil
 	}
-	types, err := kmod.ParseTypes(btf)
+	table, err := types.Parse(btf, nil)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("damaged BTF: %w", err)
 	}
 	var lines []string
-	for name, offset := range types.Members("module") {
+	for name, offset := range table.Members("module") {
 		lines = append(lines, fmt.Sprintf("->%s\t%d\n", name, offset))
 	}
 	size := 0
-	for name, prototype := range types.Prototypes() {
+	for name, prototype := range table.Prototypes() {
 		lines = append(lines, name+"\t"+prototype+"\n")
 		if size += len(name) + len(prototype); size > maxNames {
 			return nil, fmt.Errorf("the kernel's prototypes pass the limit of %d MiB", maxNames>>20)

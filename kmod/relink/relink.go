@@ -9,6 +9,8 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/modsig"
+	"tenon/kmod/internal/unpack"
 )
 
 // Prepare applies a strategy to a module as kbuild made it, and binds it for the kernel
@@ -104,7 +106,7 @@ func (b *binder) run() (*Result, error) {
 	result := &Result{Info: b.record.info(m), Changed: !bytes.Equal(m.ELF(), b.module.ELF())}
 	whole, err := b.signed(m)
 	if err == nil {
-		result.Data, err = b.module.Compression.Pack(whole)
+		result.Data, err = unpack.Pack(b.module.Compression, whole)
 	}
 	if err == nil {
 		result.Module, err = kmod.ParseModule(m.Path, result.Data)
@@ -118,7 +120,7 @@ func (b *binder) run() (*Result, error) {
 // signed returns the file of the bound module with the signature that it should have.
 func (b *binder) signed(m *kmod.Module) ([]byte, error) {
 	if key := b.options.Key; key != nil {
-		return kmod.Sign(m.ELF(), b.signatureHash(), key.Signer, key.Certificate)
+		return modsig.Sign(m.ELF(), b.signatureHash(), key.Signer, key.Certificate)
 	}
 	if bytes.Equal(m.ELF(), b.module.ELF()) {
 		return b.module.Bytes(), nil

@@ -16,6 +16,7 @@ import (
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
+	"tenon/kmod/internal/ko"
 	"tenon/kmod/relink"
 )
 
@@ -142,7 +143,7 @@ func TestSafetyRules(t *testing.T) {
 		got := map[string]string{}
 		if misfit, ok := errors.AsType[*relink.MisfitError](err); ok {
 			for _, p := range misfit.Problems {
-				got[p.Symbol] = p.Kind
+				got[p.Symbol] = string(p.Kind)
 			}
 		}
 		if !maps.Equal(got, want) {
@@ -236,7 +237,7 @@ func TestCheckForetellsTheGuard(t *testing.T) {
 	l := openLab(t, "6.1")
 	probe := l.prepared("probe", kmod.StrategyRelink)
 	bare := open("/", testenv.Write(t, "Module.symvers", testenv.Read(t, must.Get(l.Symvers()))))
-	rebuilt := patched(probe, kmod.InfoBoundVersion+"=#1", kmod.InfoBoundVersion+"=#2")
+	rebuilt := patched(probe, ko.InfoBoundVersion+"=#1", ko.InfoBoundVersion+"=#2")
 	if v := must.Get(l.kernel.Check([]*kmod.Module{rebuilt}, kmod.Options{Quick: true}))[0]; v.Errno != kmod.ENOEXEC || v.Problems[0].Kind != "bound-elsewhere" {
 		t.Errorf("another build of the same release: %+v", v)
 	}

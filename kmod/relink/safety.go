@@ -14,7 +14,7 @@ type refusal struct{ kmod.Problem }
 
 func (r *refusal) Error() string { return r.Message }
 
-func refuse(kind, advice, format string, args ...any) *refusal {
+func refuse(kind kmod.Kind, advice, format string, args ...any) *refusal {
 	return &refusal{kmod.Problem{Kind: kind, Advice: advice, Message: text.Printablef(format, args...)}}
 }
 

@@ -58,7 +58,7 @@ func (b *binder) objections() (map[string]*kmod.Problem, error) {
 	_, verdict, err := b.write(true)
 	objections := map[string]*kmod.Problem{}
 	for _, p := range slices.Concat(verdict.Warnings, verdict.Problems) {
-		if names[p.Symbol] && p.Kind != "missing-crc" && p.Kind != "unsupported-symbol" {
+		if names[p.Symbol] && p.Kind != kmod.KindMissingCRC && p.Kind != kmod.KindUnsupportedSymbol {
 			objections[p.Symbol] = &p
 		}
 	}
@@ -75,7 +75,7 @@ func (b *binder) settle(e *entry, objection *kmod.Problem) error {
 	}
 	const advice = "Rebuild the module against this kernel."
 	switch {
-	case e.CRC != nil && objection != nil && objection.Kind == "unchecked-symbol":
+	case e.CRC != nil && objection != nil && objection.Kind == kmod.KindUncheckedSymbol:
 		return nil // it may be in a module that is not at hand
 	case export == nil:
 	case objection != nil:
@@ -83,12 +83,13 @@ func (b *binder) settle(e *entry, objection *kmod.Problem) error {
 	case e.CRC != nil || export.CRC == 0:
 		return nil
 	case e.Exported:
-		return refuse("missing-crc", advice, "is exported, and the module has no CRC for it")
+		return refuse(kmod.KindMissingCRC, advice, "is exported, and the module has no CRC for it")
 	default: // it has become an export since, so there is no CRC that could differ
 	}
 	if !b.record.Strategy.Allows(kmod.Address, e.Weak) {
 		if export != nil {
-			return refuse("missing-crc", advice, "was not exported when the module was built, so it has no CRC for it")
+			return refuse(kmod.KindMissingCRC, advice,
+				"was not exported when the module was built, so it has no CRC for it")
 		}
 		return refuse(kindAbsent, "Name the module that exports it, or do without the symbol.", "is not exported")
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
 )
 
 // A target is a kernel to bind for, known by its files or by what it shows while it runs.
@@ -23,22 +24,26 @@ type target struct {
 	callable func(e *entry, address uint64) (bool, error)
 	judge    func(m *kmod.Module, quick bool) (kmod.Verdict, error)
 	// waived are the kinds of problem that are no reason to refuse.
-	waived        []string
+	waived        []kmod.Kind
 	signatureHash func() string
 }
 
 func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 	siblings := slices.DeleteFunc(slices.Clone(options.Siblings), func(s *kmod.Module) bool { return s.Name == m.Name })
-	landings := sync.OnceValues(func() ([]byte, error) { return optional(k.FromImage("landings-v1", deriveLandings)) })
+	landings := sync.OnceValues(func() ([]byte, error) {
+		return optional(kernel.Of(k).Derive("landings-v1", deriveLandings))
+	})
 	return &target{
-		name: k.Name, build: k.Build, symbolMap: k.Symbols, waived: []string{"unsigned"},
+		name: k.Name, build: k.Build, symbolMap: k.Symbols, waived: []kmod.Kind{kmod.KindUnsigned},
 		export: func(name string) (*kmod.Export, error) {
 			if e := exportAmong(siblings, name); e != nil {
 				return e, nil
 			}
 			return k.Export(name)
 		},
-		types: sync.OnceValues(func() (typeIndex, error) { return optional(k.FromImage("prototypes-v2", deriveTypes)) }),
+		types: sync.OnceValues(func() (typeIndex, error) {
+			return optional(kernel.Of(k).Derive("prototypes-v2", deriveTypes))
+		}),
 		callable: func(_ *entry, address uint64) (bool, error) {
 			table, err := landings()
 			if len(table) > 0 || err != nil {

@@ -17,8 +17,8 @@ func quoted(word string) string {
 }
 
 func (k *KernelPlan) updateCommand() string {
-	if root := k.folder.root; !isThisSystem(root) {
-		return "tenon kmod update --root " + quoted(root.Dir())
+	if root := k.folder.root; !root.IsHost() {
+		return "tenon kmod update --root " + quoted(string(root))
 	}
 	return "tenon kmod update"
 }

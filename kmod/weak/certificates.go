@@ -3,6 +3,8 @@ package weak
 import (
 	"crypto/x509"
 	"slices"
+
+	"tenon/kmod/internal/modsig"
 )
 
 // A kernel's record keeps the certificates that its modules depend on. Otherwise, where
@@ -26,7 +28,7 @@ func (k *KernelPlan) trusted(options *Options) (all []*x509.Certificate) {
 // remember notes those of the certificates that have signed one of the chosen modules.
 func (k *KernelPlan) remember(certificates []*x509.Certificate, chosen []*candidate) {
 	for _, c := range certificates {
-		if slices.ContainsFunc(chosen, func(m *candidate) bool { return m.forms[0].SignedWith(c) }) {
+		if slices.ContainsFunc(chosen, func(m *candidate) bool { return modsig.SignedWith(m.forms[0].Bytes(), c) }) {
 			k.next.Certificates = append(k.next.Certificates, c.Raw)
 		}
 	}

@@ -52,7 +52,8 @@ func (c *chooser) choose() ([]*candidate, error) {
 	for {
 		chosen := c.propose()
 		if !slices.Equal(chosen, last) {
-			if last = chosen; !c.shapeAll(chosen) {
+			last = chosen
+			if !c.shapeAll(chosen) {
 				continue
 			}
 		}
@@ -92,7 +93,8 @@ func (c *chooser) propose() (chosen []*candidate) {
 		}
 		for _, p := range members {
 			if claims[p.name] == nil {
-				if claims[p.name] = p; p.refusal == "" {
+				claims[p.name] = p
+				if p.refusal == "" {
 					chosen = append(chosen, p)
 				}
 			}
@@ -178,7 +180,8 @@ func (c *chooser) judge(chosen []*candidate, quick bool) (changed bool, err erro
 			if m.problems == nil { // those of the best form say the most
 				m.problems = verdicts[i].Problems
 			}
-			if m.forms, changed = m.forms[1:], true; len(m.forms) == 0 {
+			m.forms, changed = m.forms[1:], true
+			if len(m.forms) == 0 {
 				m.refuse(m.problems)
 			}
 		}

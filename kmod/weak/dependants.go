@@ -5,6 +5,7 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
 )
 
 // spareDependants refuses a candidate that would stop one of the kernel's modules from
@@ -26,16 +27,24 @@ func (c *chooser) spareDependants(chosen []*candidate) (changed bool, err error)
 }
 
 func (c *chooser) brokenBy(m *candidate, active []*candidate) (*kmod.Module, []kmod.Problem, error) {
-	kernel, options := c.folder.kernel, c.check
+	k, options := c.folder.kernel, c.check
 	options.Quick = true
-	users, err := kernel.Dependants(m.Module, m.name, options.IgnoreFolders)
-	users = slices.DeleteFunc(users, func(user *kmod.Module) bool {
-		return slices.ContainsFunc(active, func(other *candidate) bool { return other.name == moduleName(user.Path) })
-	})
-	if err != nil || len(users) == 0 {
+	files, err := kernel.Of(k).Dependants(m.name, m.Exports, options.IgnoreFolders)
+	var users []*kmod.Module
+	for _, file := range files {
+		if slices.ContainsFunc(active, func(other *candidate) bool { return other.name == moduleName(file) }) {
+			continue
+		}
+		user, err := kmod.OpenModule(file)
+		if err != nil {
+			return nil, nil, err
+		}
+		users = append(users, user)
+	}
+	if users == nil {
 		return nil, nil, err
 	}
-	before, err := kernel.Check(users, options)
+	before, err := k.Check(users, options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,7 +55,7 @@ func (c *chooser) brokenBy(m *candidate, active []*candidate) (*kmod.Module, []k
 			set = append(set, other.forms[0].Module)
 		}
 	}
-	after, err := kernel.Check(append(set, users...), options)
+	after, err := k.Check(append(set, users...), options)
 	if err != nil {
 		return nil, nil, err
 	}

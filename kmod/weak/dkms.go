@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tenon/kmod"
+	"tenon/kmod/internal/rootfs"
 )
 
 // A dkmsDriver is one version of a driver that is registered with DKMS.
@@ -20,14 +21,14 @@ type dkmsDriver struct {
 // A dkmsBuild is DKMS's own copy of a module.
 type dkmsBuild struct{ release, name, inRoot string }
 
-func dkmsTree(root *kmod.Root) string {
-	files := append([]string{"/etc/dkms/framework.conf"}, list(root, "/etc/dkms/framework.conf.d", ".conf")...)
+func dkmsTree(root rootfs.Root) string {
+	files := append([]string{"/etc/dkms/framework.conf"}, root.List("/etc/dkms/framework.conf.d", ".conf")...)
 	return cmp.Or(readSettings(root, files...)["dkms_tree"], "/var/lib/dkms")
 }
 
-func readDKMS(root *kmod.Root, tree string) (drivers []*dkmsDriver) {
-	for _, named := range list(root, tree, "") {
-		for _, dir := range list(root, named, "") {
+func readDKMS(root rootfs.Root, tree string) (drivers []*dkmsDriver) {
+	for _, named := range root.List(tree, "") {
+		for _, dir := range root.List(named, "") {
 			base := path.Base(dir)
 			if base == "original_module" || strings.HasPrefix(base, "kernel-") {
 				continue
@@ -42,16 +43,16 @@ func readDKMS(root *kmod.Root, tree string) (drivers []*dkmsDriver) {
 	return drivers
 }
 
-func (d *dkmsDriver) read(root *kmod.Root) {
-	for _, entry := range list(root, d.dir, "") {
+func (d *dkmsDriver) read(root rootfs.Root) {
+	for _, entry := range root.List(d.dir, "") {
 		switch release := path.Base(entry); release {
 		case "source":
 			host, _ := root.Resolve(entry)
 			d.sources = pathInRoot(root, host)
 		case "build":
 		default:
-			for _, machine := range list(root, entry, "") {
-				for _, file := range list(root, machine+"/module", "") {
+			for _, machine := range root.List(entry, "") {
+				for _, file := range root.List(machine+"/module", "") {
 					if name, ok := kmod.ModuleName(file); ok {
 						d.builds = append(d.builds, dkmsBuild{release, name, file})
 					}
@@ -62,7 +63,7 @@ func (d *dkmsDriver) read(root *kmod.Root) {
 }
 
 // installed reports whether a source is one of the driver's builds.
-func (d *dkmsDriver) installed(root *kmod.Root, s *source) bool {
+func (d *dkmsDriver) installed(root rootfs.Root, s *source) bool {
 	return s.home != nil && slices.ContainsFunc(d.builds, func(b dkmsBuild) bool {
 		if b.release != s.home.release || b.name != s.name {
 			return false
@@ -73,7 +74,7 @@ func (d *dkmsDriver) installed(root *kmod.Root, s *source) bool {
 }
 
 // declaredNames returns the modules that dkms.conf says the driver has.
-func (d *dkmsDriver) declaredNames(root *kmod.Root) (names []string) {
+func (d *dkmsDriver) declaredNames(root rootfs.Root) (names []string) {
 	conf := readSettings(root, d.dir+"/source/dkms.conf")
 	for variable, value := range conf {
 		if index, ok := strings.CutPrefix(variable, "BUILT_MODULE_NAME"); ok && value != "" {
@@ -87,13 +88,13 @@ func (d *dkmsDriver) declaredNames(root *kmod.Root) (names []string) {
 }
 
 // hasHeaders reports whether DKMS could build for the folder's kernel.
-func (f *folder) hasHeaders() bool { return exists(f.root, f.inRoot+"/build/include") }
+func (f *folder) hasHeaders() bool { return f.root.Has(f.inRoot + "/build/include") }
 
 // needsShelter reports whether carried modules must be copies under other names. DKMS installs
 // nothing where it finds a file of the module's own name and version, and both it and dpkg
 // replace and delete files without notice. With dpkg, DKMS can arrive at any time.
-func needsShelter(root *kmod.Root, dkmsTree string) bool {
-	return exists(root, dkmsTree) || exists(root, "/var/lib/dpkg")
+func needsShelter(root rootfs.Root, dkmsTree string) bool {
+	return root.Has(dkmsTree) || root.Has("/var/lib/dpkg")
 }
 
 // sheltered turns foo.ko.xz into foo.weak.ko.xz, which is still foo to depmod and modprobe.

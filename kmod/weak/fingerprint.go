@@ -9,12 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"tenon/kmod"
+	"tenon/kmod/internal/depmod"
+	"tenon/kmod/internal/rootfs"
 )
 
 // fingerprint changes with anything that an update reads. It goes by the status of files, so
 // only hooks rely on it: an update or a status that a user asks for reads everything.
-func fingerprint(root *kmod.Root, options *Options) string {
+func fingerprint(root rootfs.Root, options *Options) string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, options.Initramfs.Dracut, options.Depmod, options.Relink.DropBTF)
 	fmt.Fprintln(sum, options.Check.EnforceSignatures, options.Check.Cmdline, options.ForgetCertificates)
@@ -31,11 +32,12 @@ func fingerprint(root *kmod.Root, options *Options) string {
 		stampTree(sum, host, depth)
 	}
 	const anyDepth = 32
-	for _, dir := range append(kmod.DepmodConfigDirs(), "/boot", leavingFolder, "/etc/initramfs-tools", "/etc/dracut.conf.d",
-		"/usr/share/initramfs-tools/modules.d", "/usr/lib/dracut/dracut.conf.d", "/usr/src") {
+	shallow := []string{"/boot", "/usr/src", leavingFolder, "/etc/initramfs-tools", "/etc/dracut.conf.d",
+		"/usr/share/initramfs-tools/modules.d", "/usr/lib/dracut/dracut.conf.d"}
+	for _, dir := range append(shallow, depmod.ConfigDirs()...) {
 		add(dir, 1)
 	}
-	fmt.Fprintln(sum, readText(root, "/etc/dracut.conf"), needsShelter(root, dkmsTree(root)))
+	fmt.Fprintln(sum, root.Read("/etc/dracut.conf"), needsShelter(root, dkmsTree(root)))
 	add(dkmsTree(root), 4)
 	folders, _ := listFolders(root)
 	for _, f := range folders {

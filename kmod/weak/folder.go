@@ -16,13 +16,15 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/internal/depmod"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/rootfs"
 )
 
 const weakFolder = "weak-updates"
 
 // A folder is one release's under lib/modules, whether its kernel is installed or not.
 type folder struct {
-	root         *kmod.Root
+	root         rootfs.Root
 	release      string
 	inRoot, host string
 	kernel       *kmod.Kernel // nil if it is not installed
@@ -44,18 +46,19 @@ type item struct {
 }
 
 // readFolders reads every release's folder.
-func readFolders(root *kmod.Root, options *Options) ([]*folder, error) {
+func readFolders(system *kmod.Root, options *Options) ([]*folder, error) {
+	root := rootfs.Root(system.Dir())
 	folders, err := listFolders(root)
 	parallel.Each(folders, func(f *folder) {
 		f.read()
-		f.kernel = root.Installed(f.release)
-		f.leaving = options.isMidway() && exists(root, leavingFolder+"/"+f.release)
+		f.kernel = system.Installed(f.release)
+		f.leaving = options.isMidway() && root.Has(leavingFolder+"/"+f.release)
 	})
 	return folders, err
 }
 
 // listFolders has the oldest first.
-func listFolders(root *kmod.Root) ([]*folder, error) {
+func listFolders(root rootfs.Root) ([]*folder, error) {
 	byHost := map[string]*folder{}
 	var folders []*folder
 	for _, top := range []string{"/lib/modules", "/usr/lib/modules"} {
@@ -82,13 +85,13 @@ func listFolders(root *kmod.Root) ([]*folder, error) {
 	return folders, nil
 }
 
-func newFolder(root *kmod.Root, release string) *folder {
+func newFolder(root rootfs.Root, release string) *folder {
 	f := &folder{root: root, release: release, inRoot: root.ModulesDir(release), items: map[string]item{}}
 	f.host, f.err = root.Resolve(f.inRoot)
-	f.index = sync.OnceValue(func() depmod.Index { return depmod.Index(readText(root, f.inRoot+"/"+depmod.IndexFile)) })
+	f.index = sync.OnceValue(func() depmod.Index { return depmod.Index(root.Read(f.inRoot + "/" + depmod.IndexFile)) })
 	f.builtIn = sync.OnceValue(func() map[string]bool {
 		names := map[string]bool{}
-		for _, file := range text.Lines(readText(root, f.inRoot+"/modules.builtin")) {
+		for _, file := range text.Lines(root.Read(f.inRoot + "/modules.builtin")) {
 			names[moduleName(file)] = true
 		}
 		return names
@@ -96,7 +99,7 @@ func newFolder(root *kmod.Root, release string) *folder {
 	return f
 }
 
-func (f *folder) isBootable() bool { return f.kernel != nil && f.kernel.Bootable() }
+func (f *folder) isBootable() bool { return f.kernel != nil && kernel.Of(f.kernel).Bootable }
 
 func (f *folder) isStaying() bool { return f.isBootable() && !f.leaving }
 
@@ -171,7 +174,8 @@ func (f *folder) readItem(rest string, kind fs.FileMode) error {
 		if err != nil {
 			return err
 		}
-		if target = filepath.ToSlash(target); !path.IsAbs(target) {
+		target = filepath.ToSlash(target)
+		if !path.IsAbs(target) {
 			target = path.Join(pathInRoot(f.root, filepath.Dir(host)), target)
 		}
 		if moduleName(target) == name { // otherwise it is someone's alias
@@ -193,8 +197,8 @@ func (f *folder) readItem(rest string, kind fs.FileMode) error {
 }
 
 // pathInRoot undoes Root.Resolve.
-func pathInRoot(root *kmod.Root, host string) string {
-	relative, _ := filepath.Rel(root.Dir(), host)
+func pathInRoot(root rootfs.Root, host string) string {
+	relative, _ := filepath.Rel(string(root), host)
 	return path.Join("/", filepath.ToSlash(relative))
 }
 

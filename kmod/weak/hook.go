@@ -1,6 +1,7 @@
 package weak
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/rootfs"
 )
 
 // An Event is a point at which a package manager or DKMS gives tenon its turn.
@@ -53,13 +56,14 @@ type hookState struct {
 }
 
 // Hook updates every kernel as an event calls for.
-func Hook(root *kmod.Root, event Event, release string, options Options) (*Report, error) {
+func Hook(ctx context.Context, system *kmod.Root, event Event, release string, options Options) (*Report, error) {
+	root := rootfs.Root(system.Dir())
 	if event == Removed {
-		if _, err := RemoveKernel(root, release, false); err != nil {
+		if _, err := RemoveKernelContext(ctx, system, release, false); err != nil {
 			return nil, err
 		}
 	}
-	held, err := lock(root)
+	held, err := lock(ctx, root)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func Hook(root *kmod.Root, event Event, release string, options Options) (*Repor
 		return nil, err
 	}
 	var state hookState
-	_ = json.Unmarshal([]byte(readText(root, hookFile)), &state) // without it, the work is done
+	_ = json.Unmarshal([]byte(root.Read(hookFile)), &state) // without it, the work is done
 	told, report := state.Told, new(Report)
 	if now := fingerprint(root, &options); state.Fingerprint != now {
 		state.Fingerprint, state.Quiet = now, nil
@@ -76,7 +80,7 @@ func Hook(root *kmod.Root, event Event, release string, options Options) (*Repor
 	tells, key := event == Added || event == Headers || event == Settled, string(event)+release
 	// Settled does all that any other event does.
 	if !slices.Contains(state.Quiet, key) && !slices.Contains(state.Quiet, string(Settled)) {
-		if report.Plan, err = update(root, options); err != nil {
+		if report.Plan, err = update(ctx, system, options); err != nil {
 			return nil, err
 		}
 		// Until the package manager has finished, what other kernels lack may yet come.
@@ -98,12 +102,12 @@ func Hook(root *kmod.Root, event Event, release string, options Options) (*Repor
 }
 
 // suit sets the options for an event, and marks a kernel that is going.
-func (o *Options) suit(root *kmod.Root, event Event, release string) error {
+func (o *Options) suit(root rootfs.Root, event Event, release string) error {
 	o.event = event
 	o.Initramfs.Skip = o.Initramfs.Skip || event == Adding || event == Removing || event == Changed
 	switch event {
 	case Adding, Added:
-		if root.Installed(release) == nil {
+		if kernel.Installed(root, release) == nil {
 			return errNotInstalled(root, release)
 		}
 		o.arriving, o.Initramfs.skipFor = release, release
@@ -116,7 +120,7 @@ func (o *Options) suit(root *kmod.Root, event Event, release string) error {
 	return nil
 }
 
-func (s *hookState) save(root *kmod.Root) {
+func (s *hookState) save(root rootfs.Root) {
 	dir, err := root.Resolve("/run/tenon")
 	if err == nil && makeFolder(dir) == nil {
 		s.Version = 1

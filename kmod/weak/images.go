@@ -126,7 +126,7 @@ func (m *image) tool() initramfs.Tool {
 	switch {
 	case m.Image != nil && m.Tool != "":
 		return m.Tool
-	case strings.HasPrefix(m.inRoot, debianImage) && exists(root, "/etc/initramfs-tools"):
+	case strings.HasPrefix(m.inRoot, debianImage) && root.Has("/etc/initramfs-tools"):
 		return initramfs.InitramfsTools
 	}
 	return initramfs.Dracut
@@ -136,20 +136,21 @@ func (m *image) tool() initramfs.Tool {
 func (m *image) configured() (listed, omitted []string) {
 	root := m.folder.root
 	if m.tool() == initramfs.InitramfsTools {
-		for _, file := range append(list(root, "/usr/share/initramfs-tools/modules.d", ""), "/etc/initramfs-tools/modules") {
-			for _, line := range text.Entries(readText(root, file)) {
+		packaged := root.List("/usr/share/initramfs-tools/modules.d", "")
+		for _, file := range append(packaged, "/etc/initramfs-tools/modules") {
+			for _, line := range text.Entries(root.Read(file)) {
 				listed = append(listed, moduleName(strings.Fields(line)[0]))
 			}
 		}
 		return listed, nil
 	}
 	files := []string{"/etc/dracut.conf"}
-	for _, file := range list(root, "/usr/lib/dracut/dracut.conf.d", ".conf") {
-		if !exists(root, strings.Replace(file, "/usr/lib/dracut", "/etc", 1)) {
+	for _, file := range root.List("/usr/lib/dracut/dracut.conf.d", ".conf") {
+		if !root.Has(strings.Replace(file, "/usr/lib/dracut", "/etc", 1)) {
 			files = append(files, file)
 		}
 	}
-	conf := readSettings(root, append(files, list(root, "/etc/dracut.conf.d", ".conf")...)...)
+	conf := readSettings(root, append(files, root.List("/etc/dracut.conf.d", ".conf")...)...)
 	names := func(words string) (all []string) {
 		for word := range strings.FieldsSeq(words) {
 			all = append(all, moduleName(word))

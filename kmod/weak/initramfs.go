@@ -2,6 +2,7 @@ package weak
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ type InitramfsOptions struct {
 }
 
 // refreshImages goes one at a time: an initramfs takes all processors, and much of a small /boot.
-func (p *Plan) refreshImages(options InitramfsOptions) {
+func (p *Plan) refreshImages(ctx context.Context, options InitramfsOptions) {
 	if options.Skip {
 		return
 	}
@@ -46,9 +47,9 @@ func (p *Plan) refreshImages(options InitramfsOptions) {
 		}
 		var err error
 		if options.Program == "" {
-			err = k.refreshImage(all, options)
+			err = k.refreshImage(ctx, all, options)
 		} else if k.next.Stale != nil {
-			err = run(options.Program, k.Release)
+			err = run(ctx, options.Program, k.Release)
 		}
 		if err == nil && k.next.Stale != nil {
 			k.next.Stale = nil
@@ -61,7 +62,7 @@ func (p *Plan) refreshImages(options InitramfsOptions) {
 	}
 }
 
-func (k *KernelPlan) refreshImage(all *images, options InitramfsOptions) error {
+func (k *KernelPlan) refreshImage(ctx context.Context, all *images, options InitramfsOptions) error {
 	old := all.of[k.folder]
 	if old == nil {
 		return nil
@@ -83,7 +84,7 @@ func (k *KernelPlan) refreshImage(all *images, options InitramfsOptions) error {
 	}
 	next := &image{folder: k.folder, inRoot: old.inRoot, host: filepath.Join(dir, prefix+rand.Text())}
 	defer os.Remove(next.host)
-	if err := old.remake(next.host, options); err != nil {
+	if err := old.remake(ctx, next.host, options); err != nil {
 		return err
 	}
 	next.read(all.names)
@@ -138,16 +139,16 @@ func (m *image) holdsCarried(name string) bool {
 }
 
 // remake has the system's tool write a new image to a host path.
-func (m *image) remake(host string, options InitramfsOptions) error {
+func (m *image) remake(ctx context.Context, host string, options InitramfsOptions) error {
 	root, release := m.folder.root, m.folder.release
 	switch {
 	case options.Dracut != "":
-		return run(options.Dracut, "-f", host, release)
-	case !isThisSystem(root):
+		return run(ctx, options.Dracut, "-f", host, release)
+	case !root.IsHost():
 		return errors.New("this system's tools would fill it with this system's modules; " +
 			"run the update again from inside the root")
 	case m.tool() == initramfs.Dracut || findTool("mkinitramfs") == "":
-		return run(cmp.Or(findTool("dracut"), "dracut"), "-f", host, release)
+		return run(ctx, cmp.Or(findTool("dracut"), "dracut"), "-f", host, release)
 	case readSettings(root, "/etc/initramfs-tools/update-initramfs.conf")["update_initramfs"] == "no":
 		return errors.New("update-initramfs.conf forbids updating it")
 	}
@@ -155,7 +156,7 @@ func (m *image) remake(host string, options InitramfsOptions) error {
 	if err := write(func() error { return os.WriteFile(host, nil, 0o600) }); err != nil {
 		return err
 	}
-	return run(findTool("mkinitramfs"), "-o", host, release)
+	return run(ctx, findTool("mkinitramfs"), "-o", host, release)
 }
 
 // checkWhole refuses a new image that could boot less well than the old.

@@ -3,6 +3,8 @@
 package weak_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -172,4 +174,29 @@ func TestDepmodRunsSideBySide(t *testing.T) {
 	if err := must.Get(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err(); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestContextEndsTheWaitAndDepmod(t *testing.T) {
+	s := newSystem(t, "6.5")
+	s.module("6.1/extra/a.ko")
+	must.Do(syscall.Mkfifo(s.host("/started"), 0o600))
+	s.write("/depmod", "#!/bin/sh\necho >"+s.host("/started")+"; exec sleep 600")
+	first, cancelFirst := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		err := must.Get(weak.UpdateContext(first, s.root, weak.Options{Depmod: s.host("/depmod")})).Err()
+		if !errors.Is(err, context.Canceled) {
+			t.Errorf("the update that runs depmod: %v", err)
+		}
+	})
+	s.read("/started")
+	second, cancelSecond := context.WithCancel(t.Context())
+	cancelSecond()
+	if _, err := weak.UpdateContext(second, s.root, weak.Options{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("the update that waits: %v", err)
+	}
+	cancelFirst()
+	running.Wait()
+	s.updateAll()
+	s.resolves("6.5", "a", "weak-updates/a.ko")
 }

@@ -154,7 +154,7 @@ func (f *folder) misindexed(p Placement) string {
 		return text.Printablef("modprobe finds %s", cmp.Or(picked, "no such module"))
 	}
 	for _, file := range needs {
-		if !exists(f.root, f.inRoot+"/"+file) {
+		if !f.root.Has(f.inRoot + "/" + file) {
 			return text.Printablef("modprobe would first load %s, which is gone", file)
 		}
 	}

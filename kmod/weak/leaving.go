@@ -2,12 +2,14 @@ package weak
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/rootfs"
 )
 
 // leavingFolder has a file for each kernel that a package manager has begun to remove or
@@ -21,7 +23,7 @@ func checkRelease(release string) error {
 	return nil
 }
 
-func markLeaving(root *kmod.Root, release string) error {
+func markLeaving(root rootfs.Root, release string) error {
 	dir, err := root.Resolve(leavingFolder)
 	if err = cmp.Or(checkRelease(release), err); err != nil {
 		return err
@@ -33,7 +35,7 @@ func markLeaving(root *kmod.Root, release string) error {
 }
 
 // unmarkLeaving clears the mark of one kernel, or with "" those of all.
-func unmarkLeaving(root *kmod.Root, release string) error {
+func unmarkLeaving(root rootfs.Root, release string) error {
 	host, err := root.Resolve(leavingFolder + "/" + release)
 	if _, missing := os.Lstat(host); err != nil || missing != nil {
 		return err
@@ -45,11 +47,17 @@ func unmarkLeaving(root *kmod.Root, release string) error {
 // been, and then its folder if nothing else is in it. It runs neither depmod nor an
 // initramfs tool. With dryRun it only returns the changes.
 func RemoveKernel(root *kmod.Root, release string, dryRun bool) ([]Change, error) {
+	return RemoveKernelContext(context.Background(), root, release, dryRun)
+}
+
+// RemoveKernelContext is RemoveKernel with a context, which ends the wait for an update.
+func RemoveKernelContext(ctx context.Context, system *kmod.Root, release string, dryRun bool) ([]Change, error) {
+	root := rootfs.Root(system.Dir())
 	if err := checkRelease(release); err != nil {
 		return nil, err
 	}
 	if !dryRun {
-		held, err := lock(root)
+		held, err := lock(ctx, root)
 		if err != nil {
 			return nil, err
 		}

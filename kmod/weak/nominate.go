@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"tenon/internal/text"
-	"tenon/kmod"
+	"tenon/kmod/internal/depmod"
+	"tenon/kmod/internal/kernel"
 )
 
 // absent lists the kernel's modules that a verdict must not count on.
@@ -63,7 +64,7 @@ func (k *KernelPlan) scope(all *sources, options *Options) map[string]bool {
 // nominate gives the chooser its candidates, and returns the placements of the names
 // that need none.
 func (k *KernelPlan) nominate(c *chooser, all *sources) (map[string]Placement, error) {
-	order, err := all.root.SearchOrder(k.Release)
+	order, err := depmod.ReadOrder(all.root, k.Release)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +79,7 @@ func (k *KernelPlan) nominate(c *chooser, all *sources) (map[string]Placement, e
 		if all.shelter {
 			m.rest = sheltered(m.rest)
 		}
-		if m.rival, err = k.folder.kernel.Pick(s.name, c.check.IgnoreFolders); err != nil {
+		if m.rival, err = kernel.Of(k.folder.kernel).Pick(s.name, c.check.IgnoreFolders); err != nil {
 			return nil, err
 		}
 		if p := k.forestall(m); p.State == "" {
@@ -150,7 +151,7 @@ func (f *folder) built(relative string) Placement {
 }
 
 // rank gives a candidate its standing against its rival.
-func (k *KernelPlan) rank(m *candidate, order *kmod.SearchOrder) {
+func (k *KernelPlan) rank(m *candidate, order *depmod.Order) {
 	rank, searched := order.Rank(weakFolder + "/" + m.rest)
 	if !searched {
 		m.refusal = text.Printablef("depmod does not search %s", path.Dir(k.folder.weakPath(m.rest)))

@@ -109,5 +109,5 @@ func (all *sources) isWithdrawn(s *source, last lineage) bool {
 		return true
 	}
 	// DKMS 3.0 forgets a driver along with the last kernel that it was built for.
-	return !exists(all.root, last.Sources)
+	return !all.root.Has(last.Sources)
 }

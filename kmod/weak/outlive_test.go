@@ -13,7 +13,8 @@ import (
 
 func (s system) hook(event weak.Event, release string) {
 	s.Helper()
-	if plan := must.Get(weak.Hook(s.root, event, release, weak.Options{})).Plan; plan != nil && plan.Err() != nil {
+	plan := must.Get(weak.Hook(s.Context(), s.root, event, release, weak.Options{})).Plan
+	if plan != nil && plan.Err() != nil {
 		s.Fatal(plan.Err())
 	}
 }

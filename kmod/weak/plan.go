@@ -7,6 +7,8 @@ import (
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/rootfs"
 	"tenon/kmod/relink"
 )
 
@@ -159,13 +161,14 @@ func (p *Plan) Err() error {
 }
 
 // NewPlan works out what Update would do. It writes nothing under the root.
-func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
+func NewPlan(system *kmod.Root, options Options) (*Plan, error) {
+	root := rootfs.Root(system.Dir())
 	for _, release := range options.Kernels {
-		if root.Installed(release) == nil {
+		if kernel.Installed(root, release) == nil {
 			return nil, errNotInstalled(root, release)
 		}
 	}
-	folders, err := readFolders(root, &options)
+	folders, err := readFolders(system, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -185,6 +188,6 @@ func NewPlan(root *kmod.Root, options Options) (*Plan, error) {
 	return plan, nil
 }
 
-func errNotInstalled(root *kmod.Root, release string) error {
-	return errors.New(text.Printablef("no kernel %s is installed under %s", release, root.Dir()))
+func errNotInstalled(root rootfs.Root, release string) error {
+	return errors.New(text.Printablef("no kernel %s is installed under %s", release, string(root)))
 }

@@ -10,6 +10,7 @@ import (
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
+	"tenon/kmod/internal/unpack"
 	"tenon/kmod/relink"
 	"tenon/kmod/weak"
 )
@@ -57,7 +58,7 @@ func TestRealKernels(t *testing.T) {
 		s.remove(release + "/kernel/drivers") // for a small initrd
 		s.remove(release + "/kernel/fs")
 		s.remove(release + "/kernel/net")
-		s.write(extra+"user.ko.xz", string(must.Get(kmod.XZ.Pack(read("user").Bytes()))))
+		s.write(extra+"user.ko.xz", string(must.Get(unpack.Pack(kmod.XZ, read("user").Bytes()))))
 		s.write(extra+"peek.ko", prepare(kmod.StrategyRelink))
 		s.says(s.updateAll(), release, "peek", weak.Relinked, "")
 		s.carries(release, core, "peek.ko", "user.ko.xz -> "+extra+"user.ko.xz")

@@ -92,7 +92,8 @@ func (r *record) all() (all []memory) {
 
 // isPrecious reports whether the record holds anything that could not be worked out again.
 func (r *record) isPrecious() bool {
-	return len(r.Copies)+len(r.Certificates)+len(r.Idle) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
+	return len(r.Copies)+len(r.Certificates)+len(r.Idle) > 0 ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
 }
 
 func (r *record) mayOwn(rest string) bool { return r.Entries[rest].Copy != "" || r.Copies[rest] != nil }

@@ -18,6 +18,7 @@ import (
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/rootfs"
 	"tenon/kmod/relink"
 )
 
@@ -51,7 +52,7 @@ func (s *source) isGone() bool { return errors.Is(s.err, fs.ErrNotExist) }
 
 // sources are all originals under a root.
 type sources struct {
-	root    *kmod.Root
+	root    rootfs.Root
 	folders []*folder
 	dkms    []*dkmsDriver
 	shelter bool
@@ -69,13 +70,15 @@ type sources struct {
 	unreadable []error
 }
 
-func readSources(root *kmod.Root, folders []*folder, options *Options) *sources {
+func readSources(root rootfs.Root, folders []*folder, options *Options) *sources {
 	tree := dkmsTree(root)
 	all := &sources{root: root, folders: folders, dkms: readDKMS(root, tree), shelter: needsShelter(root, tree),
 		byFile: map[string]*source{}, byName: map[string][]*source{}, dirs: map[string]string{}}
-	all.someLeave = options.isMidway() && list(root, leavingFolder, "") != nil
+	all.someLeave = options.isMidway() && root.List(leavingFolder, "") != nil
 	all.gather(options)
-	sorted := slices.SortedFunc(maps.Values(all.byFile), func(a, b *source) int { return cmp.Compare(a.inRoot, b.inRoot) })
+	sorted := slices.SortedFunc(maps.Values(all.byFile), func(a, b *source) int {
+		return cmp.Compare(a.inRoot, b.inRoot)
+	})
 	parallel.Each(sorted, func(s *source) { s.err = all.read(s) })
 	for _, s := range sorted {
 		all.byName[s.name] = append(all.byName[s.name], s)
@@ -221,7 +224,8 @@ func (all *sources) read(s *source) error {
 		return text.ErrorIn(s.inRoot, "depmod takes only .ko, .ko.xz, .ko.zst and .ko.gz files")
 	}
 	// What lies in weak-updates is no original, and a link to it could close a circle.
-	if strings.HasPrefix(s.relative, weakFolder+"/") || strings.Contains(pathInRoot(all.root, host), "/"+weakFolder+"/") {
+	if strings.HasPrefix(s.relative, weakFolder+"/") ||
+		strings.Contains(pathInRoot(all.root, host), "/"+weakFolder+"/") {
 		return text.ErrorIn(s.inRoot, "%w outside %s", fs.ErrNotExist, weakFolder)
 	}
 	info, err := os.Stat(host)

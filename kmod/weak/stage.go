@@ -3,6 +3,7 @@ package weak
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"os"
 	"path"
@@ -10,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"tenon/kmod/internal/depmod"
 
-	"tenon/kmod"
+	"golang.org/x/sync/errgroup"
 )
 
 // stageFolder is on the file system of the kernel's modules, and has a name that depmod
@@ -96,7 +97,7 @@ func (s *stage) fill(changes []Change, wanted map[string]entry) (err error) {
 
 // depmod indexes the view, and finds the indexes that differ from the kernel's. Pinned
 // are lines to add to its configuration.
-func (s *stage) depmod(program string, pinned []string) error {
+func (s *stage) depmod(ctx context.Context, program string, pinned []string) error {
 	args := []string{"-a", "-b", s.dir}
 	if pinned != nil {
 		file := filepath.Join(s.dir, "00-tenon-pinned.conf")
@@ -105,8 +106,8 @@ func (s *stage) depmod(program string, pinned []string) error {
 		}
 		args = append(args, "-C", file)
 	}
-	if !isThisSystem(s.root) || pinned != nil {
-		for _, dir := range kmod.DepmodConfigDirs() {
+	if !s.root.IsHost() || pinned != nil {
+		for _, dir := range depmod.ConfigDirs() {
 			host, err := s.root.Resolve(dir)
 			if err != nil {
 				return err
@@ -114,7 +115,8 @@ func (s *stage) depmod(program string, pinned []string) error {
 			args = append(args, "-C", host)
 		}
 	}
-	if err := run(cmp.Or(program, findTool("depmod"), "depmod"), append(args, s.release)...); err != nil {
+	program = cmp.Or(program, findTool("depmod"), "depmod")
+	if err := run(ctx, program, append(args, s.release)...); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(s.view)

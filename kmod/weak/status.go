@@ -12,9 +12,9 @@ import (
 // Status returns a plan whose placements say what each kernel has now. A kernel will get
 // every out-of-tree driver that the machine has or wants only if each state is Ready, and
 // the plan has no error of any kind.
-func Status(root *kmod.Root, options Options) (*Plan, error) {
+func Status(system *kmod.Root, options Options) (*Plan, error) {
 	options.describing = true
-	plan, err := NewPlan(root, options)
+	plan, err := NewPlan(system, options)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,8 @@ func (k *KernelPlan) describeChanges() {
 	for _, change := range k.Changes {
 		name := moduleName(change.Path)
 		if k.placement(name) == nil {
-			k.Modules = append(k.Modules, Placement{Module: name, Kernel: k.Release, Path: change.Path, Source: change.Source})
+			k.Modules = append(k.Modules, Placement{Module: name, Kernel: k.Release, Path: change.Path,
+				Source: change.Source})
 		}
 		if p := k.placement(name); p.State == "" || p.State.Ready() {
 			needsUpdate(p, text.Printablef("an update would %s %s", change.Action, change.Path))

@@ -15,7 +15,8 @@ func TestOverridesGoByTheNameOfTheFile(t *testing.T) {
 	eachKind(t, func(s system) {
 		s.module("6.5/kernel/my-drv.ko")
 		s.module("6.1/updates/dkms/my-drv.ko")
-		for _, wrong := range []string{"", "override my_drv * weak-updates/dkms\n", "override my-drv * weak-updates\n"} {
+		for _, wrong := range []string{"", "override my_drv * weak-updates/dkms\n",
+			"override my-drv * weak-updates\n"} {
 			s.write("/etc/depmod.d/local.conf", wrong)
 			s.updateAll()
 			s.says(s.status(), "6.5", "my_drv", weak.Shadowed, "kernel/my-drv.ko")
@@ -63,10 +64,12 @@ func TestKernelsOwnDependantsAreSpared(t *testing.T) {
 
 func TestStatusKnowsWhatIsWanted(t *testing.T) {
 	s := newSystem(t, "6.1", "6.5")
-	s.write("/var/lib/dkms/vendor/1.0/source/dkms.conf", "PACKAGE_NAME=vendor\r\nBUILT_MODULE_NAME[0]=\"$PACKAGE_NAME-nic\"\r\n"+
-		"BUILT_MODULE_NAME[1]=x\r\nDEST_MODULE_NAME[1]='y'\r\n")
+	s.write("/var/lib/dkms/vendor/1.0/source/dkms.conf",
+		"PACKAGE_NAME=vendor\r\nBUILT_MODULE_NAME[0]=\"$PACKAGE_NAME-nic\"\r\n"+
+			"BUILT_MODULE_NAME[1]=x\r\nDEST_MODULE_NAME[1]='y'\r\n")
 	s.write("/proc/sys/kernel/osrelease", "6.1\n")
-	s.write("/proc/modules", "own 1 0 - Live 0x0\nby_hand 1 0 - Live 0x0 (OE)\ninner 1 0 - Live 0x0 (POE)\nelsewhere 1 0 - Live 0x0 (O)\n")
+	s.write("/proc/modules", "own 1 0 - Live 0x0\nby_hand 1 0 - Live 0x0 (OE)\n"+
+		"inner 1 0 - Live 0x0 (POE)\nelsewhere 1 0 - Live 0x0 (O)\n")
 	s.write("6.1/extra/renamed.ko", s.compile(header("inner", "6.1")))
 	s.module("6.1/misc/elsewhere.ko")
 	s.module("6.1/extra/inside.ko")
@@ -131,8 +134,10 @@ func TestOnlyAWholeInitramfsIsPutInPlace(t *testing.T) {
 		s.write("/boot/initramfs-6.5.img", "\x89LZO")
 		s.write("/tool", "#!/bin/sh\n"+script)
 		s.module("6.1/extra/a.ko")
-		k := must.Get(weak.Update(s.root, weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/tool")}})).Kernels[0]
-		if k.InitramfsErr == nil || !strings.Contains(k.InitramfsErr.Error(), want) || s.read("/boot/initramfs-6.5.img") != "\x89LZO" {
+		options := weak.Options{Initramfs: weak.InitramfsOptions{Dracut: s.host("/tool")}}
+		k := must.Get(weak.Update(s.root, options)).Kernels[0]
+		if k.InitramfsErr == nil || !strings.Contains(k.InitramfsErr.Error(), want) ||
+			s.read("/boot/initramfs-6.5.img") != "\x89LZO" {
 			t.Errorf("%s: %v", script, k.InitramfsErr)
 		}
 	}

@@ -1,15 +1,14 @@
 package weak
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-
-	"tenon/kmod"
+	"time"
 )
-
-func isThisSystem(root *kmod.Root) bool { return root.Dir() == filepath.Dir(root.Dir()) }
 
 // findTool looks on the PATH, then where an ordinary user's PATH does not. It returns ""
 // if there is no such program.
@@ -23,11 +22,14 @@ func findTool(name string) string {
 }
 
 // run runs a program that writes under the root. Its output shows only if it fails.
-func run(program string, args ...string) error {
+func run(ctx context.Context, program string, args ...string) error {
 	return write(func() error {
-		output, err := exec.Command(program, args...).CombinedOutput()
+		cmd := exec.CommandContext(ctx, program, args...)
+		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it cleans up
+		cmd.WaitDelay = 5 * time.Second
+		output, err := cmd.CombinedOutput()
 		if err != nil {
-			return fmt.Errorf("%s: %w%s", program, err, strings.TrimRight("\n"+string(output), "\n"))
+			return fmt.Errorf("%s: %w%s", program, cmp.Or(ctx.Err(), err), strings.TrimRight("\n"+string(output), "\n"))
 		}
 		return nil
 	})

@@ -2,6 +2,7 @@ package weak
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"maps"
 	"os"
@@ -14,40 +15,47 @@ import (
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/rootfs"
 )
 
 // Update makes a plan and applies it, after any other update of the root has ended.
 // A kernel that fails does not stop the rest: see Plan.Err.
 func Update(root *kmod.Root, options Options) (*Plan, error) {
-	held, err := lock(root)
+	return UpdateContext(context.Background(), root, options)
+}
+
+// UpdateContext is Update with a context, which ends the wait for another update, and depmod
+// and the initramfs tool. The next update finishes what is left.
+func UpdateContext(ctx context.Context, system *kmod.Root, options Options) (*Plan, error) {
+	held, err := lock(ctx, rootfs.Root(system.Dir()))
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
-	return update(root, options)
+	return update(ctx, system, options)
 }
 
-func update(root *kmod.Root, options Options) (*Plan, error) {
-	plan, err := NewPlan(root, options)
+func update(ctx context.Context, system *kmod.Root, options Options) (*Plan, error) {
+	plan, err := NewPlan(system, options)
 	if err != nil {
 		return nil, err
 	}
 	parallel.Each(plan.Kernels, func(k *KernelPlan) {
 		if k.Err == nil {
-			if err := k.apply(&options); err != nil {
+			if err := k.apply(ctx, &options); err != nil {
 				k.Err = text.ErrorIn(k.Release, "%w", err)
 			}
 		}
 	})
-	plan.refreshImages(options.Initramfs)
+	plan.refreshImages(ctx, options.Initramfs)
 	if !options.isMidway() {
-		err = unmarkLeaving(root, "")
+		err = unmarkLeaving(plan.sources.root, "")
 	}
 	return plan, err
 }
 
 // lock uses a file that only its owner can open, so no other user can hold up updates.
-func lock(root *kmod.Root) (io.Closer, error) {
+func lock(ctx context.Context, root rootfs.Root) (io.Closer, error) {
 	host, err := root.Resolve("/run/tenon-weak-updates.lock")
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(host), 0o755)
@@ -55,27 +63,44 @@ func lock(root *kmod.Root) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lockedfile.OpenFile(host, os.O_RDWR|os.O_CREATE, 0o600)
+	var held *lockedfile.File
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		held, err = lockedfile.OpenFile(host, os.O_RDWR|os.O_CREATE, 0o600)
+	}()
+	select {
+	case <-done:
+		return held, err
+	case <-ctx.Done():
+		go func() { // the wait itself cannot be ended
+			<-done
+			if err == nil {
+				_ = held.Close()
+			}
+		}()
+		return nil, ctx.Err()
+	}
 }
 
 // apply gets everything ready in a stage, where depmod indexes the folder as it will
 // be. What follows takes next to no space, and in its order no index ever names a file
 // that is not there.
-func (k *KernelPlan) apply(options *Options) error {
+func (k *KernelPlan) apply(ctx context.Context, options *Options) error {
 	f := k.folder
 	if f.findImage() == nil && options.Initramfs.Program == "" {
 		k.next.Stale = nil
 	}
 	f.tidy()
 	defer f.tidy()
-	err := steps(func() error { return k.change(options) }, func() error { return f.save(k.next) })
+	err := steps(func() error { return k.change(ctx, options) }, func() error { return f.save(k.next) })
 	if err == nil {
 		f.dropSpares(k.spares)
 	}
 	return err
 }
 
-func (k *KernelPlan) change(options *Options) error {
+func (k *KernelPlan) change(ctx context.Context, options *Options) error {
 	if !k.Depmod {
 		return k.folder.keep(k.spares)
 	}
@@ -85,7 +110,7 @@ func (k *KernelPlan) change(options *Options) error {
 	}
 	return steps(
 		func() error { return s.fill(k.Changes, k.next.Entries) },
-		func() error { return s.depmod(options.Depmod, k.pinned) },
+		func() error { return s.depmod(ctx, options.Depmod, k.pinned) },
 		func() error { return s.keep(k.spares) },
 		func() error { return s.save(k.intent()) },
 		func() error { return s.install(k.Changes) },
@@ -172,7 +197,8 @@ func (f *folder) removeItems(changes []Change) error {
 func (f *folder) removals(wanted map[string]entry) (changes []Change) {
 	for _, rest := range slices.Sorted(maps.Keys(f.items)) {
 		if _, ok := wanted[rest]; !ok {
-			changes = append(changes, Change{Action: Remove, Path: f.weakPath(rest), Source: f.sourceOf(rest), rest: rest})
+			changes = append(changes, Change{Action: Remove, Path: f.weakPath(rest), Source: f.sourceOf(rest),
+				rest: rest})
 		}
 	}
 	return changes

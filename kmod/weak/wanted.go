@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"tenon/internal/text"
-	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/rootfs"
 )
 
 // A want is a sign that the machine should have a driver, other than a source to carry.
@@ -54,12 +55,12 @@ func (all *sources) namesOf(d *dkmsDriver) (names []string) {
 }
 
 // loadedDrivers returns the out-of-tree modules of the running kernel, if the root is its system.
-func loadedDrivers(root *kmod.Root) (names []string) {
-	running := strings.TrimSpace(readText(root, "/proc/sys/kernel/osrelease"))
-	if !exists(root, root.ModulesDir(running)) && !isInitsRoot(root) {
+func loadedDrivers(root rootfs.Root) (names []string) {
+	running := strings.TrimSpace(root.Read("/proc/sys/kernel/osrelease"))
+	if !root.Has(root.ModulesDir(running)) && !isInitsRoot(root) {
 		return nil // it is a chroot
 	}
-	for _, line := range text.Lines(readText(root, "/proc/modules")) {
+	for _, line := range text.Lines(root.Read("/proc/modules")) {
 		name, _, _ := strings.Cut(line, " ")
 		if _, taints, _ := strings.Cut(line, " ("); strings.Contains(taints, "O") {
 			names = append(names, name)
@@ -68,9 +69,9 @@ func loadedDrivers(root *kmod.Root) (names []string) {
 	return names
 }
 
-func isInitsRoot(root *kmod.Root) bool {
-	ours, errOurs := os.Stat(root.Dir())
-	inits, errInits := os.Stat(root.Dir() + "/proc/1/root")
+func isInitsRoot(root rootfs.Root) bool {
+	ours, errOurs := os.Stat(string(root))
+	inits, errInits := os.Stat(string(root) + "/proc/1/root")
 	return errOurs == nil && errInits == nil && os.SameFile(ours, inits)
 }
 
@@ -80,7 +81,7 @@ func (k *KernelPlan) placeWanted(wants []want, placed map[string]Placement, igno
 		if placed[w.name].State != "" {
 			continue
 		}
-		picked, err := k.folder.kernel.Pick(w.name, ignored)
+		picked, err := kernel.Of(k.folder.kernel).Pick(w.name, ignored)
 		if err != nil {
 			return err
 		}
@@ -92,7 +93,8 @@ func (k *KernelPlan) placeWanted(wants []want, placed map[string]Placement, igno
 			p = k.adviseDKMS(p, w.driver.id)
 		case w.source != nil:
 			p.Source = w.source.inRoot
-			p.Advice = "Put it back, then run: " + k.updateCommand() + "; or to do without it: " + removeCommand(p.Source)
+			p.Advice = "Put it back, then run: " + k.updateCommand() + "; or to do without it: " +
+				removeCommand(p.Source)
 		default:
 			p = k.adviseRebuild(p, nil)
 			p.Advice += "; or to do without it: rmmod " + quoted(w.name)

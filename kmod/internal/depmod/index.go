@@ -1,4 +1,4 @@
-// Package depmod reads what depmod writes.
+// Package depmod knows how depmod chooses among modules, and reads the index that it writes.
 package depmod
 
 import (

@@ -13,7 +13,7 @@ import (
 
 // Pack compresses a module in a way that the kernel's own decoders accept. The same
 // data always gives the same bytes.
-func (c Compression) Pack(data []byte) ([]byte, error) {
+func Pack(c Compression, data []byte) ([]byte, error) {
 	var packed bytes.Buffer
 	var w io.WriteCloser
 	var err error

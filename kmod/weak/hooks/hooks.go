@@ -47,9 +47,10 @@ var files = []file{
 	{path: "/etc/kernel/postrm.d/dkms-weak-updates", needs: dpkg},
 	{path: "/sbin/weak-modules"},
 	{path: "/etc/apt/apt.conf.d/80tenon", needs: dpkg, content: `DPkg::Post-Invoke { "` + settled + `"; };`},
-	{path: "/etc/dpkg/dpkg.cfg.d/tenon", needs: dpkg, content: `# APT runs dpkg several times, and has its own hook at the end.
+	{path: "/etc/dpkg/dpkg.cfg.d/tenon", needs: dpkg, content: `# APT has its own hook, at the very end.
 post-invoke=[ -n "$DPKG_FRONTEND_LOCKED" ] || [ ! -w /etc/kernel ] || ` + settled},
-	{path: "/etc/dkms/framework.conf.d/zz-tenon.conf", content: `# DKMS reads this twice. Another command, if one is set, runs after tenon.
+	{path: "/etc/dkms/framework.conf.d/zz-tenon.conf", content: `# DKMS reads this twice.
+# Another command, if one is set, runs after tenon.
 case ${post_transaction:-} in
 *tenon-hook*) ;;
 *) post_transaction="` + Script + ` changed${post_transaction:+; $post_transaction}" ;;
@@ -67,7 +68,8 @@ const header = "# Made by 'tenon kmod enable', and removed by 'tenon kmod disabl
 func Enable(root *kmod.Root, program string) (made []string, err error) {
 	quoted := "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
 	content := strings.Replace(script, "\ntenon=tenon\n", "\ntenon="+quoted+"\n", 1)
-	if err := put(root, Script, func(host string) error { return maybe.WriteFile(host, []byte(content), 0o755) }); err != nil {
+	writeScript := func(host string) error { return maybe.WriteFile(host, []byte(content), 0o755) }
+	if err := put(root, Script, writeScript); err != nil {
 		return nil, err
 	}
 	made = append(made, Script)

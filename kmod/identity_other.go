@@ -1,5 +1,0 @@
-//go:build !linux
-
-package kmod
-
-func fileIdentity(string) string { return "" }

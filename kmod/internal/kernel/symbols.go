@@ -1,0 +1,94 @@
+package kernel
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"tenon/internal/object"
+	"tenon/internal/symlist"
+	"tenon/internal/text"
+	"tenon/kmod/internal/ko"
+)
+
+func (k *Kernel) readTable() (*ko.Table, error) {
+	if k.symvers != nil {
+		content, err := k.symvers.Text()
+		if err != nil {
+			return nil, err
+		}
+		rows, err := ko.ParseSymvers(k.symvers.Name, content)
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) > 0 {
+			return ko.NewTable(rows, true), nil
+		}
+		if k.image == nil {
+			return nil, text.ErrorIn(k.symvers.Name, "lists no exports")
+		}
+	}
+	facts, err := k.Facts()
+	if err != nil {
+		return nil, err
+	}
+	rows, err := ko.ParseSymvers(k.image.Name, facts.Exports)
+	for _, m := range k.packaged {
+		rows = append(rows, m.Exports...)
+	}
+	return ko.NewTable(rows, len(k.packaged) > 0), err
+}
+
+// Exports lists those of the kernel and, if they are known, of its own modules.
+func (k *Kernel) Exports() (exports []ko.Export, withModules bool, err error) {
+	table, err := k.Table()
+	if err != nil {
+		return nil, false, err
+	}
+	exports, withModules = slices.Clone(table.Rows), k.KnowsModules()
+	if withModules && !table.WithModules {
+		own, err := k.Tree.allExports()
+		if err != nil {
+			return nil, false, err
+		}
+		exports = append(exports, own.Rows...)
+	}
+	slices.SortStableFunc(exports, func(a, b ko.Export) int { return strings.Compare(a.Name, b.Name) })
+	return exports, withModules, nil
+}
+
+// KnowsModules reports whether the exports of the kernel's own modules can be had.
+func (k *Kernel) KnowsModules() bool {
+	table, err := k.Table()
+	return err == nil && table.WithModules || k.Tree != nil && k.Tree.hasOwn
+}
+
+func (k *Kernel) readSymbols() (*symlist.Map, error) {
+	content, err := k.systemMap.Text()
+	if err != nil && !errors.Is(err, fs.ErrPermission) { // it is often for root only
+		return nil, err
+	}
+	m := new(symlist.Map)
+	if content != "" {
+		if m, err = symlist.ParseMap(k.systemMap.Name, content); err != nil {
+			return nil, err
+		}
+	}
+	if len(m.Symbols) == 0 && k.image != nil {
+		derived, err := k.unpacked().SymbolMap()
+		if err == nil {
+			m, err = symlist.ParseMap(k.image.Name, object.View(derived))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(m.Symbols) == 0 {
+		return nil, k.Lacks("the symbol map, from a real System.map or the image,")
+	}
+	if facts, err := k.Facts(); err == nil {
+		m.Sections = facts.Sections
+	}
+	return m, nil
+}

@@ -1,0 +1,50 @@
+package kmod
+
+// Kind is a fixed word for what a problem is. The manual says what each means, and package
+// relink has more.
+type Kind string
+
+// The kinds of problem, in the loader's order.
+const (
+	KindUnreadable            Kind = "unreadable"
+	KindXZCheck               Kind = "xz-check"
+	KindBadSignature          Kind = "bad-signature"
+	KindUnsigned              Kind = "unsigned"
+	KindUnknownKey            Kind = "unknown-key"
+	KindWrongMachine          Kind = "wrong-machine"
+	KindBadELF                Kind = "bad-elf"
+	KindStructModuleSize      Kind = "struct-module-size"
+	KindBlacklisted           Kind = "blacklisted"
+	KindModuleLayout          Kind = "module-layout"
+	KindVermagic              Kind = "vermagic"
+	KindNoVersions            Kind = "no-versions"
+	KindNoVermagic            Kind = "no-vermagic"
+	KindNoExportVersions      Kind = "no-export-versions"
+	KindLivepatch             Kind = "livepatch"
+	KindWritableCode          Kind = "writable-code"
+	KindPrivateNamespace      Kind = "private-namespace"
+	KindMissingSymbol         Kind = "missing-symbol"
+	KindDependency            Kind = "dependency"
+	KindGPLOnly               Kind = "gpl-only"
+	KindProprietaryDependency Kind = "proprietary-dependency"
+	KindCRCMismatch           Kind = "crc-mismatch"
+	KindMissingCRC            Kind = "missing-crc"
+	KindNamespace             Kind = "namespace"
+	KindBadSymbol             Kind = "bad-symbol"
+	KindBadRelocation         Kind = "bad-relocation"
+	KindDuplicateExport       Kind = "duplicate-export"
+	KindBTFMismatch           Kind = "btf-mismatch"
+	KindBoundElsewhere        Kind = "bound-elsewhere"
+	KindUnsupportedSymbol     Kind = "unsupported-symbol"
+)
+
+// The kinds that are only ever warnings.
+const (
+	KindProprietary     Kind = "proprietary"
+	KindOutOfTree       Kind = "out-of-tree"
+	KindStaging         Kind = "staging"
+	KindTest            Kind = "test"
+	KindNoRetpoline     Kind = "no-retpoline"
+	KindWeakNull        Kind = "weak-null"
+	KindUncheckedSymbol Kind = "unchecked-symbol"
+)
