@@ -10,9 +10,14 @@ import (
 
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
-	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod", "flat", "stubs", ".",
+	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod",
+	"kmod/internal/kernel", "kmod/internal/vmlinux", "kmod/internal/types", "kmod/internal/initramfs",
+	"kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs", "kmod/internal/ko",
+	"kmod/internal/modsig", "kmod/internal/unpack",
+	"flat", "stubs", ".",
 	"internal/native", "internal/native/ccall", "internal/native/host", "internal/memory",
-	"internal/link", "internal/arch", "internal/cabi", "internal/object", "internal/text", "internal/parallel",
+	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
+	"internal/object", "internal/text", "internal/parallel",
 }
 
 // layerOf returns the layer of a package, or of the nearest folder above it.
@@ -39,7 +44,8 @@ func TestImportsPointDown(t *testing.T) {
 		portable := layer > 0 && layer < layerOf("tenon")
 		for _, dependency := range names[1:] {
 			own := dependency == "tenon" || strings.HasPrefix(dependency, "tenon/")
-			needsLibc := strings.HasPrefix(dependency, "tenon/internal/native") || strings.Contains(dependency, "purego")
+			needsLibc := strings.HasPrefix(dependency, "tenon/internal/native") ||
+				strings.Contains(dependency, "purego")
 			if own && layerOf(dependency) < layer || portable && needsLibc {
 				t.Errorf("%s depends on %s", names[0], dependency)
 			}

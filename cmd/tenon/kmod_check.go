@@ -77,7 +77,8 @@ func reportVerdicts(byKernel [][]kmod.Verdict, asJSON, verbose bool) error {
 	var rows [][]*kmod.Verdict
 	for i, first := range byKernel[0] {
 		for k := range byKernel {
-			if all = append(all, &byKernel[k][i]); !byKernel[k][i].Fits() {
+			all = append(all, &byKernel[k][i])
+			if !byKernel[k][i].Fits() {
 				outcome = exitError{status: statusMisfit}
 			}
 		}

@@ -33,7 +33,8 @@ func indexTypes(btf []byte) (typeIndex, error) {
 	size := 0
 	for name, prototype := range table.Prototypes() {
 		lines = append(lines, name+"\t"+prototype+"\n")
-		if size += len(name) + len(prototype); size > maxNames {
+		size += len(name) + len(prototype)
+		if size > maxNames {
 			return nil, fmt.Errorf("the kernel's prototypes pass the limit of %d MiB", maxNames>>20)
 		}
 	}

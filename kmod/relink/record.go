@@ -212,7 +212,8 @@ func (f *file) unbind(r *record) error {
 				recordSection, text.Printable(e.Name))
 		}
 		index := f.Define(e.Name, object.SectionUndefined, 0)
-		if names[e.Name] = true; e.Weak {
+		names[e.Name] = true
+		if e.Weak {
 			f.Symbols[index].Info = elf.ST_INFO(elf.STB_WEAK, f.Symbols[index].Type())
 		}
 		for _, s := range e.Sites {

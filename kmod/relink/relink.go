@@ -51,7 +51,8 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 			forbidden = append(forbidden, forbid(strategy, wanted, info.Class))
 		}
 		e := entry{Symbol: Symbol{Name: wanted.Name, Weak: wanted.Weak}}
-		if e.Exported = wanted.HasCRC || info.Export != nil; e.Exported && !e.Weak {
+		e.Exported = wanted.HasCRC || info.Export != nil
+		if e.Exported && !e.Weak {
 			continue
 		}
 		e.InModule = e.Exported && (info.Export == nil || info.Export.Owner != kmod.Vmlinux)
@@ -63,7 +64,8 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 			if err != nil {
 				return nil, err
 			}
-			if e.At = info.Definitions[0].Address; isFunction(info.Definitions[0]) {
+			e.At = info.Definitions[0].Address
+			if isFunction(info.Definitions[0]) {
 				e.Prototype = types.lookup(e.Name)
 			}
 		}

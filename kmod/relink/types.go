@@ -96,7 +96,8 @@ func (e *MisfitError) Error() string {
 		if p.Symbol != "" {
 			p.Message = text.Printable(p.Symbol) + ": " + p.Message
 		}
-		if lines = append(lines, "  "+p.Message); p.Advice != "" && !slices.Contains(advice, p.Advice) {
+		lines = append(lines, "  "+p.Message)
+		if p.Advice != "" && !slices.Contains(advice, p.Advice) {
 			advice = append(advice, p.Advice)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tenon/kmod/internal/depmod"
+	"tenon/kmod/internal/dkms"
 	"tenon/kmod/internal/rootfs"
 )
 
@@ -37,8 +38,8 @@ func fingerprint(root rootfs.Root, options *Options) string {
 	for _, dir := range append(shallow, depmod.ConfigDirs()...) {
 		add(dir, 1)
 	}
-	fmt.Fprintln(sum, root.Read("/etc/dracut.conf"), needsShelter(root, dkmsTree(root)))
-	add(dkmsTree(root), 4)
+	fmt.Fprintln(sum, root.Read("/etc/dracut.conf"), needsShelter(root, dkms.Tree(root)))
+	add(dkms.Tree(root), 4)
 	folders, _ := listFolders(root)
 	for _, f := range folders {
 		add(f.inRoot, anyDepth)

@@ -176,7 +176,7 @@ func (f *folder) readItem(rest string, kind fs.FileMode) error {
 		}
 		target = filepath.ToSlash(target)
 		if !path.IsAbs(target) {
-			target = path.Join(pathInRoot(f.root, filepath.Dir(host)), target)
+			target = path.Join(f.root.PathOf(filepath.Dir(host)), target)
 		}
 		if moduleName(target) == name { // otherwise it is someone's alias
 			f.items[rest] = item{target: target}
@@ -196,12 +196,6 @@ func (f *folder) readItem(rest string, kind fs.FileMode) error {
 	return nil
 }
 
-// pathInRoot undoes Root.Resolve.
-func pathInRoot(root rootfs.Root, host string) string {
-	relative, _ := filepath.Rel(string(root), host)
-	return path.Join("/", filepath.ToSlash(relative))
-}
-
 func moduleName(file string) string {
 	name, _ := kmod.ModuleName(file)
 	return name
@@ -213,3 +207,6 @@ func isModule(file string) bool {
 	_, ok := kmod.ModuleName(file)
 	return ok
 }
+
+// hasHeaders reports whether DKMS could build for the folder's kernel.
+func (f *folder) hasHeaders() bool { return f.root.Has(f.inRoot + "/build/include") }

@@ -150,7 +150,7 @@ func (m *image) configured() (listed, omitted []string) {
 			files = append(files, file)
 		}
 	}
-	conf := readSettings(root, append(files, root.List("/etc/dracut.conf.d", ".conf")...)...)
+	conf := root.Settings(append(files, root.List("/etc/dracut.conf.d", ".conf")...)...)
 	names := func(words string) (all []string) {
 		for word := range strings.FieldsSeq(words) {
 			all = append(all, moduleName(word))

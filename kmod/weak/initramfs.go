@@ -95,7 +95,7 @@ func (k *KernelPlan) refreshImage(ctx context.Context, all *images, options Init
 		if err := old.replaceWith(next); err != nil {
 			return err
 		}
-		k.Initramfs = pathInRoot(k.folder.root, old.host)
+		k.Initramfs = k.folder.root.PathOf(old.host)
 	}
 	if err := k.checkImage(all, old); err != nil {
 		return fmt.Errorf("%w. Name the driver in %s, or rebuild the initramfs that should not have it",
@@ -149,7 +149,7 @@ func (m *image) remake(ctx context.Context, host string, options InitramfsOption
 			"run the update again from inside the root")
 	case m.tool() == initramfs.Dracut || findTool("mkinitramfs") == "":
 		return run(ctx, cmp.Or(findTool("dracut"), "dracut"), "-f", host, release)
-	case readSettings(root, "/etc/initramfs-tools/update-initramfs.conf")["update_initramfs"] == "no":
+	case root.Settings("/etc/initramfs-tools/update-initramfs.conf")["update_initramfs"] == "no":
 		return errors.New("update-initramfs.conf forbids updating it")
 	}
 	// It may come to hold keys, and mkinitramfs would make it readable by all.

@@ -11,6 +11,7 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/depmod"
 	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/rootfs"
 )
 
 // absent lists the kernel's modules that a verdict must not count on.
@@ -181,4 +182,18 @@ func (f *folder) obstacle(rest string) string {
 		}
 	}
 	return ""
+}
+
+// needsShelter reports whether carried modules must be copies under other names. DKMS installs
+// nothing where it finds a file of the module's own name and version, and both it and dpkg
+// replace and delete files without notice. With dpkg, DKMS can arrive at any time.
+func needsShelter(root rootfs.Root, tree string) bool {
+	return root.Has(tree) || root.Has("/var/lib/dpkg")
+}
+
+// sheltered turns foo.ko.xz into foo.weak.ko.xz, which is still foo to depmod and modprobe.
+func sheltered(rest string) string {
+	dir, base := path.Split(rest)
+	stem, suffix, _ := strings.Cut(base, ".")
+	return dir + stem + ".weak." + strings.TrimPrefix(suffix, "weak.")
 }

@@ -1,7 +1,13 @@
 package weak
 
 import (
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
 	"slices"
+
+	"tenon/kmod/internal/dkms"
 )
 
 // Nobody says why a source was deleted. It outlives its kernel, but not the user's wish to be
@@ -46,13 +52,13 @@ func (all *sources) observe(s *source) {
 }
 
 // siblings returns the sources that are builds of one driver's module.
-func (all *sources) siblings(name, dkms string) []*source {
-	return slices.DeleteFunc(slices.Clone(all.byName[name]), func(s *source) bool { return s.DKMS != dkms })
+func (all *sources) siblings(name, id string) []*source {
+	return slices.DeleteFunc(slices.Clone(all.byName[name]), func(s *source) bool { return s.DKMS != id })
 }
 
-func (all *sources) driver(id string) *dkmsDriver {
-	if i := slices.IndexFunc(all.dkms, func(d *dkmsDriver) bool { return d.id == id }); i >= 0 {
-		return all.dkms[i]
+func (all *sources) driver(id string) *dkms.Driver {
+	if i := slices.IndexFunc(all.drivers, func(d *dkms.Driver) bool { return d.ID == id }); i >= 0 {
+		return all.drivers[i]
 	}
 	return nil
 }
@@ -110,4 +116,58 @@ func (all *sources) isWithdrawn(s *source, last lineage) bool {
 	}
 	// DKMS 3.0 forgets a driver along with the last kernel that it was built for.
 	return !all.root.Has(last.Sources)
+}
+
+// keptFolder holds a kernel's spares of its sources. depmod does not look into a folder of
+// this name, and the files are not named like modules.
+const keptFolder = stateFolder + "/source"
+
+func (e *entry) keptName() string {
+	return fmt.Sprintf("%s-%08x-%d", moduleName(e.Source), e.Checksum, e.Modified)
+}
+
+// readKept reads the spare of a source, or the carried copy, which needs none.
+func (s *source) readKept(m memory) bool {
+	if s.load(m.folder.join(keptFolder, m.keptName())) == nil {
+		return true
+	}
+	isCopy := m.folder.items[m.rest].digest != ""
+	if isCopy && s.load(m.folder.join(weakFolder, m.rest)) == nil && crc32.ChecksumIEEE(s.Bytes()) == m.Checksum {
+		return true
+	}
+	s.Module = nil
+	return false
+}
+
+// keep gives the folder the spares that it lacks. A hard link takes no room.
+func (f *folder) keep(spares map[string]*source) error {
+	for name, s := range spares {
+		host := f.join(keptFolder, name)
+		if _, err := os.Lstat(host); err == nil {
+			continue
+		}
+		if err := makeFolder(filepath.Dir(host)); err != nil {
+			return err
+		}
+		if write(func() error { return os.Link(s.host, host) }) == nil {
+			continue
+		}
+		if err := f.replace(host, s.file, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropSpares removes all but some. The next update tries again.
+func (f *folder) dropSpares(except map[string]*source) {
+	entries, err := os.ReadDir(f.join(keptFolder))
+	for _, entry := range entries {
+		if except[entry.Name()] == nil {
+			_ = remove(f.join(keptFolder, entry.Name()))
+		}
+	}
+	if err == nil && len(except) == 0 {
+		_ = remove(f.join(keptFolder))
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/dkms"
 	"tenon/kmod/internal/rootfs"
 	"tenon/kmod/relink"
 )
@@ -54,7 +55,7 @@ func (s *source) isGone() bool { return errors.Is(s.err, fs.ErrNotExist) }
 type sources struct {
 	root    rootfs.Root
 	folders []*folder
-	dkms    []*dkmsDriver
+	drivers []*dkms.Driver
 	shelter bool
 	// someLeave is set while a package manager is removing a kernel.
 	someLeave bool
@@ -71,8 +72,8 @@ type sources struct {
 }
 
 func readSources(root rootfs.Root, folders []*folder, options *Options) *sources {
-	tree := dkmsTree(root)
-	all := &sources{root: root, folders: folders, dkms: readDKMS(root, tree), shelter: needsShelter(root, tree),
+	tree := dkms.Tree(root)
+	all := &sources{root: root, folders: folders, drivers: dkms.Read(root, tree), shelter: needsShelter(root, tree),
 		byFile: map[string]*source{}, byName: map[string][]*source{}, dirs: map[string]string{}}
 	all.someLeave = options.isMidway() && root.List(leavingFolder, "") != nil
 	all.gather(options)
@@ -225,7 +226,7 @@ func (all *sources) read(s *source) error {
 	}
 	// What lies in weak-updates is no original, and a link to it could close a circle.
 	if strings.HasPrefix(s.relative, weakFolder+"/") ||
-		strings.Contains(pathInRoot(all.root, host), "/"+weakFolder+"/") {
+		strings.Contains(all.root.PathOf(host), "/"+weakFolder+"/") {
 		return text.ErrorIn(s.inRoot, "%w outside %s", fs.ErrNotExist, weakFolder)
 	}
 	info, err := os.Stat(host)
@@ -236,9 +237,9 @@ func (all *sources) read(s *source) error {
 		return err
 	}
 	s.stamp = stamp{crc32.ChecksumIEEE(s.Bytes()), info.ModTime().UnixNano()}
-	for _, d := range all.dkms {
-		if d.installed(all.root, s) {
-			s.DKMS, s.Sources = d.id, d.sources
+	for _, d := range all.drivers {
+		if s.isBuildOf(all.root, d) {
+			s.DKMS, s.Sources = d.ID, d.Sources
 		}
 	}
 	return nil
@@ -266,4 +267,15 @@ func (s *source) load(host string) error {
 	s.Module, s.host, s.file = m, host, file
 	s.digest = sync.OnceValue(func() string { return digest(file) })
 	return nil
+}
+
+// isBuildOf reports whether a source is one of a driver's builds.
+func (s *source) isBuildOf(root rootfs.Root, d *dkms.Driver) bool {
+	return s.home != nil && slices.ContainsFunc(d.Builds, func(b dkms.Build) bool {
+		if b.Release != s.home.release || b.Name != s.name {
+			return false
+		}
+		host, _ := root.Resolve(b.Path)
+		return host == s.host || sameContent(host, s.host)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/dkms"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/rootfs"
 )
@@ -13,16 +14,16 @@ import (
 // A want is a sign that the machine should have a driver, other than a source to carry.
 type want struct {
 	name, reason string
-	source       *source     // one that is missing
-	driver       *dkmsDriver // one that is registered
+	source       *source      // one that is missing
+	driver       *dkms.Driver // one that is registered
 }
 
 func (all *sources) wanted(options *Options) (wants []want) {
 	for _, s := range all.missing {
 		wants = append(wants, want{name: s.name, reason: text.Printablef("%s is missing", s.inRoot), source: s})
 	}
-	for _, d := range all.dkms {
-		reason := text.Printablef("DKMS has not installed %s for this kernel", d.id)
+	for _, d := range all.drivers {
+		reason := text.Printablef("DKMS has not installed %s for this kernel", d.ID)
 		for _, name := range all.namesOf(d) {
 			wants = append(wants, want{name: name, reason: reason, driver: d})
 		}
@@ -39,17 +40,17 @@ func (all *sources) wanted(options *Options) (wants []want) {
 }
 
 // namesOf prefers what a driver has built to what its dkms.conf, a program, seems to say.
-func (all *sources) namesOf(d *dkmsDriver) (names []string) {
-	for _, b := range d.builds {
-		names = append(names, b.name)
+func (all *sources) namesOf(d *dkms.Driver) (names []string) {
+	for _, b := range d.Builds {
+		names = append(names, b.Name)
 	}
 	for _, s := range all.usable {
-		if s.DKMS == d.id {
+		if s.DKMS == d.ID {
 			names = append(names, s.name)
 		}
 	}
 	if names == nil {
-		return d.declaredNames(all.root)
+		return d.DeclaredNames(all.root)
 	}
 	return names
 }
@@ -90,7 +91,7 @@ func (k *KernelPlan) placeWanted(wants []want, placed map[string]Placement, igno
 		case picked != "" && k.folder.isOutOfTree(picked):
 			p = k.folder.built(picked)
 		case w.driver != nil:
-			p = k.adviseDKMS(p, w.driver.id)
+			p = k.adviseDKMS(p, w.driver.ID)
 		case w.source != nil:
 			p.Source = w.source.inRoot
 			p.Advice = "Put it back, then run: " + k.updateCommand() + "; or to do without it: " +

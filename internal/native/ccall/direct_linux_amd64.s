@@ -1,4 +1,4 @@
-//go:build !go1.27 && !tenon_reflect
+//go:build !go1.28 && !tenon_reflect
 
 #include "textflag.h"
 #include "funcdata.h"

@@ -1,4 +1,4 @@
-//go:build linux && (amd64 || arm64) && !go1.27 && !tenon_reflect
+//go:build linux && (amd64 || arm64) && !go1.28 && !tenon_reflect
 
 package ccall
 

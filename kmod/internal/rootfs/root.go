@@ -121,3 +121,9 @@ func (r Root) Around(host string) (Root, string) {
 func (r Root) Below(dir string) Root {
 	return Root(filepath.Join(string(r), filepath.FromSlash(dir)))
 }
+
+// PathOf undoes Resolve.
+func (r Root) PathOf(host string) string {
+	relative, _ := filepath.Rel(string(r), host)
+	return path.Join("/", filepath.ToSlash(relative))
+}

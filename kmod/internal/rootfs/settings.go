@@ -1,4 +1,4 @@
-package weak
+package rootfs
 
 import (
 	"os"
@@ -7,21 +7,18 @@ import (
 	"sync"
 
 	"tenon/internal/text"
-	"tenon/kmod/internal/rootfs"
 )
-
-// settings are the variables that some shell scripts assign. The scripts are never run, so
-// an assignment counts even where it is under a condition.
-type settings map[string]string
 
 var assignment = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^[ \t]*(?:export +)?([\w\[\]]+)(\+?)=(?:"([^"]*)"|'([^']*)'|([^\s;]*))`)
 })
 
-func readSettings(root rootfs.Root, files ...string) settings {
-	s := settings{}
+// Settings returns the variables that some shell scripts assign. The scripts are never run, so an
+// assignment counts even where it is under a condition.
+func (r Root) Settings(files ...string) map[string]string {
+	s := map[string]string{}
 	for _, file := range files {
-		content := text.Newlines(strings.TrimPrefix(root.Read(file), "\ufeff"))
+		content := text.Newlines(strings.TrimPrefix(r.Read(file), "\ufeff"))
 		for _, m := range assignment().FindAllStringSubmatch(strings.ReplaceAll(content, "\\\n", ""), -1) {
 			name, appends := m[1], m[2] != ""
 			value := os.Expand(m[3]+m[5], func(variable string) string { return s[variable] }) + m[4]
