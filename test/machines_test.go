@@ -3,7 +3,6 @@
 package test
 
 import (
-	"fmt"
 	"go/build"
 	"slices"
 	"testing"
@@ -62,7 +61,7 @@ func TestUntriedGoForgesNoClosures(t *testing.T) {
 			p := must.Get(c.ImportDir("../internal/native/ccall", 0))
 			return slices.Concat(p.GoFiles, p.SFiles)
 		}
-		next := fmt.Sprint("go1.", len(build.Default.ReleaseTags)+1)
+		const next = "go1.28" // the first that has not been tried
 		untried := files(func(c *build.Context) { c.ReleaseTags = slices.Concat(c.ReleaseTags, []string{next}) })
 		tested := files(func(c *build.Context) { c.BuildTags = []string{"tenon_reflect"} })
 		if slices.Contains(untried, "direct.go") || !slices.Equal(untried, tested) {

@@ -49,7 +49,7 @@ func Names(file, content string, valid func(string) bool, visit func(number int,
 			}
 		}
 		if !valid(name) {
-			return text.Malformed(file, number, line, "a symbol, a [heading] or a row of Module.symvers")
+			return text.Malformed(file, number, line, "a symbol's name, a [heading] or a row of Module.symvers")
 		}
 		if err := visit(number, name); err != nil {
 			return err

@@ -190,6 +190,7 @@ func TestContextEndsTheWaitAndDepmod(t *testing.T) {
 		}
 	})
 	s.read("/started")
+	s.remove("/started") // a snapshot would wait on it
 	second, cancelSecond := context.WithCancel(t.Context())
 	cancelSecond()
 	if _, err := weak.UpdateContext(second, s.root, weak.Options{}); !errors.Is(err, context.Canceled) {
