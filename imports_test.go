@@ -11,9 +11,9 @@ import (
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
 	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod",
-	"kmod/internal/kernel", "kmod/internal/vmlinux", "kmod/internal/types", "kmod/internal/initramfs",
-	"kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs", "kmod/internal/ko",
-	"kmod/internal/modsig", "kmod/internal/unpack",
+	"kmod/internal/usage", "kmod/internal/kernel", "kmod/internal/vmlinux", "kmod/internal/types",
+	"kmod/internal/initramfs", "kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs",
+	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack",
 	"flat", "stubs", ".",
 	"internal/native", "internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",

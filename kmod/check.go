@@ -20,8 +20,8 @@ type Options struct {
 	// serve each other, they replace installed modules of the same name, and a
 	// failure passes to the modules that depend on it.
 	Each bool
-	// Quick leaves out the checks that read the whole file: signature, relocations
-	// and BTF.
+	// Quick leaves out the checks that read the whole file: signature, relocations,
+	// BTF and layout. It gives no causes either.
 	Quick bool
 	// Certificates are trusted beside the kernel's own.
 	Certificates []*x509.Certificate
@@ -40,6 +40,11 @@ type Options struct {
 	// Loaded are modules taken as loaded already: their exports serve a set, and they
 	// are not judged.
 	Loaded []*Module
+	// BuiltFor is the kernel that the modules were built for. The default is the one that
+	// their vermagic names, if it is checked too or is installed under the same root.
+	BuiltFor *Kernel
+	// Vouched names types, as "pci_dev" or "struct pci_dev", whose changes only warn.
+	Vouched []string
 	// Progress is called after each file that CheckFiles has read, by one goroutine
 	// at a time.
 	Progress func(done, total int)
@@ -48,23 +53,24 @@ type Options struct {
 // Check returns a verdict for each module, in the same order. An error means that
 // the kernel's own files could not be read.
 func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
-	t, files := newTarget(k, &options), filesOf(modules)
+	t, files := newTarget(k, &options, newBuilders(&options, k)), filesOf(modules)
 	verdicts := make([]Verdict, len(modules))
 	parallel.For(len(modules), func(i int) { t.examine(&verdicts[i], files[i], files[i].Contents) })
-	if err := t.judge(files, verdicts); err != nil {
+	open := func(i int) (*ko.Module, error) { return files[i], nil }
+	if err := t.judge(files, verdicts, open); err != nil {
 		return nil, err
 	}
 	return verdicts, nil
 }
 
 // CheckFiles is Check for several kernels and for modules named by host paths,
-// where a folder stands for the modules below it. It reads each file once and keeps
-// none. It returns each kernel's verdicts; that of a file that cannot be read has
+// where a folder stands for the modules below it. It keeps no file in
+// memory. It returns each kernel's verdicts; that of a file that cannot be read has
 // its Err set.
 func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([][]Verdict, error) {
-	targets := make([]*target, len(kernels))
+	targets, builders := make([]*target, len(kernels)), newBuilders(&options, kernels...)
 	for i, k := range kernels {
-		targets[i] = newTarget(k, &options)
+		targets[i] = newTarget(k, &options, builders)
 	}
 	var loading sync.WaitGroup
 	defer loading.Wait()
@@ -97,7 +103,8 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 		}
 	})
 	failures := make([]error, len(targets))
-	parallel.For(len(targets), func(i int) { failures[i] = targets[i].judge(modules, verdicts[i]) })
+	open := func(i int) (*ko.Module, error) { return ko.Open(files[i].Host) }
+	parallel.For(len(targets), func(i int) { failures[i] = targets[i].judge(modules, verdicts[i], open) })
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
@@ -108,9 +115,10 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 type target struct {
 	*kernel.Kernel
 	*Options
-	policy  func() policy
-	keys    func() (keys modsig.Keyring, complete bool)
-	rebuild string // the usual advice
+	builders *builders
+	policy   func() policy
+	keys     func() (keys modsig.Keyring, complete bool)
+	rebuild  string // the usual advice
 
 	// load sets these.
 	loaded  sync.Once
@@ -120,8 +128,8 @@ type target struct {
 	list    *StableABI
 }
 
-func newTarget(k *Kernel, options *Options) *target {
-	t := &target{Kernel: kernel.Of(k), Options: options}
+func newTarget(k *Kernel, options *Options, builders *builders) *target {
+	t := &target{Kernel: kernel.Of(k), Options: options, builders: builders}
 	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
 	t.keys = sync.OnceValues(t.readKeys)
@@ -144,7 +152,7 @@ func (t *target) unreadable(file ModuleFile) Verdict {
 func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	*v = t.newVerdict(m.Path)
 	if t.Quick {
-		v.Unchecked = []string{"signature", "relocations", "btf"}
+		v.Unchecked = []string{"signature", "relocations", "btf", "layout"}
 	} else {
 		t.checkSignature(v, c)
 	}
@@ -157,13 +165,24 @@ func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	}
 }
 
-// judge completes the verdicts. A module is nil if it could not be read.
-func (t *target) judge(modules []*ko.Module, verdicts []Verdict) error {
+// judge completes the verdicts. A module is nil if it could not be read, and open returns
+// one with its contents.
+func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int) (*ko.Module, error)) error {
 	t.load()
 	if t.loadErr != nil {
 		return t.loadErr
 	}
-	return newSet(t, modules, verdicts).judgeAll()
+	if err := newSet(t, modules, verdicts).judgeAll(); err != nil || t.Quick {
+		return err
+	}
+	cached := len(modules) <= mostCached
+	parallel.For(len(modules), func(i int) {
+		if modules[i] != nil {
+			t.checkTypes(&verdicts[i], modules[i], func() (*ko.Module, error) { return open(i) }, cached)
+		}
+	})
+	t.explainAll(modules, verdicts)
+	return nil
 }
 
 // load reads what every verdict needs to know of the kernel.

@@ -106,7 +106,7 @@ func TestRulesFollowReleaseAndConfig(t *testing.T) {
 			options += c.option + "=y"
 		}
 		v := verdictOf(kmod.NewKernel(c.release, c.symvers, options), must.Get(kmod.ParseModule("a.ko", compile(t, "gcc", preamble+c.source))), kmod.Options{})
-		if kinds(v.Problems) != c.problems || strings.Join(v.Unchecked, " ") != c.unchecked {
+		if kinds(v.Problems) != c.problems || strings.Join(uncheckedRules(v), " ") != c.unchecked {
 			t.Errorf("%s %s %s: want %q and unchecked %q, got %+v", c.release, c.option, c.source, c.problems, c.unchecked, v)
 		}
 	}

@@ -64,7 +64,7 @@ func (k *Kernel) usedExports(modules []*Module) (*ko.Table, error) {
 	}
 	var used []Export
 	for _, m := range modules {
-		for _, wanted := range m.file.Versioned() {
+		for _, wanted := range ko.Of(m).Versioned() {
 			found, err := kernel.Of(k).Find(kernel.Query{Symbol: wanted.Name, Likely: m.Depends})
 			if err != nil {
 				return nil, err

@@ -90,7 +90,8 @@ func compareFates(t *testing.T, k *testkernel.Kernel, modules []*kmod.Module, fa
 			if !ok {
 				continue
 			}
-			if want := strings.Replace(fate.answer, "started", "OK", 1); answer(v) != want || len(v.Unchecked) > 0 {
+			want := strings.Replace(fate.answer, "started", "OK", 1)
+			if answer(v) != want || len(uncheckedRules(v)) > 0 {
 				t.Errorf("%s: the guest says %s, tenon %+v", view, want, v)
 			}
 			if v.Loads {
@@ -152,7 +153,7 @@ func TestInTreeModulesOnTheBuildBefore(t *testing.T) {
 	}
 	t.Logf("BTF was valid in %d modules and not in %d", valid, invalid)
 	for _, v := range must.Get(kernel.Check(someModules(t, older, 100), kmod.Options{Each: true})) {
-		if !v.Loads || len(v.Unchecked) > 0 {
+		if !v.Loads || len(uncheckedRules(v)) > 0 {
 			t.Errorf("a strict kernel refuses its own module: %+v", v)
 		}
 	}

@@ -198,7 +198,7 @@ func runTrials(t *testing.T, k *testkernel.Kernel, cmdline, prologue string, tri
 				}
 			}
 			verdicts := must.Get(root.CheckFiles([]*kmod.Kernel{kernel}, paths[i], kmod.Options{Cmdline: cmdline}))[0]
-			if v := verdicts[len(verdicts)-1]; answer(v) != answers[i] || len(v.Unchecked) > 0 {
+			if v := verdicts[len(verdicts)-1]; answer(v) != answers[i] || len(uncheckedRules(v)) > 0 {
 				t.Errorf("%s, %s: the guest says %s, tenon %+v", trial.name, view, answers[i], v)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +48,11 @@ func kinds(problems []kmod.Problem) string {
 		words = append(words, string(p.Kind))
 	}
 	return strings.Join(words, " ")
+}
+
+// uncheckedRules leaves out layout, which is no rule of the loader's and takes the build kernel.
+func uncheckedRules(v kmod.Verdict) []string {
+	return slices.DeleteFunc(slices.Clone(v.Unchecked), func(check string) bool { return check == "layout" })
 }
 
 // A patient is a copy of a little-endian 64-bit module, to be damaged in place.

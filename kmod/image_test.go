@@ -81,12 +81,13 @@ func TestPartialKnowledgeIsListed(t *testing.T) {
 	t.Parallel()
 	k := testkernel.Get(t, "6.12")
 	module := must.Get(kmod.OpenModule(k.Modules() + "/kernel/net/ipv4/ip_gre.ko.xz"))
+	symvers := testenv.Write(t, "symvers", testenv.Read(t, must.Get(k.Symvers())))
 	for name, want := range map[string]string{
 		k.Modules():                         "",
 		filepath.Dir(must.Get(k.Symvers())): "signature struct-module-size",
-		must.Get(testkernel.Deb("linux-headers-" + k.Release)):              "signature struct-module-size",
-		testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())):             "module-exports",
-		testenv.Write(t, "symvers", testenv.Read(t, must.Get(k.Symvers()))): "signature btf machine struct-module-size vermagic",
+		must.Get(testkernel.Deb("linux-headers-" + k.Release)):  "signature struct-module-size",
+		testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())): "module-exports",
+		symvers: "signature btf machine struct-module-size vermagic layout",
 	} {
 		v := must.Get(openKernel("/", name).Check([]*kmod.Module{module}, kmod.Options{}))[0]
 		if got := strings.Join(v.Unchecked, " "); !v.Loads || got != want {

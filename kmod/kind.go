@@ -35,6 +35,7 @@ const (
 	KindDuplicateExport       Kind = "duplicate-export"
 	KindBTFMismatch           Kind = "btf-mismatch"
 	KindBoundElsewhere        Kind = "bound-elsewhere"
+	KindLayoutChanged         Kind = "layout-changed"
 	KindUnsupportedSymbol     Kind = "unsupported-symbol"
 )
 

@@ -186,7 +186,7 @@ func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
 	if len(data) == 0 || t.has(vmlinux.LaxBTF) == yes || t.has(vmlinux.ModuleBTF) == no {
 		return
 	}
-	base, err := t.Types()
+	base, err := t.RawTypes()
 	if err != nil || c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) != no { // the kernel would adapt that kind
 		v.skip("btf")
 		return

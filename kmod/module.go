@@ -27,8 +27,10 @@ type Module struct {
 	// Bound is the only build that a relinked module starts on, or zero.
 	Bound Build `json:"bound,omitzero"`
 
-	file *ko.Module
+	moduleHandle
 }
+
+type moduleHandle = ko.Handle
 
 type (
 	// Import is a symbol that a module needs: its Name, whether it is Weak, and the CRC that
@@ -73,23 +75,24 @@ func newModule(f *ko.Module, err error) (*Module, error) {
 	}
 	return &Module{
 		Path: f.Path, Name: f.Name, Compression: f.Compression, Vermagic: f.Vermagic, License: f.License,
-		Depends: f.Depends, Namespaces: f.Namespaces, Imports: f.Imports, Exports: f.Exports, Bound: f.Bound, file: f,
+		Depends: f.Depends, Namespaces: f.Namespaces, Imports: f.Imports, Exports: f.Exports, Bound: f.Bound,
+		moduleHandle: f.Handle(),
 	}, nil
 }
 
 func filesOf(modules []*Module) []*ko.Module {
 	files := make([]*ko.Module, len(modules))
 	for i, m := range modules {
-		files[i] = m.file
+		files[i] = ko.Of(m)
 	}
 	return files
 }
 
 // Bytes returns the unpacked file, with its signature if it has one.
-func (m *Module) Bytes() []byte { return m.file.Contents.Whole }
+func (m *Module) Bytes() []byte { return ko.Of(m).Contents.Whole }
 
 // ELF returns the unpacked file without its signature.
-func (m *Module) ELF() []byte { return m.file.Contents.Data }
+func (m *Module) ELF() []byte { return ko.Of(m).Contents.Data }
 
 // Signed reports whether a signature is appended, valid or not.
 func (m *Module) Signed() bool { return bytes.HasSuffix(m.Bytes(), []byte(modsig.Marker)) }
@@ -104,21 +107,21 @@ func (m *Module) Signer() string {
 }
 
 // Machine names the processor that the module is for.
-func (m *Module) Machine() string { return arch.Describe(&m.file.Header) }
+func (m *Module) Machine() string { return arch.Describe(&ko.Of(m).Header) }
 
 // Release returns the release of the kernel that the module was built for.
-func (m *Module) Release() string { return m.file.Release() }
+func (m *Module) Release() string { return ko.Of(m).Release() }
 
 // GPLCompatible reports whether the module's licence admits it to GPL-only exports.
-func (m *Module) GPLCompatible() bool { return m.file.GPLCompatible() }
+func (m *Module) GPLCompatible() bool { return ko.Of(m).GPLCompatible() }
 
 // Layout returns the module's version record for module_layout, which every module
 // with versions has although it is no import.
-func (m *Module) Layout() Import { return m.file.Versions.Layout }
+func (m *Module) Layout() Import { return ko.Of(m).Versions.Layout }
 
 // Info returns every value that .modinfo has for a key.
 func (m *Module) Info(key string) (values []string) {
-	for k, value := range m.file.Contents.Info() {
+	for k, value := range ko.Of(m).Contents.Info() {
 		if k == key {
 			values = append(values, value)
 		}

@@ -26,7 +26,7 @@ type RPMStyle struct {
 // Provides returns the RPM capabilities of a package of modules, sorted.
 func (s RPMStyle) Provides(modules []*Module) (lines []string, err error) {
 	for _, m := range modules {
-		if m.file.ExportsBare {
+		if ko.Of(m).ExportsBare {
 			continue
 		}
 		for _, e := range m.Exports {
@@ -53,7 +53,7 @@ func (s RPMStyle) Requires(modules []*Module) (lines []string, err error) {
 		if s.Kernel != nil && !s.SUSE {
 			builtFor = s.Kernel(m)
 		}
-		for _, wanted := range m.file.Versioned() {
+		for _, wanted := range ko.Of(m).Versioned() {
 			if !wanted.HasCRC || provided[Import{Name: wanted.Name, CRC: wanted.CRC}] {
 				continue
 			}

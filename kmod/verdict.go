@@ -1,7 +1,9 @@
 package kmod
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"slices"
 )
 
@@ -42,12 +44,28 @@ type Verdict struct {
 	// Classes has the class of each import from the kernel, if the kernel has a
 	// stable ABI list.
 	Classes map[string]Class `json:"classes,omitempty"`
+	// Causes say why its CRCs changed, if the kernel that it was built for is at hand.
+	Causes []Cause `json:"causes,omitempty"`
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 }
 
-// Fits reports whether the module loads and meets Options.RequireStable too.
+// Fits reports whether the module loads, finds the kernel's types as it knows them, and meets
+// Options.RequireStable.
 func (v *Verdict) Fits() bool { return len(v.Problems) == 0 }
+
+// MarshalJSON adds "fits" to the fields.
+func (v Verdict) MarshalJSON() ([]byte, error) {
+	type fields Verdict
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // the caller's encoder decides
+	err := encoder.Encode(struct {
+		fields
+		Fits bool `json:"fits"`
+	}{fields(v), v.Fits()})
+	return out.Bytes(), err
+}
 
 // Problem is one reason for a refusal, or a warning.
 type Problem struct {
@@ -58,6 +76,9 @@ type Problem struct {
 	Advice string `json:"advice,omitempty"`
 	// Errno is what this problem alone would make the kernel return.
 	Errno Errno `json:"errno,omitempty"`
+	// Type and Moves say what has changed in a layout.
+	Type  string `json:"type,omitempty"`
+	Moves []Move `json:"members,omitempty"`
 
 	stage stage
 }
@@ -78,7 +99,8 @@ const (
 	stageExports
 	stageBTF
 	stageInit
-	stagePolicy // not the kernel's
+	stageTypes // this and the next are not the kernel's
+	stagePolicy
 )
 
 func (v *Verdict) refuse(s stage, errno Errno, p Problem) {

@@ -43,6 +43,21 @@ func stableABIFlag(cmd *cobra.Command) func() (*kmod.StableABI, error) {
 	return func() (*kmod.StableABI, error) { return kmod.ReadStableABI(*paths...) }
 }
 
+// builtForFlag adds --built-for, and returns a function that opens that kernel or returns nil.
+func builtForFlag(cmd *cobra.Command) func(*kmod.Root) (*kmod.Kernel, error) {
+	name := cmd.Flags().String("built-for", "", "the module was built for kernel `K` (default: as its vermagic says)")
+	return func(root *kmod.Root) (*kmod.Kernel, error) {
+		if *name == "" {
+			return nil, nil
+		}
+		return root.Kernel(*name)
+	}
+}
+
+func vouchFlag(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringArrayVar(names, "vouch", nil, "take a change to the layout of `TYPE` as harmless (repeatable)")
+}
+
 // policyFlags adds the flags that say what a kernel trusts and demands, and returns
 // a function that puts them into a check's options.
 func policyFlags(cmd *cobra.Command) func(*kmod.Options) error {

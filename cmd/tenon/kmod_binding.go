@@ -68,11 +68,17 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 // bindingInputs adds the flags that say how to bind, and returns a function that opens a
 // module and what they name.
 func bindingInputs(cmd *cobra.Command) func(root *kmod.Root, path string) (*kmod.Module, relink.Options, error) {
-	readOptions := relinkFlags(cmd)
+	readOptions, openBuiltFor := relinkFlags(cmd), builtForFlag(cmd)
+	var vouched []string
+	vouchFlag(cmd, &vouched)
 	with := cmd.Flags().StringArray("with", nil, "count the exports of `MODULE`, or of a folder of modules, as the kernel's (repeatable)")
 	return func(root *kmod.Root, path string) (m *kmod.Module, options relink.Options, err error) {
 		if options, err = readOptions(); err == nil {
 			options.Siblings, err = openModules(root, *with)
+		}
+		if err == nil {
+			options.Vouched = vouched
+			options.BuiltFor, err = openBuiltFor(root)
 		}
 		if err == nil {
 			path, err = root.Locate(path)

@@ -16,22 +16,25 @@ func newKmodCheckCommand() *cobra.Command {
 		asJSON, verbose bool
 	)
 	cmd := &cobra.Command{
-		Use:   "check [--root DIR] [--kernel K]... [--each] [--quick] [--json] MODULE|DIR...",
+		Use:   "check [--root DIR] [--kernel K]... [--built-for K] [--each] [--quick] [--json] MODULE|DIR...",
 		Short: "Say whether modules will load, and if not, why",
 		Long: `Say whether modules will load, and if not, why.
 
 Modules named together are a set: their exports serve each other. The exit status
-is 0 if all will load, 1 if any will not, and 2 if any cannot be read.`,
+is 0 if all fit, 1 if any will not load or would misread the kernel's data, and 2
+if any cannot be read.`,
 		Example: `  tenon kmod check v4l2loopback.ko
   tenon kmod check --kernel linux-image-6.1.0-60-amd64.deb /lib/modules/$(uname -r)/updates`,
 		Args:                  needs("a module or a folder"),
 		DisableFlagsInUseLine: true,
 	}
 	openRoot, readList, applyPolicy := rootFlag(cmd), stableABIFlag(cmd), policyFlags(cmd)
-	flags := cmd.Flags()
+	openBuiltFor, flags := builtForFlag(cmd), cmd.Flags()
+	vouchFlag(cmd, &options.Vouched)
 	flags.StringArrayVarP(&names, "kernel", "k", nil, kernelHelp+" (repeatable; default: all installed)")
 	flags.BoolVar(&options.Each, "each", false, "judge every module alone")
-	flags.BoolVar(&options.Quick, "quick", false, "leave out the checks that read the whole file: signature, relocations, BTF")
+	flags.BoolVar(&options.Quick, "quick", false,
+		"leave out the checks that read the whole file: signature, relocations, BTF, layout")
 	flags.BoolVar(&options.RequireStable, "require-stable", false, "fail a module that uses exports outside the stable ABI")
 	flags.BoolVar(&asJSON, "json", false, "print an array with one element per module and kernel")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "list every problem and warning of every module")
@@ -41,6 +44,9 @@ is 0 if all will load, 1 if any will not, and 2 if any cannot be read.`,
 			return err
 		}
 		if options.StableABI, err = readList(); err != nil {
+			return err
+		}
+		if options.BuiltFor, err = openBuiltFor(root); err != nil {
 			return err
 		}
 		if err := applyPolicy(&options); err != nil {

@@ -55,6 +55,7 @@ prepared for that. A module that does not fit is left out, which is no error.`,
 // files that they name.
 func weakFlags(cmd *cobra.Command, options *weak.Options) func() error {
 	applyPolicy, readRelinkFlags := policyFlags(cmd), relinkFlags(cmd)
+	vouchFlag(cmd, &options.Check.Vouched)
 	cmd.Flags().BoolVar(&options.ForgetCertificates, "forget-certs", false, "stop trusting the certificates that earlier updates were given")
 	return func() (err error) {
 		options.Relink, err = readRelinkFlags()

@@ -57,6 +57,8 @@ func verdictCell(v *kmod.Verdict) text.Cell {
 	switch {
 	case !v.Loads:
 		return coloured(red, string(v.Errno))
+	case !v.Fits() && v.Problems[0].Kind == kmod.KindLayoutChanged:
+		return coloured(red, "misreads")
 	case !v.Fits():
 		return coloured(red, "unstable")
 	}
@@ -89,11 +91,15 @@ func (c *wordCounts) write(w io.Writer, title string) {
 
 func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
 	var warnings, unchecked wordCounts
-	loading := 0
+	loading, misreading := 0, 0
+	isLayout := func(p kmod.Problem) bool { return p.Kind == kmod.KindLayoutChanged }
 	for _, row := range rows {
 		v := row[kernel]
 		if v.Loads {
 			loading++
+		}
+		if v.Loads && slices.ContainsFunc(v.Problems, isLayout) {
+			misreading++
 		}
 		for _, group := range byKind(v.Warnings) {
 			warnings.add(string(group[0].Kind))
@@ -102,7 +108,8 @@ func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
 			unchecked.add(check)
 		}
 	}
-	fmt.Fprintf(w, "%s: %d of %s will load\n", text.Printable(rows[0][kernel].Kernel), loading, text.Count(len(rows), "module"))
+	fmt.Fprintf(w, "%s: %d of %s will load%s\n", text.Printable(rows[0][kernel].Kernel), loading,
+		text.Count(len(rows), "module"), when(misreading > 0, fmt.Sprintf(", of which %d would misread", misreading)))
 	warnings.write(w, "warnings:")
 	unchecked.write(w, "unchecked:")
 }
@@ -136,11 +143,12 @@ func writeModuleVerdicts(w io.Writer, row []*kmod.Verdict, verbose bool) {
 					advice = append(advice, p.Advice)
 				}
 			}
-			if i == 0 && group[0].Symbol == "" { // the headline has said it
+			if i == 0 && group[0].Symbol == "" && group[0].Type == "" { // the headline has said it
 				group = group[1:]
 			}
-			writeProblems(w, indent, group, verbose)
+			writeProblems(w, indent, unexplained(group, v.Causes, verbose), verbose)
 		}
+		writeCauses(w, indent, v.Causes, verbose)
 		for _, line := range advice {
 			fmt.Fprintln(w, indent+line)
 		}
@@ -166,9 +174,11 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	cause, symbols := first.Message, text.Count(len(groups[0]), "symbol")
 	switch {
 	case first.Kind == kmod.KindModuleLayout:
-		cause = "the kernel's module structures changed"
+		cause = "the kernel's module structures changed" + forReasons(v.Causes)
+	case first.Kind == kmod.KindLayoutChanged && first.Type != "":
+		answer, cause = "loads, but would misread", text.Count(len(groups[0]), "type")+" changed"
 	case first.Kind == kmod.KindCRCMismatch:
-		cause = symbols + " changed"
+		cause = symbols + " changed" + forReasons(v.Causes)
 	case first.Kind == kmod.KindMissingSymbol:
 		cause = symbols + " missing"
 	case first.Kind == kmod.KindDependency:
@@ -179,6 +189,15 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 		cause = symbols + " refused"
 	}
 	return paint(red, answer) + ": " + cause
+}
+
+// unexplained leaves out the pairs of CRCs where their causes are given.
+func unexplained(group []kmod.Problem, causes []kmod.Cause, verbose bool) []kmod.Problem {
+	return slices.DeleteFunc(group, func(p kmod.Problem) bool {
+		isCRC := p.Kind == kmod.KindCRCMismatch || p.Kind == kmod.KindModuleLayout
+		explains := func(c kmod.Cause) bool { return slices.Contains(c.Symbols, p.Symbol) }
+		return isCRC && !verbose && slices.ContainsFunc(causes, explains)
+	})
 }
 
 func writeProblems(w io.Writer, indent string, group []kmod.Problem, verbose bool) {

@@ -44,3 +44,14 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun + "s"
 }
+
+// Some lists the first few of some words, as in "a, b and 3 more".
+func Some(words []string, named int) string {
+	if len(words) > named+1 {
+		words = append(words[:named:named], strconv.Itoa(len(words)-named)+" more")
+	}
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}

@@ -9,6 +9,7 @@ import (
 	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/usage"
 )
 
 // A binder binds one module for one kernel.
@@ -18,6 +19,7 @@ type binder struct {
 	record    *record
 	options   Options
 	preparing bool
+	usage     usage.Record
 
 	// open sets these.
 	*file
@@ -52,7 +54,7 @@ func (b *binder) bind() (*kmod.Module, error) {
 	if err := b.apply(); err != nil {
 		return nil, err
 	}
-	return kmod.ParseModule(b.module.Path, b.Bytes())
+	return b.parse(b.Bytes())
 }
 
 // open reads the module, and takes it back to how it was before it was ever bound.
@@ -74,6 +76,9 @@ func (b *binder) open() (err error) {
 	}
 	if err := b.unbind(b.record); err != nil {
 		return err
+	}
+	if b.preparing {
+		b.addUsage()
 	}
 	b.findUses()
 	b.early = sync.OnceValue(b.earlyImports)
@@ -204,7 +209,7 @@ func (b *binder) guard(printk string) error {
 
 // write returns the module as it now is, and the kernel's verdict.
 func (b *binder) write(quick bool) (*kmod.Module, kmod.Verdict, error) {
-	m, err := kmod.ParseModule(b.module.Path, b.Bytes())
+	m, err := b.parse(b.Bytes())
 	if err != nil {
 		return nil, kmod.Verdict{}, err
 	}
@@ -215,7 +220,7 @@ func (b *binder) write(quick bool) (*kmod.Module, kmod.Verdict, error) {
 // finish returns the module if the kernel will take it.
 func (b *binder) finish() (*kmod.Module, error) {
 	// Split BTF suits one build only, unless it comes with the types that it builds on.
-	if build, _ := b.build(); b.options.DropBTF && b.Find(".BTF.base") == 0 && !b.builtFor(build) {
+	if build, _ := b.build(); b.options.DropBTF && b.Find(".BTF.base") == 0 && !b.isFrom(build) {
 		b.Remove(".BTF")
 	}
 	m, verdict, err := b.write(false)
@@ -230,8 +235,8 @@ func (b *binder) finish() (*kmod.Module, error) {
 	return m, b.misfit(slices.DeleteFunc(verdict.Problems, func(p kmod.Problem) bool { return slices.Contains(b.waived, p.Kind) }))
 }
 
-// builtFor is true unless the module is known to come from another build.
-func (b *binder) builtFor(build kmod.Build) bool {
+// isFrom is true unless the module is known to come from another build.
+func (b *binder) isFrom(build kmod.Build) bool {
 	prepared := b.record.Prepared
 	return build == (kmod.Build{}) || build.Release == b.module.Release() && (prepared.Version == "" || prepared == build)
 }

@@ -1,10 +1,12 @@
 package relink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,11 +14,14 @@ import (
 	"tenon/internal/object"
 	"tenon/internal/symlist"
 	"tenon/kmod"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/types"
+	"tenon/kmod/internal/usage"
 )
 
 // liveTarget is the running kernel by itself. It shows no CRCs, licences or namespaces,
 // so every export is left to its loader.
-func liveTarget(build kmod.Build, r *record) *target {
+func liveTarget(build kmod.Build, r *record, vouched []string) *target {
 	const path = "/proc/kallsyms"
 	lacking := func(what string) error {
 		return fmt.Errorf("the image of the running kernel is not installed, and %s %s", path, what)
@@ -63,7 +68,31 @@ func liveTarget(build kmod.Build, r *record) *target {
 			m, err := symbols()
 			return err == nil && (!usesIBT(m) || e.Callable && r.Prepared == build), err
 		},
-		judge:         func(*kmod.Module, bool) (kmod.Verdict, error) { return kmod.Verdict{}, nil },
+		judge:         func(m *kmod.Module, _ bool) (kmod.Verdict, error) { return judgeLive(m, vouched) },
 		signatureHash: func() string { return "" },
 	}
+}
+
+// judgeLive finds only the layouts that have changed.
+func judgeLive(m *kmod.Module, vouched []string) (verdict kmod.Verdict, err error) {
+	sets := map[string]*types.Set{}
+	typesOf := func(owner string) *types.Set {
+		if _, tried := sets[owner]; !tried {
+			data, _ := os.ReadFile("/sys/kernel/btf/" + filepath.Base(cmp.Or(owner, kmod.Vmlinux)))
+			sets[owner], _ = types.Load(data, owner, sets[""])
+		}
+		return sets[owner]
+	}
+	record := usage.Recorded(ko.Of(m))
+	if record == nil || typesOf("") == nil {
+		return verdict, nil
+	}
+	changes, err := record.Compare(typesOf)
+	for _, c := range changes {
+		if !c.IsAmong(vouched) {
+			verdict.Problems = append(verdict.Problems, kmod.Problem{Kind: kmod.KindLayoutChanged, Type: c.Type,
+				Moves: c.Moves, Message: c.String(), Advice: "Rebuild the module against the running kernel."})
+		}
+	}
+	return verdict, err
 }

@@ -1,6 +1,7 @@
 package relink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,12 +11,13 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
 )
 
 // Load binds a module for the running kernel and loads it, with parameters such as
 // "debug=1". Like insmod, it loads no dependencies, and takes a module that is not
-// prepared as it is. It uses the kernel's installed files if they are of the running
-// build, and otherwise /proc/kallsyms and /sys/kernel/btf.
+// prepared as it is, unless it would misread the kernel's data. It uses the kernel's
+// installed files if they are of the running build, and otherwise /proc/kallsyms and /sys/kernel/btf.
 //
 // The error matches ErrMisfit if the module cannot be bound, or the kernel finds fault
 // with it. An error from the kernel also matches its syscall.Errno.
@@ -33,13 +35,16 @@ func Load(m *kmod.Module, parameters []string, options Options) error {
 	if k := installed(build); k != nil {
 		b.target = newTarget(m, k, options)
 		b.waived = append(b.waived, "missing-symbol") // a module that is loaded need not be installed
+		b.findUsage(kernel.Of(k))
 	} else {
-		b.target = liveTarget(build, r)
+		b.target = liveTarget(build, r, options.Vouched)
+		b.findUsage(&kernel.Kernel{Home: "/"})
 	}
 	switch {
 	case r == nil:
+		err = b.checkLayouts()
 	case m.Bound == build && b.live:
-		err = b.recheck()
+		err = cmp.Or(b.recheck(), b.checkLayouts())
 	default:
 		m, err = b.bind()
 	}

@@ -11,8 +11,8 @@ import (
 	"tenon/kmod/internal/types"
 )
 
-// A typeIndex has a line of a name, a tab and a value for each function, whose value is
-// its prototype, and for each member of struct module, named as in "->init", whose value
+// A typeIndex has a line of a name, a tab and a value for each function and variable, whose value
+// is its type, and for each member of struct module, named as in "->init", whose value
 // is its offset. The lines are sorted, so that it is searched as the cache has it.
 type typeIndex []byte
 
@@ -22,16 +22,18 @@ func indexTypes(btf []byte) (typeIndex, error) {
 	if len(btf) == 0 {
 		return nil, nil
 	}
-	table, err := types.Parse(btf, nil)
+	set, err := types.Load(btf, "", nil)
 	if err != nil {
-		return nil, fmt.Errorf("damaged BTF: %w", err)
+		return nil, err
 	}
 	var lines []string
-	for name, offset := range table.Members("module") {
-		lines = append(lines, fmt.Sprintf("->%s\t%d\n", name, offset))
+	if module := set.Struct("module"); module != nil {
+		for _, m := range types.Members(module) {
+			lines = append(lines, fmt.Sprintf("->%s\t%d\n", m.Name, m.Offset/8))
+		}
 	}
 	size := 0
-	for name, prototype := range table.Prototypes() {
+	for name, prototype := range set.Prototypes() {
 		lines = append(lines, name+"\t"+prototype+"\n")
 		size += len(name) + len(prototype)
 		if size > maxNames {

@@ -9,6 +9,7 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/unpack"
 )
@@ -31,6 +32,7 @@ func Prepare(m *kmod.Module, k *kmod.Kernel, strategy kmod.Strategy, options Opt
 	if b.record, err = b.survey(k, strategy); err != nil {
 		return nil, err
 	}
+	b.findUsage(kernel.Of(k))
 	return b.run()
 }
 
@@ -65,9 +67,7 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 				return nil, err
 			}
 			e.At = info.Definitions[0].Address
-			if isFunction(info.Definitions[0]) {
-				e.Prototype = types.lookup(e.Name)
-			}
+			e.Prototype = types.lookup(e.Name)
 		}
 		r.Entries = append(r.Entries, e)
 	}
@@ -97,7 +97,9 @@ func Relink(m *kmod.Module, k *kmod.Kernel, options Options) (*Result, error) {
 	if r == nil {
 		return nil, fmt.Errorf("%s is not prepared; run tenon kmod prepare on it, with the kernel that it was built for", text.Printable(m.Path))
 	}
-	return (&binder{target: newTarget(m, k, options), module: m, record: r, options: options}).run()
+	b := &binder{target: newTarget(m, k, options), module: m, record: r, options: options}
+	b.findUsage(kernel.Of(k))
+	return b.run()
 }
 
 func (b *binder) run() (*Result, error) {
@@ -111,7 +113,7 @@ func (b *binder) run() (*Result, error) {
 		result.Data, err = unpack.Pack(b.module.Compression, whole)
 	}
 	if err == nil {
-		result.Module, err = kmod.ParseModule(m.Path, result.Data)
+		result.Module, err = b.parse(result.Data)
 	}
 	if err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func checkMemory(s kmod.Symbol, symbols *kmod.SymbolMap) error {
 	return nil
 }
 
-// checkPrototype treats a function whose type is no longer the same as absent. So it
+// checkPrototype treats a symbol whose type is no longer the same as absent. So it
 // does one that BTF has ceased to describe, as it does when the compiler has changed the
 // parameters.
 func (b *binder) checkPrototype(e *entry) error {
@@ -136,7 +136,7 @@ func (b *binder) checkPrototype(e *entry) error {
 	case e.Prototype:
 		return nil
 	case "":
-		return refuse("prototype", portIt, "was %s, and the kernel's BTF now has no such function", e.Prototype)
+		return refuse("prototype", portIt, "was %s, and the kernel's BTF now has no such symbol", e.Prototype)
 	default:
 		return refuse("prototype", portIt, "has changed from %s to %s", e.Prototype, now)
 	}

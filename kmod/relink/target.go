@@ -42,7 +42,7 @@ func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 			return k.Export(name)
 		},
 		types: sync.OnceValues(func() (typeIndex, error) {
-			return optional(kernel.Of(k).Derive("prototypes-v2", deriveTypes))
+			return optional(kernel.Of(k).Derive("prototypes-v3", deriveTypes))
 		}),
 		callable: func(_ *entry, address uint64) (bool, error) {
 			table, err := landings()
@@ -59,6 +59,7 @@ func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 		judge: func(m *kmod.Module, quick bool) (kmod.Verdict, error) {
 			verdicts, err := k.Check([]*kmod.Module{m}, kmod.Options{
 				Quick: quick, Loaded: siblings, StableABI: options.StableABI, IgnoreFolders: options.IgnoreFolders,
+				BuiltFor: options.BuiltFor, Vouched: options.Vouched,
 			})
 			if err != nil {
 				return kmod.Verdict{}, err

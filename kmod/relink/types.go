@@ -18,7 +18,9 @@ type Options struct {
 	// Siblings are modules whose exports count as the kernel's. They are not judged,
 	// and the module itself may be among them.
 	Siblings []*kmod.Module
-	// StableABI and IgnoreFolders are as in [kmod.Options].
+	// These are as in [kmod.Options].
+	BuiltFor      *kmod.Kernel
+	Vouched       []string
 	StableABI     *kmod.StableABI
 	IgnoreFolders []string
 }
@@ -61,7 +63,7 @@ type Symbol struct {
 	Address uint64 `json:"address,omitempty"`
 	// Reason says why it is Null.
 	Reason string `json:"reason,omitempty"`
-	// Prototype is the function's type when the module was prepared, if that was known.
+	// Prototype is the symbol's type when the module was prepared, if that was known.
 	Prototype string `json:"prototype,omitempty"`
 }
 

@@ -24,6 +24,7 @@ type candidate struct {
 
 	refusal  string // why it is left out
 	problems []kmod.Problem
+	warnings []kmod.Problem // of its last verdict
 }
 
 // A standing says whether depmod would pick a weak update over its rival.
@@ -174,6 +175,9 @@ func (c *chooser) judge(chosen []*candidate, quick bool) (changed bool, err erro
 		verdicts, err := c.folder.kernel.Check(modules, options)
 		if err != nil {
 			return false, err
+		}
+		for i, m := range set {
+			m.warnings = verdicts[i].Warnings
 		}
 		for _, i := range rootCauses(verdicts, func(i int) bool { return level != loses || set[i].standing == loses }) {
 			m := set[i]

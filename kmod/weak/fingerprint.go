@@ -19,7 +19,8 @@ import (
 func fingerprint(root rootfs.Root, options *Options) string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, options.Initramfs.Dracut, options.Depmod, options.Relink.DropBTF)
-	fmt.Fprintln(sum, options.Check.EnforceSignatures, options.Check.Cmdline, options.ForgetCertificates)
+	fmt.Fprintln(sum, options.Check.EnforceSignatures, options.Check.Cmdline, options.Check.Vouched,
+		options.ForgetCertificates)
 	for _, c := range options.Check.Certificates {
 		sum.Write(c.Raw)
 	}

@@ -11,8 +11,9 @@ import (
 
 // plan fills in what one kernel should have.
 func (k *KernelPlan) plan(all *sources, options *Options) error {
-	c := &chooser{options: options, check: options.Check, folder: k.folder, byName: map[string][]*candidate{}}
-	c.check.Each, c.check.IgnoreFolders, c.check.Certificates = false, k.absent(all), k.trusted(options)
+	c := &chooser{options: options, check: k.checkOptions(options), folder: k.folder, byName: map[string][]*candidate{}}
+	c.check.IgnoreFolders = k.absent(all)
+	k.next.Entries, k.spares = map[string]entry{}, map[string]spare{}
 	placed, err := k.nominate(c, all)
 	if err != nil {
 		return err
@@ -21,8 +22,7 @@ func (k *KernelPlan) plan(all *sources, options *Options) error {
 	if err != nil {
 		return err
 	}
-	k.remember(c.check.Certificates, chosen)
-	k.next.Entries, k.spares = map[string]entry{}, map[string]*source{}
+	k.remember(c.check, chosen)
 	for _, m := range chosen {
 		placed[m.name] = k.place(m, all)
 	}
@@ -77,11 +77,11 @@ func (k *KernelPlan) carry(m *candidate, all *sources) State {
 	switch {
 	case change.data != nil:
 		state, change.Action, e.Copy = Relinked, Relink, digest(change.data)
-		k.spares[e.keptName()] = m.source
+		k.spares[e.keptName()] = spare{m.host, m.file}
 	case all.shelter || !m.isThere():
 		change.Action, change.data, e.Copy = Link, m.file, m.digest()
 	default:
-		k.spares[e.keptName()] = m.source
+		k.spares[e.keptName()] = spare{m.host, m.file}
 		if !linked {
 			change.Action = Link
 		} else if before.Source != e.Source || before.Checksum != e.Checksum {
@@ -114,7 +114,8 @@ func (k *KernelPlan) holdIdle(all *sources, placed map[string]Placement) {
 		e := s.entry()
 		k.next.Idle = append(k.next.Idle, e)
 		if s.Module != nil {
-			k.spares[e.keptName()] = s
+			k.spares[e.keptName()] = spare{s.host, s.file}
+			k.keepUsage(s, all)
 		}
 	}
 }

@@ -85,6 +85,7 @@ func (k *KernelPlan) nominate(c *chooser, all *sources) (map[string]Placement, e
 		}
 		if p := k.forestall(m); p.State == "" {
 			k.rank(m, order)
+			k.keepUsage(s, all)
 			candidates[s] = m
 		} else if placed[s.name].State == "" {
 			placed[s.name] = p

@@ -139,8 +139,14 @@ func (s *source) readKept(m memory) bool {
 	return false
 }
 
+// A spare is a file to keep. It is on the disk already, unless host is "".
+type spare struct {
+	host string
+	data []byte
+}
+
 // keep gives the folder the spares that it lacks. A hard link takes no room.
-func (f *folder) keep(spares map[string]*source) error {
+func (f *folder) keep(spares map[string]spare) error {
 	for name, s := range spares {
 		host := f.join(keptFolder, name)
 		if _, err := os.Lstat(host); err == nil {
@@ -149,10 +155,10 @@ func (f *folder) keep(spares map[string]*source) error {
 		if err := makeFolder(filepath.Dir(host)); err != nil {
 			return err
 		}
-		if write(func() error { return os.Link(s.host, host) }) == nil {
+		if s.host != "" && write(func() error { return os.Link(s.host, host) }) == nil {
 			continue
 		}
-		if err := f.replace(host, s.file, true); err != nil {
+		if err := f.replace(host, s.data, true); err != nil {
 			return err
 		}
 	}
@@ -160,10 +166,10 @@ func (f *folder) keep(spares map[string]*source) error {
 }
 
 // dropSpares removes all but some. The next update tries again.
-func (f *folder) dropSpares(except map[string]*source) {
+func (f *folder) dropSpares(except map[string]spare) {
 	entries, err := os.ReadDir(f.join(keptFolder))
 	for _, entry := range entries {
-		if except[entry.Name()] == nil {
+		if _, isWanted := except[entry.Name()]; !isWanted {
 			_ = remove(f.join(keptFolder, entry.Name()))
 		}
 	}

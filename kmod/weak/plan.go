@@ -20,8 +20,8 @@ type Options struct {
 	// is removing, and to those that are carried already. They are paths in the root,
 	// anywhere. A removed file may still be there.
 	Added, Removed []string
-	// Check says what the kernels trust and demand. Its Each, Quick and IgnoreFolders
-	// are not used.
+	// Check says what the kernels trust and demand. Its Each, Quick, IgnoreFolders and
+	// BuiltFor are not used.
 	Check kmod.Options
 	// ForgetCertificates stops trusting those that earlier updates were given. A kernel
 	// otherwise keeps each for as long as it carries a module that is signed with it.
@@ -136,9 +136,9 @@ type KernelPlan struct {
 	InitramfsErr error
 
 	folder *folder
-	next   record             // as it will be
-	spares map[string]*source // by their names in keptFolder
-	pinned []string           // overrides that settle ties
+	next   record           // as it will be
+	spares map[string]spare // by their names in keptFolder
+	pinned []string         // overrides that settle ties
 }
 
 // Plan is what every kernel should have.

@@ -27,6 +27,8 @@ type record struct {
 	Idle []entry `json:"idle,omitempty"`
 	// Certificates, in DER, were given to an update and have signed one of the entries.
 	Certificates [][]byte `json:"certificates,omitempty"`
+	// Vouched are the changed types that the user lets the entries use.
+	Vouched []string `json:"vouched,omitempty"`
 	// Unfinished is set before an update changes anything, and cleared after.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Copies holds the digests of the copies that such an update may have left.
@@ -92,7 +94,7 @@ func (r *record) all() (all []memory) {
 
 // isPrecious reports whether the record holds anything that could not be worked out again.
 func (r *record) isPrecious() bool {
-	return len(r.Copies)+len(r.Certificates)+len(r.Idle) > 0 ||
+	return len(r.Copies)+len(r.Certificates)+len(r.Idle)+len(r.Vouched) > 0 ||
 		slices.ContainsFunc(slices.Collect(maps.Keys(r.Entries)), r.mayOwn)
 }
 

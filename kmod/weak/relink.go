@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/ko"
 	"tenon/kmod/relink"
 )
 
@@ -31,6 +32,7 @@ func (c *chooser) shape(m *candidate, siblings []*kmod.Module) {
 	}
 	options := c.options.Relink
 	options.Siblings, options.StableABI, options.IgnoreFolders = siblings, c.check.StableABI, c.check.IgnoreFolders
+	options.BuiltFor, options.Vouched = nil, c.check.Vouched
 	result, err := relink.Relink(m.Module, c.folder.kernel, options)
 	relinked, kept := c.presentCopy(m, result, options)
 	if misfit := new(relink.MisfitError); !kept && errors.As(err, &misfit) {
@@ -66,6 +68,7 @@ func (c *chooser) presentCopy(m *candidate, fresh *relink.Result, options relink
 	if err != nil {
 		return form{}, false
 	}
+	ko.Of(present).Attach(ko.Of(m.Module).Usage)
 	matches := func(r *relink.Result) bool {
 		return r != nil && bytes.Equal(present.ELF(), r.Module.ELF()) && (options.Key == nil || present.Signer() == r.Module.Signer())
 	}

@@ -36,6 +36,7 @@ type source struct {
 	file     []byte
 	digest   func() string
 	stamp    stamp
+	usage    sync.Once
 	prepared *relink.Info // nil for an ordinary module
 	// providers are the modules beside it that it needs, directly or not.
 	providers []*source

@@ -80,9 +80,7 @@ func (k *KernelPlan) describeBuilds(all *sources, options *Options) error {
 	if built == nil {
 		return nil
 	}
-	check := options.Check
-	check.Each, check.Quick, check.IgnoreFolders, check.Certificates = false, false, nil, k.trusted(options)
-	verdicts, err := k.folder.kernel.Check(modules, check)
+	verdicts, err := k.folder.kernel.Check(modules, k.checkOptions(options))
 	for i, v := range verdicts {
 		if p := built[i]; !v.Fits() {
 			p.State, p.Reason, p.Problems = NeedsRebuild, explain(v.Problems), v.Problems

@@ -124,6 +124,7 @@ func (k *KernelPlan) intent() record {
 	r := k.folder.record
 	r.Unfinished, r.Copies, r.Stale = true, map[string][]string{}, k.next.Stale
 	r.Certificates = slices.Concat(r.Certificates, k.next.Certificates)
+	r.Vouched = slices.Concat(r.Vouched, k.next.Vouched)
 	for rest, it := range k.folder.items {
 		if it.digest != "" {
 			r.Copies[rest] = []string{it.digest}

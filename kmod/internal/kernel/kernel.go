@@ -3,7 +3,6 @@
 package kernel
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"sync"
@@ -24,6 +23,8 @@ var ErrUnavailable = errors.New("not available")
 // Kernel reads each of its files at most once, when first needed.
 type Kernel struct {
 	Name, Release string
+	// Home is the system that it was opened from.
+	Home rootfs.Root
 	// System is set if it was opened as a release of that system.
 	System rootfs.Root
 	// Bootable is set if that has more of it than its headers.
@@ -35,13 +36,18 @@ type Kernel struct {
 	Profile   func() (vmlinux.Profile, error)
 	Symbols   func() (*symlist.Map, error)
 	StableABI func() (StableABI, error)
-	Types     func() (*types.Table, error)
+	RawTypes  func() (*types.Table, error)
+	Types     func() (*types.Set, error)
 
 	sources
 	Tree     *Tree        // nil without a folder of modules
 	packaged []*ko.Module // the modules in its package
 	abiDirs  []abiPlace
 	unpacked func() *vmlinux.Image
+
+	packagedBTF map[string][]byte // by module
+	moduleTypes sync.Map
+	typeOwners  func() string
 }
 
 // sources are the files that describe a kernel. Each may be nil.
@@ -70,6 +76,8 @@ func newKernel(release string) *Kernel {
 	k.Profile = sync.OnceValues(k.readProfile)
 	k.Symbols = sync.OnceValues(k.readSymbols)
 	k.StableABI = sync.OnceValues(k.readStableABI)
+	k.RawTypes = sync.OnceValues(k.readRawTypes)
+	k.typeOwners = sync.OnceValue(k.readTypeOwners)
 	k.Types = sync.OnceValues(k.readTypes)
 	return k
 }
@@ -127,25 +135,6 @@ func (k *Kernel) readConfig() (vmlinux.Config, error) {
 		return nil, err
 	}
 	return vmlinux.ParseConfig(name, content)
-}
-
-// BTF returns the kernel's .BTF section, which describes its types.
-func (k *Kernel) BTF() ([]byte, error) {
-	data, err := k.Derive("btf", func(f *object.File) ([]byte, error) {
-		return bytes.Clone(f.Bytes(f.Section(".BTF"))), nil
-	})
-	if err == nil && len(data) == 0 {
-		err = k.Lacks("BTF")
-	}
-	return data, err
-}
-
-func (k *Kernel) readTypes() (*types.Table, error) {
-	data, err := k.BTF()
-	if err != nil {
-		return nil, err
-	}
-	return types.Parse(data, nil)
 }
 
 // Build returns the strings in the kernel's init_uts_ns. Without an image they come

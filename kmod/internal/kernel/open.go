@@ -46,7 +46,7 @@ func Open(r rootfs.Root, name string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Name, k.System = name, ""
+	k.Name, k.Home, k.System = name, r, ""
 	return k, nil
 }
 
@@ -67,7 +67,7 @@ func Installed(r rootfs.Root, release string) *Kernel {
 	}
 	dir := r.ModulesDir(release)
 	k := newKernel(release)
-	k.System = r
+	k.Home, k.System = r, r
 	k.addBoot(r, "/boot", release)
 	k.symvers = r.File(append(packedNames("/boot/symvers-"+release), packedNames(dir+"/symvers")...)...)
 	k.image = cmp.Or(k.image, r.File(dir+"/vmlinuz", dir+"/vmlinux", dir+"/vmlinux.xz", dir+"/vmlinux.gz"))
@@ -87,6 +87,14 @@ func Installed(r rootfs.Root, release string) *Kernel {
 	k.findStableABI(r, "/boot", "symsets-"+release+".tar.gz")
 	k.findStableABI(r, path.Dir(dir)+"/kabi-current", "kabi_stablelist_ARCH", "kabi_whitelist_ARCH")
 	return k
+}
+
+// Beside returns another installed kernel of the system that this one is from, or nil.
+func (k *Kernel) Beside(release string) *Kernel {
+	if k.Home == "" {
+		return nil
+	}
+	return Installed(k.Home, release)
 }
 
 func packedNames(name string) []string {

@@ -18,6 +18,7 @@ import (
 // openPackage reads a kernel from a .deb or .rpm in one pass.
 func openPackage(host string) (*Kernel, error) {
 	k, r := newKernel(""), new(ko.Reader)
+	k.packagedBTF = map[string][]byte{}
 	var buffer bytes.Buffer
 	visit := func(name string, content io.Reader) error {
 		slot := k.slotFor(name)
@@ -34,6 +35,7 @@ func openPackage(host string) (*Kernel, error) {
 		m, err := r.Parse(name, buffer.Bytes())
 		if err == nil {
 			k.packaged, err = append(k.packaged, m), m.Damage
+			k.packagedBTF[m.Name] = r.Contents().SplitBTF()
 		}
 		return err
 	}

@@ -43,6 +43,14 @@ func (c *Contents) SectionAt(index uint32) *object.Section {
 	return &c.Sections[index]
 }
 
+// SplitBTF returns a copy of the types that the module adds to those of its kernel, or nil.
+func (c *Contents) SplitBTF() []byte {
+	if c.BaseBTF != nil { // they build on that instead
+		return nil
+	}
+	return bytes.Clone(c.load(c.BTF))
+}
+
 // Info yields the keys and values of .modinfo.
 func (c *Contents) Info() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
@@ -93,6 +101,8 @@ func (c *Contents) findSections(m *Module) error {
 		switch name := c.SectionName(s); {
 		case name == ".BTF":
 			c.BTF = s
+		case name == UsageSection:
+			m.HasUsage = s.Size > 0
 		case name == ".BTF.base":
 			c.BaseBTF = s
 		case s.Flags&elf.SHF_ALLOC != 0:

@@ -31,7 +31,31 @@ type Module struct {
 	LastBadAfter int       // the number of imports before the last of those
 	Damage       error     // why no kernel takes it for a module
 	Contents     *Contents // nil if it came from a Reader
+
+	// HasUsage is set if the types that it relies on are recorded: in UsageSection, or else in Usage.
+	HasUsage bool
+	Usage    []byte
 }
+
+// UsageSection is named so that the kernel frees it once the module has started.
+const UsageSection = ".init.tenon_types"
+
+// Attach gives a module a record of types that was kept elsewhere, unless that is nil.
+func (m *Module) Attach(usage []byte) {
+	m.Usage = usage
+	m.HasUsage = m.HasUsage || usage != nil
+}
+
+// Handle is for a public type to embed, so that Of reaches the module with nothing exported.
+type Handle struct{ m *Module }
+
+func (h Handle) module() *Module { return h.m }
+
+// Handle returns a handle to the module.
+func (m *Module) Handle() Handle { return Handle{m} }
+
+// Of returns the module behind a kmod.Module.
+func Of(public interface{ module() *Module }) *Module { return public.module() }
 
 // Marks are the entries of .modinfo that matter by being there.
 type Marks struct{ Vermagic, InTree, Staging, Test, Livepatch, Retpoline bool }

@@ -19,6 +19,9 @@ type Reader struct {
 	unbound  []object.Symbol
 }
 
+// Contents returns those of the last module.
+func (r *Reader) Contents() *Contents { return &r.contents }
+
 // Read describes the module at path under the given name. With sparse, it reads no
 // more of the file than that takes. It calls use, if there is one, while the file
 // is still open. A damaged ELF file is no error: see Module.Damage.

@@ -1,103 +1,138 @@
 package types
 
 import (
+	"cmp"
 	"iter"
 	"strconv"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
 )
 
-// Prototypes yields each function's name and type, such as "long int (struct file *, int)".
-// Typedefs are resolved, and qualifiers and the names of parameters left out, since they
-// make no difference to a caller.
-func (b *Table) Prototypes() iter.Seq2[string, string] {
+// Prototypes yields the name and type of each function and variable, such as
+// "long int (struct file *, int)". Typedefs are resolved, and qualifiers and the names of
+// parameters left out, since they make no difference to a caller.
+// Prepared modules hold these words, so they must not change.
+func (s *Set) Prototypes() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		w := typeWriter{Table: b}
-		for _, start := range b.starts {
-			if function := b.typeAt(start); function.kind == btfFunc {
-				w.text, w.steps = w.text[:0], 0
-				w.write(function.reference)
-				if name, _ := b.name(function.name); isBTFIdentifier(name) && !yield(name, string(w.text)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// Members yields the name and byte offset of each member of a struct.
-func (b *Table) Members(structName string) iter.Seq2[string, uint64] {
-	return func(yield func(string, uint64) bool) {
-		s := b.findStruct(structName)
-		for i := range s.members {
-			member := s.rest[12*i:]
-			name, _ := b.name(b.Uint32(member))
-			if !yield(name, uint64(b.Uint32(member[8:])&0xffffff)/8) { // a bit-field's width is on top
+		for t := range s.each(1<<btfFunc | 1<<btfVar) {
+			if isBTFIdentifier(t.TypeName()) && !yield(t.TypeName(), Resolved(typeOf(t))) {
 				return
 			}
 		}
 	}
 }
 
-type typeWriter struct {
-	*Table
-	text  []byte
+// Resolved spells a type as Prototypes does.
+func Resolved(t btf.Type) string {
+	var w speller
+	w.write(t)
+	return w.String()
+}
+
+type speller struct {
+	strings.Builder
 	steps int
 }
 
-func (w *typeWriter) add(parts ...string) {
-	for _, part := range parts {
-		w.text = append(w.text, part...)
-	}
-}
-
-func (w *typeWriter) write(number uint32) {
+func (w *speller) write(t btf.Type) {
 	const mostSteps, mostText = 512, 4096 // damaged types may form a loop
-	t, ok := w.typeOf(number)
-	if w.steps++; !ok || w.steps > mostSteps || len(w.text) > mostText {
-		w.add("?")
+	w.steps++
+	if w.steps > mostSteps || w.Len() > mostText {
+		w.WriteString("?")
 		return
 	}
-	name, _ := w.name(t.name)
-	if name == "" {
-		name = "{" + strconv.Itoa(int(t.reference)) + "}" // its size
-	}
-	switch {
-	case number == 0:
-		w.add("void")
-	case t.isModifier():
-		w.write(t.reference)
-	case t.kind == btfPointer:
-		w.write(t.reference)
-		w.add(" *")
-	case t.kind == btfArray:
-		w.write(w.Uint32(t.rest))
-		w.add("[", strconv.Itoa(int(w.Uint32(t.rest[8:]))), "]")
-	case t.kind == btfFuncProto:
-		w.write(t.reference)
-		w.writeParameters(t)
-	case t.kind == btfStruct || t.kind == btfUnion || t.kind == btfForward: // which is not told apart here
-		w.add("struct ", name)
-	case t.kind == btfEnum || t.kind == btfEnum64:
-		w.add("enum ", name)
+	switch t := btf.UnderlyingType(t).(type) {
+	case *btf.Void:
+		w.WriteString("void")
+	case *btf.Pointer:
+		w.write(t.Target)
+		w.WriteString(" *")
+	case *btf.Array:
+		w.write(t.Type)
+		w.WriteString("[" + strconv.Itoa(int(t.Nelems)) + "]")
+	case *btf.FuncProto:
+		w.write(t.Return)
+		w.WriteString(" " + parameters(t, func(p btf.Type) string {
+			inner := speller{steps: w.steps}
+			inner.write(p)
+			w.steps = inner.steps
+			return inner.String()
+		}))
+	case *btf.Struct, *btf.Union, *btf.Fwd:
+		w.WriteString("struct " + tagOrSize(t))
+	case *btf.Enum:
+		w.WriteString("enum " + tagOrSize(t))
 	default:
-		w.add(name)
+		w.WriteString(t.TypeName())
 	}
 }
 
-func (w *typeWriter) writeParameters(function btfType) {
-	const mostParameters = 64
-	w.add(" (")
-	for i := range min(function.members, mostParameters) {
-		if i > 0 {
-			w.add(", ")
-		}
-		if parameter := w.Uint32(function.rest[8*i+4:]); parameter != 0 {
-			w.write(parameter)
+func tagOrSize(t btf.Type) string {
+	return cmp.Or(t.TypeName(), "{"+strconv.FormatInt(Size(t), 10)+"}")
+}
+
+func parameters(prototype *btf.FuncProto, spell func(btf.Type) string) string {
+	const most = 64
+	var words []string
+	for _, p := range prototype.Params[:min(len(prototype.Params), most)] {
+		if _, isVariadic := p.Type.(*btf.Void); isVariadic {
+			words = append(words, "...")
 		} else {
-			w.add("...")
+			words = append(words, spell(p.Type))
 		}
 	}
-	if function.members == 0 {
-		w.add("void")
+	return "(" + cmp.Or(strings.Join(words, ", "), "void") + ")"
+}
+
+// declare writes a declaration as C does, with typedefs and qualifiers.
+func declare(t btf.Type, name string) string {
+	steps := 0
+	var write func(t btf.Type, name string) string
+	write = func(t btf.Type, name string) string {
+		steps++
+		if steps > 512 {
+			return "? " + name
+		}
+		grouped := name
+		if strings.HasPrefix(name, "*") {
+			grouped = "(" + name + ")"
+		}
+		switch t := t.(type) {
+		case *btf.Void:
+			return "void " + name
+		case *btf.Pointer:
+			return write(t.Target, "*"+name)
+		case *btf.Array:
+			return write(t.Type, grouped+"["+strconv.Itoa(int(t.Nelems))+"]")
+		case *btf.FuncProto:
+			return write(t.Return, grouped+parameters(t, func(p btf.Type) string {
+				return strings.TrimSpace(write(p, ""))
+			}))
+		}
+		word, inner := qualifier(t)
+		if _, isPointer := inner.(*btf.Pointer); isPointer {
+			return write(inner, word+name)
+		}
+		if inner != nil {
+			return word + write(inner, name)
+		}
+		return cmp.Or(Name(t), t.TypeName(), "struct {...}") + " " + name
 	}
-	w.add(")")
+	return strings.TrimSpace(write(t, name))
+}
+
+// qualifier returns a nil type if t is not qualified.
+func qualifier(t btf.Type) (word string, inner btf.Type) {
+	switch t := t.(type) {
+	case *btf.Const:
+		return "const ", t.Type
+	case *btf.Volatile:
+		return "volatile ", t.Type
+	case *btf.Restrict:
+		return "", t.Type
+	case *btf.TypeTag:
+		return "", t.Type
+	}
+	return "", nil
 }

@@ -53,8 +53,8 @@ func deriveFacts(file *object.File) ([]byte, error) {
 		Messages:     featureMessages(rodata),
 	}
 	facts.Profile = Profile{Vermagic: findVermagic(rodata, facts.Release), Machine: MachineOf(&file.Header)}
-	if table, err := types.Parse(file.Bytes(file.Section(".BTF")), nil); err == nil {
-		facts.Profile.StructSize = table.StructSize("module")
+	if set, err := types.Load(file.Bytes(file.Section(".BTF")), "", nil); err == nil && set.Struct("module") != nil {
+		facts.Profile.StructSize = uint64(set.Struct("module").Size)
 	}
 	for i := range file.Sections {
 		if s := &file.Sections[i]; s.Flags&elf.SHF_ALLOC != 0 && s.Size > 0 {

@@ -34,7 +34,7 @@ const cacheVersion = ".v2"
 // for an image of the same content. The name, such as "sealed-v1", must be fit for a file and
 // must change whenever derive does.
 func (m *Image) Derive(name string, derive func(*object.File) ([]byte, error)) ([]byte, error) {
-	hash, err := m.imageHash()
+	hash, err := m.Hash()
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,8 @@ func hashOf(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (m *Image) imageHash() (hash string, err error) {
+// Hash returns the SHA-256 of the file.
+func (m *Image) Hash() (hash string, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.hash == "" {

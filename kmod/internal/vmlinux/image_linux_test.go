@@ -15,7 +15,7 @@ func TestRememberedHashFollowsContent(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", cache)
 	expect := func(content string, entries int) {
 		t.Helper()
-		hash, err := (&Image{File: &rootfs.File{Name: image}}).imageHash()
+		hash, err := (&Image{File: &rootfs.File{Name: image}}).Hash()
 		if found, _ := filepath.Glob(cache + "/tenon/kernels/*"); err != nil || hash != hashOf([]byte(content)) || len(found) != entries {
 			t.Errorf("for %q: hash %s, %d cache entries, %v", content, hash, len(found), err)
 		}

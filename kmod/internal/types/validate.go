@@ -1,4 +1,3 @@
-// Package types reads what BTF says of a kernel's types.
 package types
 
 import (
@@ -10,8 +9,9 @@ import (
 	"tenon/kmod/internal/ko"
 )
 
-// Table is a table of types. A module's is split: its type numbers and string offsets
-// go on from where those of the kernel's table end, so it suits only one build.
+// Table is BTF as the kernel reads it, for the checks whose errno a verdict needs. A module's is
+// split: its type numbers and string offsets go on from where those of the kernel's table end, so it
+// suits only one build.
 type Table struct {
 	object.Format
 	base           *Table
@@ -131,20 +131,6 @@ func (b *Table) name(offset uint32) (string, bool) {
 		offset -= uint32(len(b.base.strings))
 	}
 	return ko.BoundedName(b.strings, uint64(offset)), int64(offset) < int64(len(b.strings))
-}
-
-// StructSize returns the size of a struct, or 0.
-func (b *Table) StructSize(name string) uint64 { return uint64(b.findStruct(name).reference) }
-
-func (b *Table) findStruct(name string) btfType {
-	for _, start := range b.starts {
-		if t := b.typeAt(start); t.kind == btfStruct {
-			if found, _ := b.name(t.name); found == name {
-				return t
-			}
-		}
-	}
-	return btfType{}
 }
 
 // ErrLoop is the one fault that the kernel has an errno of its own for.

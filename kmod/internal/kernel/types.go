@@ -1,0 +1,148 @@
+package kernel
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"tenon/internal/cache"
+	"tenon/internal/object"
+	"tenon/internal/parallel"
+	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/types"
+)
+
+// BTF returns the kernel's .BTF section, which describes its types.
+func (k *Kernel) BTF() ([]byte, error) {
+	data, err := k.Derive("btf", func(f *object.File) ([]byte, error) {
+		return bytes.Clone(f.Bytes(f.Section(".BTF"))), nil
+	})
+	if err == nil && len(data) == 0 {
+		err = k.Lacks("BTF")
+	}
+	return data, err
+}
+
+func (k *Kernel) readRawTypes() (*types.Table, error) {
+	data, err := k.BTF()
+	if err != nil {
+		return nil, err
+	}
+	return types.Parse(data, nil)
+}
+
+func (k *Kernel) readTypes() (*types.Set, error) {
+	data, err := k.BTF()
+	if err != nil {
+		return nil, err
+	}
+	return types.Load(data, "", nil)
+}
+
+// TypesOf returns the types of vmlinux or of one of the kernel's own modules, or nil if they
+// cannot be had.
+func (k *Kernel) TypesOf(owner string) *types.Set {
+	if owner == "" || owner == ko.Vmlinux {
+		set, _ := k.Types()
+		return set
+	}
+	load, _ := k.moduleTypes.LoadOrStore(owner, sync.OnceValue(func() *types.Set { return k.readModuleTypes(owner) }))
+	return load.(func() *types.Set)()
+}
+
+func (k *Kernel) readModuleTypes(name string) *types.Set {
+	base, data := k.TypesOf(""), k.packagedBTF[name]
+	if base != nil && k.Tree != nil {
+		data = k.Tree.ownBTF(name)
+	}
+	if base == nil || len(data) == 0 {
+		return nil
+	}
+	set, _ := types.Load(data, name, base)
+	return set
+}
+
+func (t *Tree) ownBTF(name string) (data []byte) {
+	file, ok := t.OwnFile(name)
+	host, err := t.root.Resolve(t.dir + "/" + file.Path)
+	if ok && err == nil {
+		_, _ = new(ko.Reader).Read(host, host, true, func(_ *ko.Module, c *ko.Contents) { data = c.SplitBTF() })
+	}
+	return data
+}
+
+// ownModules returns the names of the modules that came with the kernel, sorted.
+func (k *Kernel) ownModules() []string {
+	if k.Tree != nil {
+		return slices.Sorted(maps.Keys(k.Tree.own()))
+	}
+	return slices.Sorted(maps.Keys(k.packagedBTF))
+}
+
+// TypesKey changes whenever the kernel's types may have, as when more of its modules are installed.
+func (k *Kernel) TypesKey() (string, error) {
+	image, err := k.Image()
+	if err != nil {
+		return "", err
+	}
+	hash, err := image.Hash()
+	modules := len(k.packagedBTF)
+	if k.Tree != nil {
+		modules = k.Tree.countOwn()
+	}
+	return fmt.Sprint(hash, "-", modules), err
+}
+
+func (t *Tree) countOwn() (count int) {
+	for _, file := range t.indexed() {
+		if strings.HasPrefix(file, ownFolder+"/") {
+			count++
+		}
+	}
+	if count == 0 {
+		return len(t.own())
+	}
+	return count
+}
+
+// TypesWith returns those of the first module that has a type or a symbol of some name, or nil.
+// The first call for a kernel reads all its modules.
+func (k *Kernel) TypesWith(name string) *types.Set {
+	_, rest, found := strings.Cut(k.typeOwners(), "\n"+name+"\t")
+	if !found {
+		return nil
+	}
+	owner, _, _ := strings.Cut(rest, "\n")
+	return k.TypesOf(owner)
+}
+
+func (k *Kernel) readTypeOwners() string {
+	key, err := k.TypesKey()
+	if err != nil {
+		return ""
+	}
+	lines, _ := cache.Get("kernels", key+".name-owners.v1", func() ([]byte, error) {
+		modules := k.ownModules()
+		names := make([][]string, len(modules))
+		parallel.For(len(modules), func(i int) {
+			if set := k.readModuleTypes(modules[i]); set != nil {
+				names[i] = set.Names()
+			}
+		})
+		var lines []byte
+		seen := map[string]bool{}
+		for i, module := range modules {
+			for _, name := range names[i] {
+				if !seen[name] {
+					seen[name] = true
+					lines = fmt.Appendf(lines, "\n%s\t%s", name, module)
+				}
+			}
+		}
+		return lines, nil
+	})
+	return string(lines)
+}
