@@ -65,11 +65,16 @@ func (k *Kernel) readModuleTypes(name string) *types.Set {
 	return set
 }
 
+// readers keep their buffers, each of which grows to the size of the largest module that it has read.
+var readers = sync.Pool{New: func() any { return new(ko.Reader) }}
+
 func (t *Tree) ownBTF(name string) (data []byte) {
+	reader := readers.Get().(*ko.Reader)
+	defer readers.Put(reader)
 	file, ok := t.OwnFile(name)
 	host, err := t.root.Resolve(t.dir + "/" + file.Path)
 	if ok && err == nil {
-		_, _ = new(ko.Reader).Read(host, host, true, func(_ *ko.Module, c *ko.Contents) { data = c.SplitBTF() })
+		_, _ = reader.Read(host, host, true, func(_ *ko.Module, c *ko.Contents) { data = c.SplitBTF() })
 	}
 	return data
 }

@@ -38,7 +38,7 @@ type Member struct {
 func Members(t btf.Type) []Member {
 	enum, ok := btf.UnderlyingType(t).(*btf.Enum)
 	if !ok {
-		return appendMembers(nil, t, Member{}, 0)
+		return appendMembers(make([]Member, 0, len(membersOf(t))), t, Member{}, 0)
 	}
 	all := make([]Member, len(enum.Values))
 	for i, v := range enum.Values {
