@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tenon/internal/native"
+	"tenon/internal/native/syslib"
 	"tenon/internal/text"
 )
 
@@ -43,7 +44,7 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 	if loaded := t.find(id); loaded != nil {
 		return loaded, nil
 	}
-	if isLibrary && native.IsRuntimeLibrary(id) {
+	if isLibrary && syslib.IsRuntime(id) {
 		return nil, m.needLibrary(id)
 	}
 	source, err := t.search(m, id, fileName)
@@ -55,8 +56,8 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case isLibrary && m.system != nil && source.onDisk() && native.IsSystemFile(source.name):
-		return nil, m.needLibrary(source.name)
+	case isLibrary && m.system != nil && source.onDisk() && belongsToSystem(source.name):
+		return nil, m.needLibrary(syslib.Absolute(source.name))
 	}
 	f, err := t.open(source)
 	if err != nil {
@@ -66,11 +67,15 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 		f.format = erlFormat // whatever a finder calls it
 	}
 	dependency := t.newModule(f)
-	dependency.implicit = true
+	dependency.implicit, dependency.rPath = true, m.rPath
 	if dependency.ids[0] != id {
 		dependency.ids = append(dependency.ids, id)
 	}
 	return dependency, t.addOwnModule(dependency, f)
+}
+
+func belongsToSystem(path string) bool {
+	return syslib.IsSystemFile(path) || native.IsLoaded(syslib.Absolute(path))
 }
 
 // needLibrary opens a system library for this module alone. Where there is no
@@ -88,6 +93,9 @@ func (t *load) search(m *Module, id, fileName string) (Source, error) {
 		return t.finder(id)
 	}
 	var candidates []Source
+	for _, dir := range m.runPath {
+		candidates = append(candidates, m.source.in(dir, fileName))
+	}
 	if !m.source.inMemory {
 		candidates = append(candidates, m.source.sibling(fileName))
 	}

@@ -45,7 +45,7 @@ func Exec(p Program, opts ...Option) error {
 	if l.system != nil {
 		l.system.Permanent = true
 	}
-	t := &load{Loader: l, LoadOptions: p.LoadOptions, roots: []string{cmp.Or(p.Entry, "main")}}
+	t := &load{Loader: l, LoadOptions: p.LoadOptions, entry: cmp.Or(p.Entry, "main")}
 	defer t.undo()
 	if err := t.link(p.Sources); err != nil {
 		if need := new(native.StaticTLSError); errors.As(err, &need) {

@@ -9,6 +9,7 @@ import (
 
 	"tenon/internal/arch"
 	"tenon/internal/link"
+	"tenon/internal/native/syslib"
 	"tenon/internal/object"
 )
 
@@ -16,10 +17,11 @@ import (
 type load struct {
 	*Loader
 	LoadOptions
-	// roots are pulled from archives.
-	roots []string
-	files reader
-	began int // by the loader's clock
+	// entry, if it is set, is pulled from archives.
+	entry  string
+	bundle *bundle
+	files  reader
+	began  int // by the loader's clock
 
 	// given are the modules of the files that the caller named, in that order, and
 	// added are those and their dependencies.
@@ -57,9 +59,11 @@ func (t *load) link(sources []Source) error {
 	}
 	t.clock++
 	t.began = t.clock
+	t.bundle = new(bundle)
+	defer func() { *t.bundle = bundle{} }()
 	defer t.files.Close()
 	if err := object.Guard(func() error { return t.linkAll(sources) }); err != nil {
-		return err
+		return t.explain(err)
 	}
 	if t.scope.log.Enabled(context.Background(), slog.LevelDebug) {
 		t.scope.index() // which reports collisions
@@ -68,15 +72,15 @@ func (t *load) link(sources []Source) error {
 }
 
 func (t *load) linkAll(sources []Source) error {
+	files, err := t.openAll(sources)
+	if err != nil {
+		return err
+	}
 	var (
 		objects []link.Input
 		joint   *Module // of all the objects and archives
 	)
-	for _, s := range sources {
-		f, err := t.open(s)
-		if err != nil {
-			return err
-		}
+	for _, f := range files {
 		if f.format != objectFormat || joint == nil {
 			m := t.newModule(f)
 			t.given = append(t.given, m)
@@ -93,12 +97,60 @@ func (t *load) linkAll(sources []Source) error {
 	if err := t.addDependencies(); err != nil {
 		return err
 	}
+	t.bundle.members = t.added
 	if joint != nil {
 		if err := t.addObjects(joint, objects); err != nil {
 			return err
 		}
 	}
 	return t.finish()
+}
+
+// openAll opens the sources, with the files that a linker script lists in its place.
+func (t *load) openAll(sources []Source) (files []*file, err error) {
+	for _, s := range sources {
+		f, err := t.open(s)
+		if err != nil && f != nil && s.onDisk() && t.system != nil && syslib.ScriptInputs(f.Data) != nil {
+			listed, err := t.openScript(s.name)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, listed...)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, f)
+	}
+	if len(files) == 0 {
+		return nil, errors.New("the linker script lists only libraries that every module has anyway")
+	}
+	// An archive that is only there for the asking makes no module by itself.
+	asks := func(f *file) bool { return f.format == objectFormat && !f.OnDemand }
+	if !slices.ContainsFunc(files, asks) {
+		files = slices.DeleteFunc(files, func(f *file) bool { return f.OnDemand })
+	}
+	return files, nil
+}
+
+func (t *load) openScript(path string) (files []*file, err error) {
+	paths, err := syslib.Expand(path, t.libraryPath)
+	if err != nil {
+		return nil, err
+	}
+	hasShared := false
+	for _, path := range paths {
+		f, err := t.open(File(path))
+		if err != nil {
+			return nil, err
+		}
+		files, hasShared = append(files, f), hasShared || f.format == sharedFormat
+	}
+	for _, f := range files {
+		f.OnDemand = hasShared && object.IsArchive(f.Data) // as libc_nonshared.a is for libc.so
+	}
+	return files, nil
 }
 
 func (t *load) open(s Source) (*file, error) {
@@ -108,7 +160,7 @@ func (t *load) open(s Source) (*file, error) {
 		return f, err
 	}
 	if f.Parsed, err = object.Parse(in.Name, in.Data); err != nil {
-		return nil, err
+		return f, err
 	}
 	switch {
 	case f.Parsed.Type != elf.ET_REL:
@@ -138,7 +190,11 @@ func (t *load) addObjects(m *Module, inputs []link.Input) error {
 		inputs = append(inputs, in)
 	}
 	config := m.linkConfig(t.AllowPending)
-	config.Roots = t.roots
+	m.roots = slices.Clone(t.Roots)
+	config.Roots, config.OnlyRoots = slices.Clone(t.Roots), len(t.Roots) > 0
+	if t.entry != "" {
+		config.Roots = append(config.Roots, t.entry)
+	}
 	for _, u := range t.unfinished {
 		if u.shared != nil {
 			config.Roots = append(config.Roots, u.shared.Imports()...)

@@ -29,10 +29,11 @@ type Loader struct {
 	clock   int    // orders the modules' ages and initialisations
 	history []step // for a memory target, what an image's entry point repeats
 
-	callbacks map[uintptr]struct{}
-	pinned    []any    // Go variables whose addresses were defined
-	retired   []region // of modules whose load was undone
-	closed    bool
+	callbacks   map[uintptr]struct{}
+	pinned      []any     // Go variables whose addresses were defined
+	lingering   moduleSet // unloaded, but not yet freed
+	undeletable moduleSet // those with DF_1_NODELETE that have been initialised
+	closed      bool
 }
 
 // New returns a loader for this process, unless an option says otherwise.
@@ -40,7 +41,7 @@ func New(opts ...Option) (l *Loader, err error) {
 	l = &Loader{
 		options: options{newTarget: newProcess},
 		modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{},
-		callbacks: map[uintptr]struct{}{},
+		callbacks: map[uintptr]struct{}{}, lingering: moduleSet{}, undeletable: moduleSet{},
 	}
 	for _, option := range opts {
 		option(&l.options)
@@ -56,13 +57,11 @@ func New(opts ...Option) (l *Loader, err error) {
 		if l.noSystem {
 			return nil, fmt.Errorf("library %s was named, but system libraries are left out", link.Display(name))
 		}
-		archive, err := l.system.Add(name, l.libraryPath)
+		archives, err := l.system.Add(name, l.libraryPath)
 		if err != nil {
 			return nil, err
 		}
-		if archive != "" {
-			l.archives = append(l.archives, File(archive))
-		}
+		l.archives = append(l.archives, sourcesOf(archives, File)...)
 	}
 	return l, nil
 }
@@ -248,22 +247,21 @@ func (l *Loader) locate(addr uint64) (*Module, link.Symbol) {
 }
 
 // Close unloads every module, sticky or not, and releases the callbacks. It is
-// refused, and changes nothing, while a call is running in a module.
+// refused, and changes nothing, while a call is running in a module. Memory and
+// callbacks stay for as long as [Module.Unload] would keep them.
 func (l *Loader) Close() error {
 	l.lock.Lock()
 	defer l.lock.Unlock()
+	if l.closed {
+		return nil
+	}
 	// A destructor may load another module.
 	for len(l.modules) > 0 {
 		if err := l.unload(oldestFirst(l.modules)); err != nil {
 			return err
 		}
 	}
-	for _, r := range l.retired {
-		r.Release(false)
-	}
-	for addr := range l.callbacks {
-		ccall.FreeCallback(addr)
-	}
-	l.closed, l.callbacks, l.pinned, l.retired, l.scope.defined = true, nil, nil, nil, nil
+	l.closed, l.scope.defined = true, nil
+	l.retire()
 	return nil
 }

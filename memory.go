@@ -80,3 +80,5 @@ func (machineRegion) TLSBinder(string) link.BindTLS { return nil }
 func (machineRegion) ShowToDebugger([][]byte)       {}
 func (machineRegion) ShowToPerf() error             { return nil }
 func (machineRegion) ForgetSymbols()                {}
+func (machineRegion) Held() bool                    { return false }
+func (machineRegion) NoteFile(string)               {}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -34,6 +35,8 @@ type Module struct {
 	erl        *ERL
 	loader     *Loader
 	age        int
+	bundle     *bundle
+	roots      []string // which can be looked up even if they are hidden
 	addr, size uint64
 	start      uint64 // its start function, or 0
 	args       []string
@@ -57,7 +60,12 @@ type Module struct {
 	initialised  int                   // when, or 0
 	implicit     bool                  // it goes when nothing uses it
 	busy         bool                  // it is being loaded or unloaded
-	keepMemory   bool
+	keepMemory   bool                  // until Close
+	lasting      bool                  // its pages can never be freed
+	noDelete     bool                  // nor do its destructors run before the process exits
+	borrowed     bool                  // the system's loader has loaded it
+	runPath      []string              // where its dependencies are looked for first
+	rPath        []string              // those of the folders that its dependencies inherit
 }
 
 func (t *load) newModule(f *file) *Module {
@@ -65,7 +73,7 @@ func (t *load) newModule(f *file) *Module {
 	m := &Module{
 		name: f.name, format: f.format, source: f.Source, loader: t.Loader, age: t.clock, system: t.system,
 		ids: []string{filepath.Base(f.name)}, args: append([]string{f.name}, t.Args...),
-		uses: moduleSet{}, users: moduleSet{}, busy: true,
+		uses: moduleSet{}, users: moduleSet{}, busy: true, bundle: t.bundle,
 	}
 	m.source.data = nil
 	if f.format != sharedFormat {
@@ -98,7 +106,7 @@ func (m *Module) SetClearOnUnload(wipe bool) { m.wipe.Store(wipe) }
 func (m *Module) FlushSymbols() {
 	m.loader.lock.Lock()
 	defer m.loader.lock.Unlock()
-	if m.image == nil || m.unloaded.Load() {
+	if m.unloaded.Load() || m.image == nil {
 		return
 	}
 	m.loader.scope.remove(m)
@@ -155,8 +163,9 @@ func (m *Module) lookup(name string) (link.Symbol, error) {
 		return link.Symbol{}, m.errorf("%w %s: the module's symbols have been flushed", ErrUndefined, link.Display(name))
 	case !ok:
 		return link.Symbol{}, m.errorf("%w %s", ErrUndefined, link.Display(name))
-	case s.Scope == link.Hidden:
-		return link.Symbol{}, m.errorf("%w %s: it has hidden visibility", ErrUndefined, link.Display(name))
+	case s.Scope == link.Hidden && !slices.Contains(m.roots, name):
+		const why = "it has hidden visibility, and is not among the load's roots"
+		return link.Symbol{}, m.errorf("%w %s: %s", ErrUndefined, link.Display(name), why)
 	case s.Kind == link.ThreadLocal:
 		return link.Symbol{}, m.errorf("%s is thread-local, so it has no one address", link.Display(name))
 	}
@@ -182,8 +191,8 @@ func (m *Module) Func(name string) (*Func, error) {
 // of the module. The Go type must match the C prototype, which tenon cannot check:
 //
 //   - Integers, booleans, floats and pointers pass as they are. C's int is int32.
-//   - A string passes as a NUL-terminated copy that lasts for the call. A returned
-//     string is copied, and NULL gives "".
+//   - A string passes as a NUL-terminated copy that lasts for the call. One with a
+//     NUL inside panics. A returned string is copied, and NULL gives "".
 //   - A slice passes as a pointer to its first element.
 //   - A final ...any passes C's variadic arguments.
 //

@@ -64,6 +64,10 @@ type LoadOptions struct {
 	AllowPending bool
 	// Address, unless it is 0, is where the first file's module goes.
 	Address uint64
+	// Roots are taken from the archives even if nothing refers to them, as with a
+	// linker's -u, and archives are then never taken whole. The module's Lookup, Func
+	// and Bind find a root even if it is hidden.
+	Roots []string
 	// Args follow the module's name in the arguments of a start function.
 	Args []string
 }

@@ -3,6 +3,7 @@ package tenon
 import (
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/native/syslib"
 )
 
 // linkConfig tells the linker how to find the module's imports.
@@ -24,23 +25,37 @@ func (m *Module) linkConfig(pending bool) link.Config {
 
 // resolve finds a symbol that the module needs.
 func (m *Module) resolve(r link.Request) (link.Import, error) {
+	system := m.system
 	if d, ok := m.loader.scope.find(r.Name, m); ok && !r.Hidden {
 		m.bindTo(r.Name, d)
-		return d.asImport(), nil
+		if d.owner == nil || !d.owner.borrowed || !d.tls && !syslib.IsRuntime(d.owner.ID()) {
+			return d.asImport(), nil
+		}
+		system = d.owner.system // which knows its thread-local blocks, and what to stand in for
 	}
-	if m.system == nil || r.Optional {
+	if system == nil || r.Optional {
 		return link.Import{}, nil
 	}
-	return m.system.Lookup(r)
+	found, err := system.Lookup(r)
+	m.lasting = m.lasting || found.Lasting
+	return found, err
 }
 
-// preempt finds an older definition of a symbol that the module defines too.
+// preempt finds a definition that comes before the module's own.
 func (m *Module) preempt(r link.Request) link.Import {
 	if m.format.keepsPrivate(r.Name) {
 		return link.Import{}
 	}
-	d, ok := m.loader.scope.find(r.Name, m)
+	find := m.loader.scope.find
+	if r.Unique {
+		find = m.loader.scope.findOldest
+	}
+	d, ok := find(r.Name, m)
 	switch {
+	case ok && d.tls && d.owner.borrowed:
+		if r.TLS {
+			return d.owner.system.Opened(r)
+		}
 	case ok && d.owner != m && d.tls == r.TLS:
 		found := d.asImport()
 		found.Used = func() { m.bindTo(r.Name, d) }

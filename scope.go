@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tenon/internal/link"
+	"tenon/internal/native"
 )
 
 // definition is a name's meaning in a loader.
@@ -47,9 +48,20 @@ func (s *scope) onlyModuleIs(m *Module) bool {
 	return len(s.exported) == 0 && (len(s.unindexed) == 0 || len(s.unindexed) == 1 && s.unindexed[0] == m)
 }
 
-// find looks a name up for a module, which may be nil. As for the system's loader,
-// a definition without a version serves a reference to any, as in "name@version".
+// find looks a name up for a module, which may be nil. The nearest export wins, and
+// among equally near ones the oldest.
 func (s *scope) find(name string, asker *Module) (definition, bool) {
+	return s.search(name, asker, asker.distanceTo)
+}
+
+// findOldest is find for what exists once in a loader, whoever asks.
+func (s *scope) findOldest(name string, asker *Module) (definition, bool) {
+	return s.search(name, asker, func(*Module) distance { return inBundle })
+}
+
+// As for the system's loader, a definition without a version serves a reference to
+// any, as in "name@version".
+func (s *scope) search(name string, asker *Module, distanceTo func(*Module) distance) (best definition, found bool) {
 	if s.isEmptyBut(asker) {
 		return definition{}, false
 	}
@@ -58,15 +70,70 @@ func (s *scope) find(name string, asker *Module) (definition, bool) {
 		return d, ok
 	}
 	s.index()
-	best, found := s.exported[name]
-	if first, ok := s.exported[bare]; ok && version != "" {
-		for _, d := range append([]definition{first}, s.shadowed[bare]...) {
-			if (d.version == "" || d.version == version) && (!found || byAge(d, best) < 0) {
-				best, found = d, true
+	nearest := unrelated
+	consider := func(d definition) {
+		if version != "" && d.version != "" && d.version != version {
+			return
+		}
+		far := distanceTo(d.owner)
+		if !found || cmp.Or(cmp.Compare(far, nearest), byAge(d, best)) < 0 {
+			best, nearest, found = d, far, true
+		}
+	}
+	for _, key := range slices.Compact([]string{name, bare}) {
+		if oldest, ok := s.exported[key]; ok {
+			consider(oldest)
+			for _, d := range s.shadowed[key] {
+				consider(d)
 			}
 		}
 	}
+	// A stranger's free would be handed what the C library's strdup has allocated.
+	if found && nearest == unrelated && asker.system != nil && native.IsAllocator(bare) {
+		return definition{}, false
+	}
 	return best, found
+}
+
+// distance ranks the modules whose exports a module can bind to.
+type distance uint8
+
+const (
+	inBundle distance = iota // of the same load
+	dependedOn
+	unrelated
+)
+
+func (m *Module) distanceTo(other *Module) distance {
+	if m == nil || m.format == erlFormat || m.bundle == other.bundle {
+		return inBundle
+	}
+	if within(m.bundle.dependedOn())(other) {
+		return dependedOn
+	}
+	return unrelated
+}
+
+// bundle is the modules that one load adds.
+type bundle struct {
+	members []*Module // only while they are linked
+	closure moduleSet
+}
+
+// dependedOn returns the members, and all that they declare a need for in turn.
+func (b *bundle) dependedOn() moduleSet {
+	if b.closure == nil {
+		b.closure = reachable(b.members, dependenciesOf, func(*Module) bool { return true })
+	}
+	return b.closure
+}
+
+func dependenciesOf(m *Module) moduleSet {
+	set := moduleSet{}
+	for _, dependency := range m.dependencies {
+		set[dependency] = struct{}{}
+	}
+	return set
 }
 
 func byAge(a, b definition) int { return cmp.Compare(a.owner.age, b.owner.age) }

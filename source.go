@@ -44,6 +44,23 @@ func (s Source) sibling(name string) Source {
 	return File(object.Beside(s.name, name))
 }
 
+// origin is what $ORIGIN stands for, or "" if the source has no folder.
+func (s Source) origin() string {
+	if s.inMemory {
+		return ""
+	}
+	return s.sibling(".").name
+}
+
+// in returns the file in a folder that s has named, and which is in the same file system
+// unless it is absolute.
+func (s Source) in(dir, name string) Source {
+	if s.fsys != nil && !path.IsAbs(dir) {
+		return FSFile(s.fsys, path.Join(dir, name))
+	}
+	return File(dir + "/" + name)
+}
+
 func (s Source) onDisk() bool { return !s.inMemory && s.fsys == nil }
 
 func (s Source) exists() bool {

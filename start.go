@@ -91,6 +91,9 @@ func (t *load) take(steps []step) error {
 		if !s.starts {
 			t.clock++
 			s.initialised = t.clock
+			if s.noDelete {
+				t.undeletable[s.Module] = struct{}{}
+			}
 			if err := s.region.Initialise(); err != nil {
 				return s.errorf("%w", err)
 			}

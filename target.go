@@ -44,6 +44,8 @@ type region interface {
 	Patch([]link.Edit) error
 	Initialise() error
 	Finalise() error
+	Held() bool
+	NoteFile(path string)
 	Release(wipe bool)
 }
 

@@ -2,10 +2,12 @@ package tenon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"tenon/internal/native"
 	"tenon/internal/native/ccall"
@@ -19,12 +21,58 @@ type moduleSet = map[*Module]struct{}
 // that were loaded for it or with it and that nothing else uses.
 //
 // It is refused with [ErrInUse] if the module is sticky, if another module is bound
-// to it, or while a call is running in it. The loader cannot see threads that the
-// module started, or pointers into it that were stored elsewhere: those must be gone.
+// to it, or while a call is running in it.
+//
+// The memory stays while a thread that the module started is running, a signal's handler
+// or a thread key's destructor is in it, and for ever with DF_1_NODELETE. The loader
+// cannot see other pointers into it that were stored elsewhere: those must be gone.
 func (m *Module) Unload() error {
-	l := m.loader
-	l.lock.Lock()
-	defer l.lock.Unlock()
+	m.loader.lock.Lock()
+	defer m.loader.lock.Unlock()
+	return m.withGroup(m.loader.unload)
+}
+
+// UnloadWhenIdle is [Module.Unload], but waits for the running calls to return. Meanwhile
+// new ones panic with [ErrUnloaded], even those made from a callback. If the context ends
+// first, the module stays loaded and takes calls again.
+func (m *Module) UnloadWhenIdle(ctx context.Context) error {
+	barred := moduleSet{}
+	defer func() {
+		for member := range barred {
+			member.gate.Unbar()
+		}
+	}()
+	const longestPause = time.Millisecond
+	for pause := time.Microsecond; ; pause = min(2*pause, longestPause) {
+		if err := m.unloadOrBar(barred); !errors.Is(err, errRunning) {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("%w: %w", m.inUse(errRunning.Error()), err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+var errRunning = errors.New("it has a running call")
+
+// unloadOrBar bars the modules that go with this one, and unloads them if they are idle.
+func (m *Module) unloadOrBar(barred moduleSet) error {
+	m.loader.lock.Lock()
+	defer m.loader.lock.Unlock()
+	return m.withGroup(func(group []*Module) error {
+		for _, member := range group {
+			if !within(barred)(member) {
+				barred[member] = struct{}{}
+				member.gate.Bar()
+			}
+		}
+		return m.loader.unload(group)
+	})
+}
+
+// withGroup hands unload the module and those that go with it, unless something keeps it.
+func (m *Module) withGroup(unload func([]*Module) error) error {
 	if err := m.check(); err != nil {
 		return err
 	}
@@ -46,11 +94,11 @@ func (m *Module) Unload() error {
 	// Those that came with it now stay only for as long as something uses them.
 	var released []*Module
 	for _, other := range m.companions {
-		if !other.implicit && other.region != nil {
+		if !other.implicit && !other.unloaded.Load() {
 			other.implicit, released = true, append(released, other)
 		}
 	}
-	err := l.unload(unreferenced(append(released, m), cycle))
+	err := unload(unreferenced(append(released, m), cycle))
 	for _, other := range released {
 		other.implicit = m.unloaded.Load()
 	}
@@ -123,7 +171,7 @@ func (l *Loader) unload(group []*Module) (err error) {
 		gates[i] = &m.gate
 	}
 	if i := ccall.CloseAll(gates); i >= 0 {
-		return group[i].inUse("it has a running call")
+		return fmt.Errorf("cannot unload %s: %w: %w", text.Printable(group[i].name), ErrInUse, errRunning)
 	}
 	if len(group) == len(l.modules) {
 		l.scope.removeAll()
@@ -134,8 +182,9 @@ func (l *Loader) unload(group []*Module) (err error) {
 		l.withdraw(m)
 	}
 	defer l.release(group) // also if a destructor's callback panics
+	alive := withUsed(l.undeletable, func(*Module) bool { return true })
 	for _, m := range group {
-		if m.initialised != 0 {
+		if m.initialised != 0 && !within(alive)(m) {
 			err = errors.Join(err, m.region.Finalise())
 		}
 	}
@@ -169,15 +218,13 @@ func (l *Loader) release(group []*Module) {
 		for used := range m.uses {
 			delete(used.users, m)
 		}
-		if m.region != nil && m.keepMemory {
-			l.retired = append(l.retired, m.region)
-		} else if m.region != nil {
-			m.region.Release(m.wipe.Load())
+		if m.region != nil {
+			l.lingering[m] = struct{}{}
 		}
-		m.file.Close()
 		delete(l.modules, m)
-		m.region, m.image, m.uses, m.dependencies, m.companions = nil, nil, nil, nil, nil
+		m.dependencies, m.companions = nil, nil
 		m.symbols.Store(nil)
 	}
-	l.history = slices.DeleteFunc(l.history, func(s step) bool { return s.region == nil })
+	l.history = slices.DeleteFunc(l.history, func(s step) bool { return s.unloaded.Load() })
+	l.freeUnheld()
 }

@@ -23,6 +23,7 @@ var (
 	}
 	withLibc = []string{
 		"TestCallPassesEveryNumberOfArguments", "TestBindConvertsTypes", "TestCallbackFromAThreadThatCMade",
+		"TestValuesThatCWouldMisread", "TestStaticStorageIsReused", "TestUnloadWhenIdle",
 		"TestIFuncResolverArguments", "TestLookupOrder", "TestUnload", "TestErrno",
 	}
 	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
@@ -44,6 +45,12 @@ func TestOtherMachines(t *testing.T) {
 		t.Run(port.name, func(t *testing.T) {
 			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
+	}
+}
+
+func TestFixedThunksOnOtherMachines(t *testing.T) {
+	for _, machine := range []testenv.Machine{testenv.ARM64, testenv.I386} {
+		machine.RunTests(t, "./internal/native/ccall", false, "TestEveryFixedThunkLeadsToItsHandler")
 	}
 }
 

@@ -61,6 +61,7 @@ modules, their symbols and imports, and the references that are still pending.`,
 	flags.StringVar(&f.format, "format", "bin", "write a raw image (bin) or an executable (elf)")
 	flags.StringVarP(&f.output, "output", "o", "", "write the image to `OUT`, and its map to OUT.json")
 	flags.StringArrayVarP(&f.dirs, "library-path", "L", nil, "also look for dependencies in `DIR`")
+	flags.StringArrayVarP(&f.load.Roots, "undefined", "u", nil, rootsUsage)
 	flags.BoolVar(&f.load.AllowPending, "allow-pending", false, "leave references that nothing defines at address 0")
 	flags.Uint64Var(&f.memory.PageSize, "page-size", 0, "align code, constants and variables to `N` bytes (default: the machine's page)")
 	_, _ = cmd.MarkFlagRequired("base"), cmd.MarkFlagRequired("output")

@@ -19,7 +19,7 @@ func newRunCommand() *cobra.Command {
 		gdb, perf       bool
 	)
 	cmd := &cobra.Command{
-		Use:   "run [-L DIR] [-l NAME] [--entry SYM] FILE... [-- ARG...]",
+		Use:   "run [-L DIR] [-l NAME] [-u SYM] [--entry SYM] FILE... [-- ARG...]",
 		Short: "Link objects and archives in memory and run them",
 		Long: `Link objects and archives in memory and run them, as if cc had linked them.
 The C library, libm, libgcc and libstdc++ are there without a flag.
@@ -53,12 +53,15 @@ The exit status is the program's, or 125 if it could not be started.`,
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&libraries, "library", "l", nil, "also look for symbols in library `NAME`")
 	flags.StringArrayVarP(&dirs, "library-path", "L", nil, "look for libraries and dependencies in `DIR`")
+	flags.StringArrayVarP(&program.Roots, "undefined", "u", nil, rootsUsage)
 	flags.StringVar(&program.Entry, "entry", "", "call `SYM` instead of main")
 	flags.BoolVar(&program.AllowPending, "allow-pending", false, "start even with undefined symbols, and stop if one is called")
 	flags.BoolVar(&gdb, "gdb", false, "show the loaded code to gdb")
 	flags.BoolVar(&perf, "perf", false, "list the loaded functions in /tmp/perf-PID.map")
 	return cmd
 }
+
+const rootsUsage = "take `SYM` from the archives, and no archive whole"
 
 func sources(paths []string) []tenon.Source {
 	all := make([]tenon.Source, len(paths))

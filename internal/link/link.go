@@ -36,6 +36,8 @@ type Config struct {
 	ConstantsWithCode bool
 	// Roots are symbols to pull from archives even if nothing refers to them.
 	Roots []string
+	// OnlyRoots keeps archives from being taken whole.
+	OnlyRoots bool
 	// Lookup finds a symbol that the inputs do not define. It may be nil.
 	Lookup func(Request) (Import, error)
 	// Preempt, if set, may replace an exported definition. It is asked about those of
@@ -67,7 +69,7 @@ type Request struct {
 	Linked bool
 	// Optional is set if the linker has a meaning of its own for the name, such as _end.
 	Optional bool
-	// Unique is set for a definition that must give way even to a system library's.
+	// Unique is set for a variable that C++ has once, however many modules define it.
 	Unique bool
 	TLS    bool
 }
@@ -94,6 +96,8 @@ type Import struct {
 	// Block is set for a thread-local variable. The host gets it back in each
 	// TLSRequest, with Addr as the offset.
 	Block any
+	// Lasting tells the host that a module which uses the symbol can never be freed.
+	Lasting bool
 	// Used, in an answer to Preempt, is called if the module refers to the symbol.
 	Used func()
 }

@@ -52,7 +52,7 @@ func (p *Plan) resolve(inputs []Input) error {
 			}
 		}
 	}
-	if len(p.archives) == len(inputs) {
+	if len(p.archives) == len(inputs) && !p.config.OnlyRoots {
 		if err := p.addWholeArchives(); err != nil {
 			return err
 		}
@@ -265,6 +265,9 @@ func (p *Plan) defineCommon(s *symbol, o *input, entry *object.Symbol) {
 func (p *Plan) finishResolving() error {
 	if len(p.duplicates) > 0 {
 		return &DuplicateError{Symbols: p.duplicates}
+	}
+	if len(p.objects) == 0 && p.config.OnlyRoots {
+		return text.ErrorIn(p.name, "%w %s: no archive defines a root", ErrUndefined, Display(p.config.Roots[0]))
 	}
 	if p.Arch == nil {
 		return errors.New(text.Printable(p.name) + ": the archive is empty")

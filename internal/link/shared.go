@@ -18,6 +18,10 @@ type Shared struct {
 	Arch   *arch.Arch
 	Soname string
 	Needed []string
+	// RunPath is DT_RUNPATH, and RPath the older DT_RPATH, which dependencies inherit.
+	RunPath, RPath string
+	// NoDelete is set if the object must never be unloaded.
+	NoDelete bool
 
 	config  Config
 	file    *object.File
@@ -64,8 +68,60 @@ func NewShared(config Config, f *object.File) (s *Shared, err error) {
 	for _, name := range s.dynamic.Needed {
 		s.Needed = append(s.Needed, strings.Clone(name))
 	}
+	s.RunPath = s.dynamicString(elf.DT_RUNPATH)
+	if s.RunPath == "" {
+		s.RPath = s.dynamicString(elf.DT_RPATH)
+	}
+	flags, _ := s.dynamic.Value(elf.DT_FLAGS_1)
+	s.NoDelete = flags&uint64(elf.DF_1_NODELETE) != 0
 	s.textRelocs, s.symbolic = s.hasFlag(elf.DT_TEXTREL, elf.DF_TEXTREL), s.hasFlag(elf.DT_SYMBOLIC, elf.DF_SYMBOLIC)
 	return s, s.layOut(cmp.Or(config.PageSize, s.Arch.PageSize))
+}
+
+func (s *Shared) dynamicString(tag elf.DynTag) string {
+	offset, ok := s.dynamic.Value(tag)
+	if !ok {
+		return ""
+	}
+	return strings.Clone(s.dynamic.Symbols.Names.At(uint32(offset)))
+}
+
+// IsOrdinary reports whether the system's loader would set the object up as tenon does,
+// and without any page that is both writable and executable.
+func (s *Shared) IsOrdinary() bool {
+	stack := s.file.SegmentOfType(elf.PT_GNU_STACK)
+	if s.textRelocs || stack == nil || stack.Flags&elf.PF_X != 0 {
+		return false
+	}
+	_, hasInit := s.lookup("__init")
+	return !hasInit && s.Function("KModuleMain") == 0
+}
+
+// NeedsNewCode reports whether some executable pages cannot be mapped from the file.
+func (s *Shared) NeedsNewCode() bool {
+	return slices.ContainsFunc(s.Segments, func(segment Segment) bool {
+		isMapped := slices.ContainsFunc(s.FileRanges, func(r FileRange) bool { return r.Segment == segment })
+		return segment.Access == Execute && !isMapped
+	})
+}
+
+// Head returns the start of the first segment, which tells one build from another.
+func (s *Shared) Head() (addr uint64, data []byte) {
+	const headersAndNotes = 1024
+	data = s.file.SegmentBytes(&s.loads[0])
+	return s.loads[0].Addr, data[:min(len(data), headersAndNotes)]
+}
+
+// Adopt takes the place of Place and Relocate, for an object that another loader has set
+// up. Choose calls the resolver of an indirect function.
+func (s *Shared) Adopt(bias uint64, choose func(resolver uint64) uint64) (base uint64, symbols *Table) {
+	s.base, s.ifuncAt = bias+s.low, map[uint32]uint64{}
+	for _, index := range s.ifuncs {
+		s.ifuncAt[index] = choose(bias + s.dynamic.Symbols.At(int(index)).Value)
+	}
+	last := s.loads[len(s.loads)-1]
+	s.Size = last.Addr + last.MemSize - s.low
+	return s.base, &Table{unread: s}
 }
 
 // hasFlag looks for a flag and for the tag that older linkers write instead.

@@ -197,7 +197,8 @@ func (r *relocator) resolve(index uint32) (found Import, err error) {
 	r.dynamic.Symbols.Read(int(index), &entry)
 	if entry.Section != object.SectionUndefined {
 		if r.config.Preempt != nil && entry.Bind() != elf.STB_LOCAL && elf.ST_VISIBILITY(entry.Other) == elf.STV_DEFAULT && !r.symbolic {
-			request := Request{Name: r.versionedName(index, &entry), Unique: entry.Bind() == object.BindUnique, TLS: entry.Type() == elf.STT_TLS}
+			request := Request{Name: r.versionedName(index, &entry), TLS: entry.Type() == elf.STT_TLS}
+			request.Unique = r.isUnique(&entry)
 			if found = r.config.Preempt(request); found.Origin == Bound {
 				if found.Used != nil {
 					found.Used()
@@ -220,6 +221,16 @@ func (r *relocator) resolve(index uint32) (found Import, err error) {
 	}
 	r.imports[index] = found
 	return found, nil
+}
+
+// isUnique is symbol.isUnique for a shared object. Constants are left out here too:
+// sharing one would only keep an old plugin loaded.
+func (r *relocator) isUnique(entry *object.Symbol) bool {
+	weak := entry.Bind() == elf.STB_WEAK && strings.HasPrefix(r.dynamic.Symbols.Name(*entry), "_Z")
+	if !weak && entry.Bind() != object.BindUnique {
+		return false
+	}
+	return entry.Type() == elf.STT_TLS || r.AccessAt(entry.Value-r.low) == Write
 }
 
 func (r *relocator) versionedName(index uint32, entry *object.Symbol) string {

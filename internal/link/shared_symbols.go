@@ -91,7 +91,7 @@ func (s *Shared) kindOf(entry *object.Symbol) Kind {
 
 // Function finds a function by name, even if the shared object does not export it.
 func (s *Shared) Function(name string) uint64 {
-	if found, ok := s.image.Symbols.Lookup(name); ok {
+	if found, ok := s.lookup(name); ok {
 		return found.Addr
 	}
 	all, _ := s.file.Symbols(elf.SHT_SYMTAB) // a damaged one is as good as none

@@ -14,7 +14,8 @@ const answersSymbol = "tenon_tls_answers"
 
 // carrier returns a shared object with a thread-local block and no code. Each request
 // is a dynamic relocation in it, so the C library's own loader answers them all.
-func carrier(own *Block, tls link.TLS) []byte {
+// It also returns the distance from the answers to the block's first values.
+func carrier(own *Block, tls link.TLS) (file []byte, toImage uint64) {
 	const (
 		hash, names, symbols, relocs, answers, dynamic, block = 1, 2, 3, 4, 5, 6, 7
 		firstAddr                                             = 1024 // after the headers
@@ -60,6 +61,15 @@ func carrier(own *Block, tls link.TLS) []byte {
 			entry.Offset, entry.Type = entry.Offset+word, host.Arch.Dynamic.TLSOffset
 		}
 		entries = append(entries, entry)
+	}
+	if own.resolver != 0 {
+		entries = append(entries, object.Reloc{
+			Offset: uint64(len(words)) - word, Type: host.Arch.Word, Symbol: uint32(len(table)),
+		})
+		table = append(table, object.Symbol{
+			Info: elf.ST_INFO(elf.STB_LOCAL, object.TypeIFunc), Section: object.SectionAbsolute,
+			Value: uint64(own.resolver),
+		})
 	}
 	var tags []byte
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(needed))) {
@@ -121,5 +131,5 @@ func carrier(own *Block, tls link.TLS) []byte {
 		// Without this, the C library would make every thread's stack executable.
 		{Segment: object.Segment{Type: elf.PT_GNU_STACK, Flags: writable}},
 	}
-	return w.Bytes()
+	return w.Bytes(), section(block).Addr - section(answers).Addr
 }

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"errors"
 	"sync"
 
 	"tenon/internal/link"
@@ -36,6 +37,9 @@ var installCrashHandler = sync.OnceValue(func() error {
 	table, err := loadSupport(entry)
 	if err == nil {
 		ccall.Call(supportFunc(table, entry))
+	}
+	if errors.Is(err, host.ErrPolicy) {
+		return nil // crashes go unnamed
 	}
 	return err
 })

@@ -43,16 +43,18 @@ func libc(name string) uintptr {
 	return addr
 }
 
+// RTLD_LAZY, RTLD_NOW and RTLD_NOLOAD.
+const bindLazily, bindNow, onlyIfLoaded = 1, 2, 4
+
 // dlopen opens a library without adding its symbols to the process's.
-func dlopen(path string) (library, error) {
-	const now = 2 // RTLD_NOW
+func dlopen(path string, mode uintptr) (library, error) {
 	open, lastError := libc("dlopen"), libc("dlerror")
 	if open == 0 {
 		return 0, errors.New("this process has no C library to load it with")
 	}
 	runtime.LockOSThread() // dlerror is per thread
 	defer runtime.UnlockOSThread()
-	handle := ccall.Call(open, uintptr(unsafe.Pointer(host.CString(path))), now)
+	handle := ccall.Call(open, uintptr(unsafe.Pointer(host.CString(path))), mode)
 	if handle == 0 {
 		return 0, errors.New(host.GoString(ccall.Call(lastError)))
 	}
@@ -61,8 +63,22 @@ func dlopen(path string) (library, error) {
 
 func (l library) close() { ccall.Call(libc("dlclose"), uintptr(l)) }
 
-// FlushOutput writes out what C code has printed, since a Go program ends without
-// calling exit.
+func onThisThread(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return f()
+}
+
+// unbufferOutput makes C's stdout as Go's is. A Go program ends without calling exit, so
+// whatever was in a buffer would be lost.
+var unbufferOutput = sync.OnceFunc(func() {
+	const unbuffered = 2 // _IONBF
+	if stdout := libc("stdout"); stdout != 0 {
+		ccall.Call(libc("setvbuf"), *(*uintptr)(host.Pointer(stdout)), 0, unbuffered, 0)
+	}
+})
+
+// FlushOutput writes out what C code has printed, in case it has set a buffer.
 func FlushOutput() {
 	if stdout := libc("stdout"); stdout != 0 {
 		ccall.Call(libc("fflush"), *(*uintptr)(host.Pointer(stdout)))

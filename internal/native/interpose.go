@@ -11,15 +11,6 @@ import (
 	"tenon/internal/object"
 )
 
-// IsAllocator recognises the functions that a program may replace for the whole
-// process: malloc and its kin, and C++'s operators new and delete.
-func IsAllocator(name string) bool {
-	if len(name) > 4 && slices.Contains([]string{"_Znw", "_Zna", "_Zdl", "_Zda"}, name[:4]) {
-		return true
-	}
-	return slices.Contains([]string{"malloc", "free", "calloc", "realloc", "memalign", "posix_memalign", "aligned_alloc"}, name)
-}
-
 // Interpose makes the system's libraries call a program's own allocators, as they
 // would if it had been linked. Otherwise one would free what the other allocated.
 func (s *Libraries) Interpose(allocators map[string]uint64) error {

@@ -1,6 +1,8 @@
 package native
 
 import (
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -9,13 +11,8 @@ import (
 	"tenon/internal/link"
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
-)
-
-// The libraries that a compiler driver links without being asked.
-const (
-	libm      = "libm.so.6"
-	libgcc    = "libgcc_s.so.1"
-	libstdcxx = "libstdc++.so.6"
+	"tenon/internal/native/syslib"
+	"tenon/internal/text"
 )
 
 // Libraries is the system's part of a scope. A library that has been opened stays
@@ -39,16 +36,17 @@ func openOnce(path string) (library, error) {
 		return l.(library), nil
 	}
 	host.MakeRoomForLibrary()
-	if path == libstdcxx {
+	isCxx := strings.HasPrefix(filepath.Base(path), "libstdc++.so")
+	if isCxx {
 		// std::call_once reaches this variable statically, which is no longer possible
 		// once any thread has used the library's block, as a throw does.
 		systemTLS("_ZSt11__once_call", []string{path}, link.StaticTLS)
 	}
-	l, err := dlopen(path)
+	l, err := openUnlessCopy(path)
 	if err != nil {
 		return 0, err
 	}
-	if _, raced := opened.LoadOrStore(path, l); !raced && path == libstdcxx {
+	if _, raced := opened.LoadOrStore(path, l); !raced && isCxx {
 		crashes.demangle = l.lookup("__cxa_demangle")
 	}
 	return l, nil
@@ -59,22 +57,47 @@ func (s *Libraries) Clone() *Libraries {
 	return &Libraries{slices.Clip(s.implied), slices.Clip(s.named), s.Permanent}
 }
 
+// Add finds a library as -l does. Shared libraries join the scope, and it returns the
+// paths of static ones.
+func (s *Libraries) Add(name string, dirs []string) (archives []string, err error) {
+	paths, err := syslib.Find(name, dirs)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if strings.HasSuffix(path, ".a") {
+			archives = append(archives, path)
+		} else if err := s.Open(path); err != nil {
+			return nil, fmt.Errorf("cannot load library %s: %s", text.Printable(name), text.Printable(err.Error()))
+		}
+	}
+	return archives, nil
+}
+
+// startupLibraries are in the process from its start, or are empty shells.
+var startupLibraries = []string{syslib.Libc, "libdl.so.2", "libpthread.so.0"}
+
 // Open adds a shared library, by path or by the name that the system knows it by.
 func (s *Libraries) Open(path string) error {
 	if slices.Contains(startupLibraries, path) || strings.HasPrefix(path, "ld-linux") {
 		return nil
 	}
+	_, err := s.open(path)
+	return err
+}
+
+func (s *Libraries) open(path string) (library, error) {
 	l, err := openOnce(path)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if entry := (openLibrary{l, path}); !slices.Contains(s.named, entry) {
 		s.named = append(s.named, entry)
 	}
-	if path != libm {
+	if path != syslib.Libm {
 		enableUnwinding() // any other may throw
 	}
-	return nil
+	return l, nil
 }
 
 // Lookup finds a symbol in the system's libraries.
@@ -94,18 +117,15 @@ func (s *Libraries) Lookup(r link.Request) (link.Import, error) {
 }
 
 func (s *Libraries) find(r link.Request) (link.Import, error) {
-	if !s.Permanent && strings.HasPrefix(r.Name, "__cxa_thread_atexit") && host.Dlsym() != 0 {
-		addr, err := threadAtExit()
-		return link.Import{Origin: link.Bound, Addr: uint64(addr)}, err
+	if r.TLS && host.Dlsym() != 0 {
+		if err := host.HasProc(); err != nil {
+			return link.Import{}, fmt.Errorf("thread-local variable %s: %w", link.Display(r.Name), err)
+		}
 	}
 	found := s.Opened(r)
 	// As with --as-needed, a weak reference brings in no library.
 	if found.Origin == link.Missing && !r.Weak {
-		candidates := []string{libm, libgcc}
-		if isCxx(r.Name) {
-			candidates = []string{libstdcxx}
-		}
-		for _, path := range candidates {
+		for _, path := range syslib.Implied(r.Name) {
 			// One that is not installed just leaves the symbol undefined.
 			if l, err := openOnce(path); err == nil && !slices.Contains(s.implied, openLibrary{l, path}) {
 				s.implied = append(s.implied, openLibrary{l, path})
@@ -118,7 +138,10 @@ func (s *Libraries) find(r link.Request) (link.Import, error) {
 	if found.Origin != link.Missing && mayUnwind(r.Name) {
 		enableUnwinding()
 	}
-	return found, nil
+	if found.Origin == link.Missing || s.Permanent {
+		return found, nil
+	}
+	return track(r.Name, found)
 }
 
 // Opened finds a symbol without opening another library for it.
@@ -151,16 +174,6 @@ func (s *Libraries) Opened(r link.Request) link.Import {
 	return link.Import{Origin: link.Bound, Addr: uint64(addr)}
 }
 
-// isCxx recognises the names that libstdc++ defines.
-func isCxx(name string) bool {
-	name = link.BareName(name)
-	if rest, ok := strings.CutPrefix(name, "__cxa_"); ok {
-		return rest != "atexit" && rest != "finalize" && rest != "at_quick_exit"
-	}
-	return strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_ZGVb") && !strings.HasPrefix(name, "_ZGVd") ||
-		strings.HasPrefix(name, "__gxx_") || name == "__dynamic_cast" || name == "__once_proxy"
-}
-
 // IsCode reports whether an address that Lookup gave is that of a function.
 func IsCode(addr uint64) bool {
 	const function, indirect, wantSymbol = 2, 10, 1 // STT_FUNC, STT_GNU_IFUNC, RTLD_DL_SYMENT
@@ -176,4 +189,19 @@ func IsCode(addr uint64) bool {
 	infoAt := map[bool]uintptr{true: 4, false: 12}[host.Arch.Is64]
 	kind := *(*byte)(host.Pointer(*symbol + infoAt)) & 15
 	return kind == function || kind == indirect
+}
+
+// IsAllocator recognises the functions whose memory only their own kin may free:
+// malloc and the like, and C++'s operators new and delete.
+func IsAllocator(name string) bool {
+	if host.Dlsym() == 0 {
+		return false // without a C library, there is nothing to replace
+	}
+	if len(name) > 4 && slices.Contains([]string{"_Znw", "_Zna", "_Zdl", "_Zda"}, name[:4]) {
+		return true
+	}
+	return slices.Contains([]string{
+		"malloc", "free", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
+		"valloc", "pvalloc", "malloc_usable_size", "cfree", "free_sized", "free_aligned_sized",
+	}, name)
 }

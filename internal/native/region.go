@@ -22,6 +22,7 @@ type Region struct {
 	extent   link.Extent
 	mapped   bool // the extent's FileRanges come from the file
 	image    *link.Image
+	path     string // see NoteFile
 
 	tls    *Block
 	frames uintptr // as registered with the unwinder
@@ -74,25 +75,10 @@ func (r *Region) mapFrom(file int, at uint64) (*Region, error) {
 	return r, nil
 }
 
-// mapRanges maps ranges that follow each other in the file too with one call.
 func (r *Region) mapRanges(file int) error {
-	var run link.FileRange
-	for _, part := range slices.Backward(r.extent.FileRanges) {
-		if part.Offset+part.Size == run.Offset && part.FileOffset+part.Size == run.FileOffset {
-			part.Size += run.Size
-		} else if err := host.MapFile(r.addr, run, file); err != nil {
-			return err
-		}
-		run = part
-	}
-	if err := host.MapFile(r.addr, run, file); err != nil {
-		return err
-	}
 	for _, part := range r.extent.FileRanges {
-		if part.Access == link.Execute {
-			if err := host.Protect(r.addr+uintptr(part.Offset), part.Size, link.Execute); err != nil {
-				return err
-			}
+		if err := host.MapFile(r.addr, part, file); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -159,6 +145,10 @@ func (r *Region) protectAll(access link.Access) error {
 
 // Initialise runs the module's constructors.
 func (r *Region) Initialise() error {
+	unbufferOutput()
+	if err := r.scheduleDestructors(); err != nil {
+		return err
+	}
 	if len(r.image.Init) > 0 {
 		argc, argv, envp := processArguments()
 		for _, f := range r.image.Init {
@@ -168,28 +158,10 @@ func (r *Region) Initialise() error {
 	return nil
 }
 
-// Finalise runs the module's exit handlers and then its destructors, as exit would.
-func (r *Region) Finalise() error {
-	r.dropThreadExits()
-	r.runExitHandlers()
-	for _, f := range r.image.Fini {
-		ccall.Call(uintptr(f))
-	}
-	r.runExitHandlers()
-	return nil
-}
-
-func (r *Region) runExitHandlers() {
-	if r.image.Handle != 0 {
-		if finalize := libc("__cxa_finalize"); finalize != 0 {
-			ccall.Call(finalize, uintptr(r.image.Handle))
-		}
-	}
-}
-
 // Release unmaps the region. With wipe, it first overwrites it with zeros.
 func (r *Region) Release(wipe bool) {
-	r.dropThreadExits()
+	r.callIfLoaded(threadExitsFile)
+	r.forgetFile()
 	r.removeFrames()
 	r.unwatchCrashes()
 	r.hideFromDebugger()

@@ -68,7 +68,8 @@ func (h *Handover) Restart(need *StaticTLSError) {
 	if s.align > usualAlign {
 		// A library that is there from the start raises the alignment for all.
 		block := &Block{symbol: "tenon_tls_align"}
-		path, file, err := host.MemoryFile(block.symbol, carrier(block, link.TLS{Size: 1, Align: s.align}))
+		data, _ := carrier(block, link.TLS{Size: 1, Align: s.align})
+		path, file, err := host.MemoryFile(block.symbol, data)
 		if err != nil {
 			return
 		}

@@ -84,6 +84,22 @@ func supplyFromCompiler(name string) link.Import {
 	return link.Import{}
 }
 
+// supportFiles has the symbols of each built-in object that has been loaded, by its entry.
+var supportFiles sync.Map
+
+// support is loadSupport, once for each entry.
+func support(entry string) (*link.Table, error) {
+	code, ok := supportFiles.Load(entry)
+	if !ok {
+		loaded, err := loadSupport(entry)
+		if err != nil {
+			return nil, err
+		}
+		code, _ = supportFiles.LoadOrStore(entry, loaded)
+	}
+	return code.(*link.Table), nil
+}
+
 // loadSupport links the built-in object that defines a symbol, on its own and for
 // the life of the process.
 func loadSupport(symbol string) (*link.Table, error) {

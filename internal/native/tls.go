@@ -26,11 +26,23 @@ type Block struct {
 
 	handle library
 	file   int
+	// image is the address of the values that each thread's block starts with.
+	image uintptr
+	// slot is set if the block is static. The carrier, if there is one, then only asks questions.
+	slot *slot
+
+	// resolver, unless it is 0, is a function for the C library to call as it relocates the carrier.
+	resolver   uintptr
+	beforeOpen func(path string)
 }
+
+func newBlock() Block { return Block{symbol: "tenon_tls_" + strconv.FormatInt(blocksMade.Add(1), 10)} }
+
+var errNoStaticRoom = errors.New("the C library has no static thread-local storage left")
 
 // StaticTLSError reports that the C library has no room left for thread-local
 // variables that code reaches at a fixed distance from the thread pointer.
-type StaticTLSError struct{ Size, Align uint64 }
+type StaticTLSError struct{ Size, Align, InUse uint64 }
 
 func (e *StaticTLSError) Error() string {
 	return fmt.Sprintf("needs %d bytes of static thread-local storage, aligned to %d, and the C library cannot spare that; "+
@@ -39,14 +51,14 @@ func (e *StaticTLSError) Error() string {
 
 const tlsTunable = "glibc.rtld.optional_static_tls"
 
-func (e *StaticTLSError) room() uint64 { return e.Size + e.Align + 1024 }
+func (e *StaticTLSError) room() uint64 { return e.InUse + e.Size + e.Align + 1024 }
 
 var blocksMade atomic.Int64
 
 // Block returns the module's block, for other modules' imports.
 func (r *Region) Block() any {
 	if r.tls == nil {
-		r.tls = &Block{symbol: "tenon_tls_" + strconv.FormatInt(blocksMade.Add(1), 10)}
+		r.tls = new(newBlock())
 	}
 	return r.tls
 }
@@ -71,19 +83,51 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 			return nil, errors.New("needs a thread-local variable of a module that comes after it; load that one first")
 		}
 	}
-	path, file, err := host.MemoryFile(b.symbol, carrier(b, tls))
+	isOwn := func(r link.TLSRequest) bool { return r.Block == nil || r.Block == b }
+	isOwnStatic := func(r link.TLSRequest) bool { return isOwn(r) && r.Kind == link.StaticTLS }
+	if !slices.ContainsFunc(tls.Requests, isOwnStatic) {
+		return b.open(tls)
+	}
+	s, err := takeSlot(tls)
+	if err != nil {
+		return nil, err
+	}
+	b.slot = s
+	requests, answers := slices.Clone(tls.Requests), make([][2]uint64, len(tls.Requests))
+	for i, request := range requests {
+		answers[i][0] = s.offset + request.Offset
+		if isOwn(request) {
+			requests[i].Block = &s.Block
+		}
+	}
+	if slices.ContainsFunc(tls.Requests, func(r link.TLSRequest) bool { return !isOwnStatic(r) }) {
+		answers, err = b.open(link.TLS{Requests: requests})
+	}
+	b.symbol, b.libraries = s.symbol, s.libraries
+	return answers, err
+}
+
+// open has the C library load a carrier for the block.
+func (b *Block) open(tls link.TLS) ([][2]uint64, error) {
+	data, toImage := carrier(b, tls)
+	path, file, err := host.MemoryFile(b.symbol, data)
 	if err != nil {
 		return nil, fmt.Errorf("thread-local storage: %w", err)
 	}
-	if b.handle, err = dlopen(path); err != nil {
+	if b.beforeOpen != nil {
+		b.beforeOpen(path)
+	}
+	if b.handle, err = dlopen(path, bindNow); err != nil {
 		host.CloseFile(file)
 		if strings.Contains(err.Error(), "static TLS") {
-			return nil, &StaticTLSError{tls.Size, tls.Align}
+			return nil, fmt.Errorf("%w; recompile with -fPIC", errNoStaticRoom)
 		}
 		return nil, fmt.Errorf("thread-local storage: %w", err)
 	}
 	b.file, b.libraries = file, []string{path}
-	words := host.Bytes(b.handle.lookup(answersSymbol), uint64(2*len(tls.Requests))*uint64(host.WordSize))
+	answersAt := b.handle.lookup(answersSymbol)
+	b.image = answersAt + uintptr(toImage)
+	words := host.Bytes(answersAt, uint64(2*len(tls.Requests))*uint64(host.WordSize))
 	answers := make([][2]uint64, len(tls.Requests))
 	for i := range answers {
 		answers[i] = [2]uint64{host.Arch.Format.Word(words), host.Arch.Format.Word(words[host.WordSize:])}
@@ -102,9 +146,15 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 
 // release closes the file last. While the block exists, a debugger may read it.
 func (b *Block) release() {
-	if b != nil && b.handle != 0 {
+	if b == nil {
+		return
+	}
+	if b.handle != 0 {
 		b.handle.close()
 		host.CloseFile(b.file)
+	}
+	if b.slot != nil {
+		b.slot.giveBack()
 	}
 }
 
@@ -119,30 +169,6 @@ func systemTLS(name string, libraries []string, kind link.TLSKind) (*Block, bool
 		probe.release()
 	}
 	return variable, err == nil
-}
-
-// threadExits is support/thread_exit.c, once a module has needed it.
-var threadExits atomic.Pointer[link.Table]
-
-// threadAtExit returns tenon's __cxa_thread_atexit, whose entries can be withdrawn.
-func threadAtExit() (uintptr, error) {
-	const name = "tenon_thread_atexit"
-	if threadExits.Load() == nil {
-		table, err := loadSupport(name)
-		if err != nil {
-			return 0, err
-		}
-		threadExits.CompareAndSwap(nil, table)
-	}
-	return supportFunc(threadExits.Load(), name), nil
-}
-
-// dropThreadExits runs this thread's destructors for the module's thread-local
-// objects, and withdraws those of other threads.
-func (r *Region) dropThreadExits() {
-	if table := threadExits.Load(); table != nil {
-		ccall.Call(supportFunc(table, "tenon_drop_thread_exits"), r.addr, uintptr(r.extent.Size))
-	}
 }
 
 // Errno returns the address of this thread's errno, or nil without a C library.

@@ -7,6 +7,7 @@ import (
 	"tenon/internal/link"
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
+	"tenon/internal/native/syslib"
 	"tenon/internal/object"
 )
 
@@ -21,8 +22,8 @@ var unwinder struct {
 // mayUnwind recognises the functions of the default libraries that walk the stack.
 func mayUnwind(name string) bool {
 	name = link.BareName(name)
-	return strings.HasPrefix(name, "_Unwind_") || isCxx(name) || name == "backtrace" || name == "pthread_exit" ||
-		name == "pthread_cancel" || name == "thrd_exit"
+	return strings.HasPrefix(name, "_Unwind_") || syslib.IsCxx(name) || name == "backtrace" ||
+		name == "pthread_exit" || name == "pthread_cancel" || name == "thrd_exit"
 }
 
 // enableUnwinding registers the modules so far, and has later ones registered.
@@ -32,7 +33,7 @@ func enableUnwinding() {
 	if unwinder.register != 0 {
 		return
 	}
-	gcc, err := openOnce(libgcc)
+	gcc, err := openOnce(syslib.Libgcc)
 	if err != nil {
 		return // then nothing can unwind
 	}

@@ -94,3 +94,14 @@ done:
 	MOVL BP, SP
 	POPL BP
 	RET
+
+GLOBL ·fixedThunks(SB), NOPTR|RODATA, $4
+DATA ·fixedThunks(SB)/4, $fixed<>(SB)
+
+#include "fixed_x86.h"
+
+TEXT fromFixed<>(SB), NOSPLIT|NOFRAME, $0
+	MOVL 0(SP), CX
+	ADDL $4, SP
+	DECL CX // into the thunk that called
+	JMP  callback<>(SB)

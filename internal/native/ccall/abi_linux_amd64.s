@@ -116,3 +116,25 @@ TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ  AX, X0
 	ADJSP $-(callbackFrame__size|8)
 	RET
+
+GLOBL ·fixedThunks(SB), NOPTR|RODATA, $8
+DATA ·fixedThunks(SB)/8, $fixed<>(SB)
+
+#include "fixed_x86.h"
+
+TEXT fromFixed<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ 0(SP), R11
+	ADDQ $8, SP
+	DECQ R11 // into the thunk that called
+	JMP  callback<>(SB)
+
+// func framePointer() uintptr
+TEXT ·framePointer(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ BP, ret+0(FP)
+	RET
+
+// func stackTop() uintptr
+TEXT ·stackTop(SB), NOSPLIT, $0-8
+	CALL _cgo_topofstack(SB)
+	MOVQ AX, ret+0(FP)
+	RET

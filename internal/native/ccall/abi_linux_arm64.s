@@ -95,3 +95,23 @@ TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	LDP   0(RSP), (R29, R30)
 	ADD   $SIZE, RSP
 	RET
+
+GLOBL ·fixedThunks(SB), NOPTR|RODATA, $8
+DATA ·fixedThunks(SB)/8, $fixed<>(SB)
+
+#define THUNK WORD $0x10000010; B callback<>(SB) // adr x16, .
+#define TIMES8(x) x; x; x; x; x; x; x; x
+
+TEXT fixed<>(SB), NOSPLIT|NOFRAME, $0
+	TIMES8(TIMES8(TIMES8(THUNK; THUNK; THUNK; THUNK)))
+
+// func framePointer() uintptr
+TEXT ·framePointer(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD R29, ret+0(FP)
+	RET
+
+// func stackTop() uintptr
+TEXT ·stackTop(SB), NOSPLIT, $0-8
+	BL   _cgo_topofstack(SB)
+	MOVD R0, ret+0(FP)
+	RET

@@ -45,7 +45,7 @@ func promote(v reflect.Value, index int) reflect.Value {
 		return reflect.ValueOf(uintptr(0))
 	case kind == reflect.Float32:
 		return reflect.ValueOf(v.Float())
-	case !isScalar(kind) && kind != reflect.String && kind != reflect.Slice:
+	case !isScalar(kind) && kind != reflect.String && kind != reflect.Slice, misleads(v.Type()):
 		panic(fmt.Errorf("tenon: variadic argument %d has type %v, which cannot cross to C", index+1, v.Type()))
 	}
 	return v
@@ -56,7 +56,7 @@ func promote(v reflect.Value, index int) reflect.Value {
 func (a *arguments) pass(v reflect.Value, words []uintptr, floats []uint64) (text *byte) {
 	at := a.next(v.Kind())
 	if v.Kind() == reflect.String {
-		text = host.CString(v.String())
+		text = cString(v.String())
 		v = reflect.ValueOf(text)
 	}
 	at.store(words, floats, toBits(v))

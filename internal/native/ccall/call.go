@@ -46,6 +46,8 @@ type Gate struct {
 	Refusal func() error
 
 	closed atomic.Bool
+	// barred counts those who keep it closed. The lock called deciding guards it.
+	barred int
 	// Goroutines spread over the counters by stack address, to keep off one cache line.
 	counters [16]struct {
 		_ [56]byte
@@ -92,14 +94,38 @@ func CloseAll(gates []*Gate) int {
 	defer deciding.Unlock()
 	for i, g := range gates {
 		g.closed.Store(true)
-		for c := range g.counters {
-			if g.counters[c].n.Load() != 0 {
-				for _, reopened := range gates[:i+1] {
-					reopened.closed.Store(false)
-				}
-				return i
+		if !g.Idle() {
+			for _, reopened := range gates[:i+1] {
+				reopened.closed.Store(reopened.barred > 0)
 			}
+			return i
 		}
 	}
+	for _, g := range gates {
+		g.barred++
+	}
 	return -1
+}
+
+// Bar turns new calls away while the running ones go on, until Unbar.
+func (g *Gate) Bar() { g.changeBars(1) }
+
+// Unbar undoes one Bar. A gate that CloseAll has closed stays so.
+func (g *Gate) Unbar() { g.changeBars(-1) }
+
+func (g *Gate) changeBars(by int) {
+	deciding.Lock()
+	defer deciding.Unlock()
+	g.barred += by
+	g.closed.Store(g.barred > 0)
+}
+
+// Idle reports whether no call is running.
+func (g *Gate) Idle() bool {
+	for c := range g.counters {
+		if g.counters[c].n.Load() != 0 {
+			return false
+		}
+	}
+	return true
 }

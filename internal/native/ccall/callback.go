@@ -84,7 +84,11 @@ func newThunk(h handler) (uintptr, error) {
 	thunks.Lock()
 	defer thunks.Unlock()
 	if len(thunks.free) == 0 {
-		if err := addThunkPage(); err != nil {
+		err := addThunkPage()
+		if errors.Is(err, host.ErrPolicy) && fixedThunks != 0 {
+			return newFixedThunk(h)
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -98,6 +102,10 @@ func newThunk(h handler) (uintptr, error) {
 func FreeCallback(addr uintptr) {
 	thunks.Lock()
 	defer thunks.Unlock()
+	if h := fixedHandler(addr); h != nil {
+		h.Store(nil)
+		return
+	}
 	index := int((addr - thunks.code.Load()) / thunkSize)
 	thunks.handlers[index].Store(nil)
 	thunks.free = append(thunks.free, index)
@@ -136,13 +144,27 @@ func addThunkPage() error {
 
 // dispatch runs on a goroutine, for a call from any thread.
 func dispatch(f *callbackFrame) {
-	index := (f.slot - thunks.slots.Load()) / host.WordSize
-	if index >= MaxCallbacks || thunks.slots.Load() == 0 {
-		pendingCalled(f.slot)
-	}
-	h := thunks.handlers[index].Load()
+	returned := false
+	defer func() {
+		if !returned {
+			endFrameChain()
+		}
+	}()
+	h := handlerOf(f.slot).Load()
 	if h == nil {
 		panic(errors.New("tenon: C code called a Go function whose loader has been closed"))
 	}
 	(*h)(f)
+	returned = true
+}
+
+func handlerOf(slot uintptr) *atomic.Pointer[handler] {
+	if index := (slot - thunks.slots.Load()) / host.WordSize; index < MaxCallbacks && thunks.slots.Load() != 0 {
+		return &thunks.handlers[index]
+	}
+	h := fixedHandler(slot)
+	if h == nil {
+		pendingCalled(slot)
+	}
+	return h
 }

@@ -129,7 +129,7 @@ func (b *binding) call(from *goFrame, pointers *held) (pointer unsafe.Pointer, b
 		case c.kind > reflect.Float64:
 			if c.kind == reflect.String {
 				text := unsafe.String((*byte)(pointers[next]), *from.word(c.offset + host.WordSize))
-				pointers[next] = unsafe.Pointer(host.CString(text))
+				pointers[next] = unsafe.Pointer(cString(text))
 			}
 			room[c.at.word] = uintptr(pointers[next])
 			next++

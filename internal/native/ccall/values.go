@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 	"unsafe"
 
 	"tenon/internal/cabi"
@@ -86,6 +87,46 @@ func isScalar(kind reflect.Kind) bool {
 	return kind >= reflect.Bool && kind <= reflect.Float64 || kind == reflect.Pointer || kind == reflect.UnsafePointer
 }
 
+// misleads reports whether a type looks like an array for C, but holds values that only
+// Go understands. A pointer to anything but strings may be a handle that C only keeps.
+func misleads(t reflect.Type) bool {
+	if t.Kind() == reflect.Slice {
+		return !isPlain(t.Elem())
+	}
+	if t.Kind() != reflect.Pointer {
+		return false
+	}
+	target := t.Elem()
+	for target.Kind() == reflect.Array {
+		target = target.Elem()
+	}
+	return target.Kind() == reflect.String
+}
+
+func isPlain(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return isPlain(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !isPlain(field.Type) {
+				return false
+			}
+		}
+		return true
+	}
+	return isScalar(t.Kind()) || t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128
+}
+
+// cString copies an argument, which C would otherwise take to end at its first NUL.
+func cString(s string) *byte {
+	if at := strings.IndexByte(s, 0); at >= 0 && strings.TrimLeft(s[at:], "\x00") != "" {
+		panic(fmt.Errorf("tenon: a string argument has a NUL at byte %d of %d, where C would end it; pass a []byte",
+			at, len(s)))
+	}
+	return host.CString(s)
+}
+
 // checkSignature refuses the types that cannot cross. Besides scalars, a string
 // may be a parameter, and one more kind each may be a parameter and the result.
 func checkSignature(t reflect.Type, parameter, result reflect.Kind) error {
@@ -95,6 +136,10 @@ func checkSignature(t reflect.Type, parameter, result reflect.Kind) error {
 			if in = in.Elem(); in.Kind() == reflect.Interface {
 				continue
 			}
+		}
+		if misleads(in) {
+			return fmt.Errorf("parameter %d has type %v, whose elements C cannot read; use *byte for each string, "+
+				"and a pointer for each slice", i+1, in)
 		}
 		if kind := in.Kind(); !isScalar(kind) && kind != reflect.String && kind != parameter {
 			return fmt.Errorf("parameter %d has type %v, which cannot cross to C; pass a pointer or a uintptr", i+1, in)

@@ -3,9 +3,13 @@
 package host
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"unsafe"
+
+	"tenon/internal/link"
 )
 
 // Available reports whether code can be loaded into this process.
@@ -17,6 +21,19 @@ func Available() error {
 }
 
 const ports = "amd64, arm64, 386 or mipsle"
+
+// ErrPolicy is matched where the system refuses to run code that this process has written.
+var ErrPolicy = errors.New("the system's policy forbids making memory executable")
+
+// MayMakeCode asks the system whether it would, and returns why not.
+func MayMakeCode() error {
+	page, err := Map(0, PageSize, link.Write)
+	if err != nil {
+		return err
+	}
+	defer Unmap(page, PageSize)
+	return Protect(page, PageSize, link.Execute)
+}
 
 // WordSize is the size of a pointer.
 const WordSize = unsafe.Sizeof(uintptr(0))
@@ -44,4 +61,18 @@ func GoString(addr uintptr) string {
 		n++
 	}
 	return string(Bytes(addr, uint64(n)))
+}
+
+// HasProc returns why MemoryFile would have no path to give, or nil.
+func HasProc() error {
+	_, err := procSelf()
+	return err
+}
+
+func procSelf() (string, error) {
+	self, err := os.Readlink("/proc/self")
+	if err != nil {
+		return "", fmt.Errorf("/proc must be mounted: %w", err)
+	}
+	return self, nil
 }

@@ -15,7 +15,7 @@ var memoryFilesMade atomic.Uint64
 // That has a high number, to leave a C program the ones that it expects, but one below
 // 64: growing the table of descriptors stalls a process with threads for milliseconds.
 func MemoryFile(name string, data []byte) (path string, fd int, err error) {
-	self, err := os.Readlink("/proc/self") // a debugger would take "self" for itself
+	self, err := procSelf() // a debugger would take "self" for itself
 	if err != nil {
 		return "", 0, err
 	}

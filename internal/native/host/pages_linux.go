@@ -1,6 +1,7 @@
 package host
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -36,14 +37,14 @@ func Map(addr uintptr, size uint64, access link.Access) (uintptr, error) {
 	return uintptr(p), os.NewSyscallError("mmap", err)
 }
 
-// MapFile replaces pages of an image with a read-only mapping of its file.
+// MapFile replaces pages of an image with a mapping of its file, with their final rights.
 func MapFile(base uintptr, r link.FileRange, fd int) error {
 	if r.Size == 0 {
 		return nil
 	}
 	const flags = unix.MAP_PRIVATE | unix.MAP_FIXED
 	at := Pointer(base + uintptr(r.Offset))
-	_, err := unix.MmapPtr(fd, int64(r.FileOffset), at, uintptr(r.Size), unix.PROT_READ, flags)
+	_, err := unix.MmapPtr(fd, int64(r.FileOffset), at, uintptr(r.Size), protections[r.Access], flags)
 	return err
 }
 
@@ -66,7 +67,17 @@ func Protect(addr uintptr, size uint64, access link.Access) error {
 	if err == nil && access == link.Execute {
 		flushCode(addr, size)
 	}
+	if access == link.Execute && (err == unix.EACCES || err == unix.EPERM) {
+		return policyError()
+	}
 	return os.NewSyscallError("mprotect", err)
+}
+
+func policyError() error {
+	if flags, err := unix.PrctlRetInt(unix.PR_GET_MDWE, 0, 0, 0, 0); err == nil && flags != 0 {
+		return fmt.Errorf("%w (PR_SET_MDWE, which systemd's MemoryDenyWriteExecute sets)", ErrPolicy)
+	}
+	return fmt.Errorf("%w (such as systemd's MemoryDenyWriteExecute, or SELinux's execmem)", ErrPolicy)
 }
 
 // Populate faults pages in with one call rather than one trap each. It is only a
