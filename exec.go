@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/native/program"
 )
 
 // A Program is a C program for [Exec].
@@ -19,22 +20,19 @@ type Program struct {
 	LoadOptions
 }
 
-// Exec links a program and gives the process to it, much as execve would. The Go
-// runtime's threads end, signals are reset, and the process exits as the program
-// does. Exec returns only if the program could not be started.
+// Exec links a program and gives the process to it. It returns only if the program could
+// not be started.
 //
-// Call it from the main goroutine, locked to the main thread in an init function,
-// so that the program gets the process's own stack. If the program needs more static
-// thread-local storage than is spare, the executable is started again with more, so
-// what it does before Exec must bear repeating.
+// Objects, archives and shared objects with a main become an executable in memory, which
+// the kernel runs in place of this process. ERL modules, bundles and pending references
+// need the loader, so they run in this process once Go's threads have ended. For those,
+// call Exec from the main goroutine, locked to the main thread in an init function, so
+// that they get the process's own stack.
 func Exec(p Program, opts ...Option) error {
 	if len(p.Sources) == 0 {
 		return errors.New("no files to run")
 	}
-	name := p.Sources[0].name
-	handover := native.BeginHandover(name)
-	defer handover.Cancel()
-	l, err := New(opts...)
+	l, err := newLoader(opts)
 	if err != nil {
 		return err
 	}
@@ -42,25 +40,60 @@ func Exec(p Program, opts ...Option) error {
 	if l.target.reachable() != nil {
 		return errors.New("a program for another machine's memory cannot run here")
 	}
-	if l.system != nil {
-		l.system.Permanent = true
-	}
 	t := &load{Loader: l, LoadOptions: p.LoadOptions, entry: cmp.Or(p.Entry, "main")}
-	defer t.undo()
-	if err := t.link(p.Sources); err != nil {
-		if need := new(native.StaticTLSError); errors.As(err, &need) {
-			handover.Restart(need)
-		}
+	defer t.files.Close()
+	if err := t.openAll(p.Sources); err != nil {
 		return err
 	}
-	steps, err := t.programSteps(p.Entry)
+	args := append([]string{p.Sources[0].name}, p.Args...)
+	err = t.execProgram(args)
+	if errors.Is(err, program.ErrNotAProgram) || t.AllowPending && errors.Is(err, ErrUndefined) {
+		return t.execModules(p.Entry, args)
+	}
+	return t.explain(err)
+}
+
+func (t *load) execProgram(args []string) error {
+	if t.noSystem || t.finder != nil || t.Address != 0 {
+		return program.ErrNotAProgram
+	}
+	c := program.Config{
+		Args: args, Entry: t.entry, Roots: t.Roots, Libraries: t.libraries, LibraryPath: t.libraryPath,
+		Debugger: t.debugger, Perf: t.perf,
+	}
+	for _, f := range t.opened {
+		switch {
+		case f.format == objectFormat:
+			in := f.Input
+			in.Parsed = nil // a link changes it, and there may be a second
+			c.Objects = append(c.Objects, in)
+		case f.format == sharedFormat && f.isRegularFile():
+			c.Shared = append(c.Shared, f.name)
+		default:
+			return program.ErrNotAProgram
+		}
+	}
+	return program.Exec(c)
+}
+
+func (t *load) execModules(entry string, args []string) error {
+	handover := native.BeginHandover(args[0])
+	defer handover.Cancel()
+	if t.system != nil {
+		t.system.Permanent = true
+	}
+	if err := t.openLibraries(); err != nil {
+		return err
+	}
+	defer t.undo()
+	if err := t.link(); err != nil {
+		return err
+	}
+	steps, err := t.programSteps(entry)
 	if err != nil {
 		return err
 	}
-	if err := t.interpose(); err != nil {
-		return err
-	}
-	return handover.Run(steps, append([]string{name}, p.Args...), len(l.pending) > 0)
+	return handover.Run(steps, args, len(t.pending) > 0)
 }
 
 func (t *load) programSteps(entry string) (steps []native.Step, err error) {
@@ -85,20 +118,4 @@ func (t *load) programSteps(entry string) (steps []native.Step, err error) {
 		return nil, t.given[0].errorf("no function named %s; name the one to call with --entry", link.Display(name))
 	}
 	return steps, nil
-}
-
-func (t *load) interpose() error {
-	for _, m := range t.given {
-		if m.format != objectFormat || m.system == nil {
-			continue
-		}
-		allocators := map[string]uint64{}
-		for s := range m.exports {
-			if native.IsAllocator(s.Name) {
-				allocators[s.Name] = s.Addr
-			}
-		}
-		return m.system.Interpose(allocators)
-	}
-	return nil
 }

@@ -15,7 +15,7 @@ var layers = []string{
 	"kmod/internal/initramfs", "kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs",
 	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack",
 	"flat", "stubs", ".",
-	"internal/native", "internal/native/syslib",
+	"internal/native/program", "internal/native", "internal/native/syslib",
 	"internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
 	"internal/object", "internal/text", "internal/parallel",

@@ -21,6 +21,7 @@ type load struct {
 	entry  string
 	bundle *bundle
 	files  reader
+	opened []*file
 	began  int // by the loader's clock
 
 	// given are the modules of the files that the caller named, in that order, and
@@ -48,21 +49,15 @@ type file struct {
 	format     format
 }
 
-// link adds the sources' modules to the loader, and runs none of their code but
+// link adds the opened files' modules to the loader, and runs none of their code but
 // the resolvers of indirect functions. If it fails, the caller must undo.
-func (t *load) link(sources []Source) error {
-	if t.closed {
-		return ErrClosed
-	}
-	if len(sources) == 0 {
-		return errors.New("no files to load")
-	}
+func (t *load) link() error {
 	t.clock++
 	t.began = t.clock
 	t.bundle = new(bundle)
 	defer func() { *t.bundle = bundle{} }()
-	defer t.files.Close()
-	if err := object.Guard(func() error { return t.linkAll(sources) }); err != nil {
+	defer t.files.Close() // before any of their code runs
+	if err := object.Guard(t.linkAll); err != nil {
 		return t.explain(err)
 	}
 	if t.scope.log.Enabled(context.Background(), slog.LevelDebug) {
@@ -71,16 +66,12 @@ func (t *load) link(sources []Source) error {
 	return t.supplyPending()
 }
 
-func (t *load) linkAll(sources []Source) error {
-	files, err := t.openAll(sources)
-	if err != nil {
-		return err
-	}
+func (t *load) linkAll() error {
 	var (
 		objects []link.Input
 		joint   *Module // of all the objects and archives
 	)
-	for _, f := range files {
+	for _, f := range t.opened {
 		if f.format != objectFormat || joint == nil {
 			m := t.newModule(f)
 			t.given = append(t.given, m)
@@ -107,7 +98,20 @@ func (t *load) linkAll(sources []Source) error {
 }
 
 // openAll opens the sources, with the files that a linker script lists in its place.
-func (t *load) openAll(sources []Source) (files []*file, err error) {
+func (t *load) openAll(sources []Source) error {
+	if t.closed {
+		return ErrClosed
+	}
+	if len(sources) == 0 {
+		return errors.New("no files to load")
+	}
+	return object.Guard(func() (err error) {
+		t.opened, err = t.openEach(sources)
+		return err
+	})
+}
+
+func (t *load) openEach(sources []Source) (files []*file, err error) {
 	for _, s := range sources {
 		f, err := t.open(s)
 		if err != nil && f != nil && s.onDisk() && t.system != nil && syslib.ScriptInputs(f.Data) != nil {

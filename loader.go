@@ -37,7 +37,18 @@ type Loader struct {
 }
 
 // New returns a loader for this process, unless an option says otherwise.
-func New(opts ...Option) (l *Loader, err error) {
+func New(opts ...Option) (*Loader, error) {
+	l, err := newLoader(opts)
+	if err == nil {
+		err = l.openLibraries()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func newLoader(opts []Option) (l *Loader, err error) {
 	l = &Loader{
 		options: options{newTarget: newProcess},
 		modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{},
@@ -53,17 +64,21 @@ func New(opts ...Option) (l *Loader, err error) {
 	if !l.noSystem {
 		l.system = new(native.Libraries)
 	}
+	return l, nil
+}
+
+func (l *Loader) openLibraries() error {
 	for _, name := range l.libraries {
 		if l.noSystem {
-			return nil, fmt.Errorf("library %s was named, but system libraries are left out", link.Display(name))
+			return fmt.Errorf("library %s was named, but system libraries are left out", link.Display(name))
 		}
 		archives, err := l.system.Add(name, l.libraryPath)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		l.archives = append(l.archives, sourcesOf(archives, File)...)
 	}
-	return l, nil
+	return nil
 }
 
 // Define offers a symbol to pending references, and to the modules that are loaded
@@ -176,7 +191,11 @@ func (l *Loader) LoadWith(opts LoadOptions, sources ...Source) (first *Module, e
 			t.undo()
 		}
 	}()
-	if err := t.link(sources); err != nil {
+	defer t.files.Close()
+	if err := t.openAll(sources); err != nil {
+		return nil, err
+	}
+	if err := t.link(); err != nil {
 		return nil, err
 	}
 	if err := t.run(); err != nil {

@@ -63,6 +63,11 @@ func (s Source) in(dir, name string) Source {
 
 func (s Source) onDisk() bool { return !s.inMemory && s.fsys == nil }
 
+func (s Source) isRegularFile() bool {
+	info, err := os.Stat(s.name)
+	return s.onDisk() && err == nil && info.Mode().IsRegular()
+}
+
 func (s Source) exists() bool {
 	stat := os.Stat
 	if s.fsys != nil {
@@ -74,6 +79,12 @@ func (s Source) exists() bool {
 
 // reader keeps files open for the length of one load.
 type reader struct{ object.Files }
+
+// Close may be called again.
+func (r *reader) Close() {
+	r.Files.Close()
+	r.Files = object.Files{}
+}
 
 func (r *reader) read(s Source) (object.Mapping, error) {
 	switch {

@@ -265,6 +265,23 @@ func TestOutputAndExitAreThoseOfAProgram(t *testing.T) {
 	}
 }
 
+func TestACrashInTheCLibraryNamesItsCaller(t *testing.T) {
+	for entry, want := range map[string]string{"copies": "segmentation fault", "frees": "abort"} {
+		t.Run(entry, func(t *testing.T) {
+			got := inChild(t, func() []string {
+				return []string{testenv.Compile(t, "gcc -w -fno-builtin", "bad.c", `
+					#include <stdlib.h>
+					#include <string.h>
+					void copies(void) { memcpy((void *)16, "x", 1); }
+					void frees(void) { void *p = malloc(9); free(p); free(p); }`)}
+			}, func(files []string) { callInt(t, must.Get(newLoader(t).Load(files[0])), entry) })
+			if !strings.Contains(got.Stderr, "tenon: "+want+" in a call from "+entry+"+0x") {
+				t.Errorf("got %.500s", got.Stderr)
+			}
+		})
+	}
+}
+
 func TestUnderAPolicyAgainstMakingCode(t *testing.T) {
 	if _, err := unix.PrctlRetInt(unix.PR_GET_MDWE, 0, 0, 0, 0); err != nil {
 		t.Skip("PR_SET_MDWE needs Linux 6.3")

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"tenon/internal/testenv"
+	"tenon/internal/testenv/must"
 )
 
 func TestDebianArchivesBehaveAsWhenLinked(t *testing.T) {
@@ -45,6 +48,7 @@ func TestScriptProgramsOnARM64(t *testing.T) {
 		{"big-tls", "-DSIZE=1000 -DALIGN=16", "tls.c"},
 		{"big-tls", "-DSIZE=4000000 -DALIGN=4096 -fPIC", "tls.c"},
 		{"nested", "", "main.c"},
+		{"as-program", "-D_GNU_SOURCE", "self.c"},
 	} {
 		archive, err := txtar.ParseFile("testdata/script/cxx/" + program.script + ".txtar")
 		dir := t.TempDir()
@@ -61,10 +65,55 @@ func TestScriptProgramsOnARM64(t *testing.T) {
 			testenv.Run(t, driver[0], append(driver[1:], "-c", "-o", path+".o", path)...)
 		}
 		linked := filepath.Join(dir, "linked")
-		testenv.Run(t, machine.Compiler("g++"), append(objects, "-o", linked)...)
-		want, got := machine.Try(t, linked), machine.Try(t, tenon, append([]string{"run"}, objects...)...)
+		testenv.Run(t, machine.Compiler("g++"), append(objects, "-rdynamic", "-o", linked)...)
+		want, got := machine.Try(t, linked), runWithEmulatorKnown(t, tenon, objects)
 		if got != want || want.Stdout == "" {
 			t.Errorf("%+v: tenon run gave %+v\nlinked, it gives %+v", program, got, want)
 		}
+	}
+}
+
+func TestScriptProgramsOnI386(t *testing.T) {
+	t.Parallel()
+	machine := testenv.I386
+	tenon := machine.Build(t, "./cmd/tenon")
+	for _, program := range [][3]string{
+		{"cxx/as-program", "self.c", "-D_GNU_SOURCE"}, {"cxx/big-tls", "tls.c", "-DSIZE=100000 -DALIGN=64"},
+		{"cxx/big-tls", "tls.c", "-DSIZE=9 -DALIGN=4 -fPIC -mtls-dialect=gnu2"}, {"cxx/nested", "main.c", ""},
+	} {
+		archive := must.Get(txtar.ParseFile("testdata/script/" + program[0] + ".txtar"))
+		file := archive.Files[slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == program[1] })]
+		object := testenv.Compile(t, machine.Compiler("gcc "+program[2]), file.Name, string(file.Data))
+		testenv.Run(t, "gcc", "-m32", "-rdynamic", "-o", object+".linked", object)
+		want, got := machine.Try(t, object+".linked"), machine.Try(t, tenon, "run", object)
+		if got != want || want.Stdout == "" {
+			t.Errorf("%v: tenon run gave %+v\nlinked, it gives %+v", program, got, want)
+		}
+	}
+}
+
+// runWithEmulatorKnown runs an arm64 tenon in namespaces of its own, in which the kernel
+// starts qemu for arm64 executables, as it does once qemu-user-binfmt is installed.
+func runWithEmulatorKnown(t *testing.T, tenon string, objects []string) testenv.Outcome {
+	t.Helper()
+	const register = `mount -t binfmt_misc none /proc/sys/fs/binfmt_misc &&
+		printf '%s' ':arm64:M:18:\xb7\x00::'"$(command -v qemu-aarch64):" >/proc/sys/fs/binfmt_misc/register &&
+		QEMU_LD_PREFIX=/usr/aarch64-linux-gnu exec "$@"`
+	inside := []string{"--user", "--map-root-user", "--mount", "sh", "-c", register, "sh"}
+	if output, err := exec.Command("unshare", append(inside, "true")...).CombinedOutput(); err != nil {
+		t.Skipf("binfmt_misc in a user namespace needs Linux 6.7: %s", output)
+	}
+	return testenv.Try(t, "unshare", slices.Concat(inside, []string{tenon, "run"}, objects)...)
+}
+
+// Where the kernel cannot start the executable, the objects run inside the emulator's process.
+func TestRunUnderAnEmulatorThatTheKernelDoesNotKnow(t *testing.T) {
+	t.Parallel()
+	machine := testenv.ARM64
+	const source = "#include <stdio.h>\n__thread int n = 7;\nint main(void) { printf(\"%d\", n); }"
+	object := testenv.Compile(t, machine.Compiler("gcc"), "main.c", source)
+	got := machine.Try(t, machine.Build(t, "./cmd/tenon"), "run", object)
+	if want := (testenv.Outcome{Stdout: "7", Status: testenv.Success}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,7 +62,9 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 		if dash := slices.Index(files, "--"); dash >= 0 {
 			files, programArgs = files[:dash], files[dash+1:]
 		}
-		ts.Check(ts.Exec(args[0], slices.Concat([]string{"-o", "linked", "-Wl,--start-group"}, files, []string{"-Wl,--end-group", "-lm"})...))
+		before := []string{"-o", "linked", "-rdynamic", "-Wl,-rpath,$ORIGIN", "-Wl,--start-group"}
+		after := []string{"-Wl,--end-group", "-lm"}
+		ts.Check(ts.Exec(args[0], slices.Concat(before, files, after)...))
 		observe := func(program string, args ...string) testenv.Outcome {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 			defer cancel()
@@ -71,12 +75,19 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 			return outcome
 		}
 		want, got := observe("./linked", programArgs...), observe(binary, append([]string{"run"}, args[1:]...)...)
+		// A crash is named, which is the one difference that is meant.
+		if named := crashLine.FindString(got.Stderr); named != "" && strings.HasPrefix(want.Status, "signal") {
+			got.Stderr = strings.TrimSuffix(got.Stderr, named)
+			_, _ = ts.Stderr().Write([]byte(named))
+		}
 		if got != want {
 			ts.Fatalf("tenon run gave %+v\nlinked, it gives %+v", got, want)
 		}
 		_, _ = ts.Stdout().Write([]byte(got.Stdout + got.Status + "\n"))
 	},
 }
+
+var crashLine = regexp.MustCompile(`tenon: [a-z ]+ (at|in a call from) .*\n$`)
 
 type testKey struct{}
 

@@ -13,6 +13,8 @@ type Image struct {
 	Symbols *Table
 	// Init and Fini are the constructors and destructors, in the order to call them.
 	Init, Fini []uint64
+	// Preinit of Init come from a preinit array.
+	Preinit int
 	// IFuncs are to be resolved before any other code of the module runs.
 	IFuncs []IFunc
 	// Late has the references to each import whose address is not known yet.
@@ -232,7 +234,7 @@ func (w *writer) applySite(s *site) error {
 	}
 	switch s.operand {
 	case arch.Symbol:
-		if target.state == late {
+		if target.state == late && !target.has(viaStub) {
 			return w.deferSite(s)
 		}
 		if err := w.checkMovable(s, target); err != nil {

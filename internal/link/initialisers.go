@@ -29,6 +29,9 @@ func (w *writer) listInitialisers() {
 		default:
 			w.Init = append(w.Init, w.readList(&g)...)
 		}
+		if g.role == preinitArray {
+			w.Preinit = len(w.Init)
+		}
 	}
 	slices.Reverse(w.Fini)
 	w.Fini = append(w.Fini, fragments...)

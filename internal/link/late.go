@@ -12,6 +12,8 @@ type LateImport struct {
 	Name  string
 	Weak  bool
 	Sites []LateSite
+	// Pinned is the address of the stub that stands in for it, or 0. See Config.Pin.
+	Pinned uint64
 }
 
 // LateSite is a relocation that is still to be applied.
@@ -23,6 +25,8 @@ type LateSite struct {
 	// GOT is the address of the module's GOT, which some types measure from.
 	GOT  uint64
 	Type uint32
+	// IsCall is set for the slot of a stub.
+	IsCall bool
 }
 
 // Size is the number of bytes that Patch changes.
@@ -60,6 +64,32 @@ func (l *lateSet) add(id uint32, name string, weak bool, s LateSite) {
 func (w *writer) addLateSite(id uint32, s LateSite) {
 	target := &w.symbols.all[id]
 	w.late.add(id, target.name, !target.has(required), s)
+}
+
+// pin gives an import an address in the image, if the site could not wait for its own.
+func (p *Plan) pin(s *site, target *symbol) error {
+	canWait := s.Type == p.Arch.Word && p.groups[s.at.groupOf[s.at.index]].access != Execute
+	if p.config.Pin == nil || target.state != late || target.has(viaStub) || canWait {
+		return nil
+	}
+	pinned := p.config.Pin(target.name)
+	if pinned.IsCode {
+		target.flags |= viaStub
+		p.needStub(s.id)
+		return nil
+	}
+	offset, ok := p.copies[pinned.Original]
+	if !ok {
+		if offset, ok = p.groups[bssGroup].add(pinned.Size, pinned.Align); !ok {
+			return s.at.tooLarge("the copy of "+Display(target.name), pinned.Size, pinned.Align)
+		}
+		if p.copies == nil {
+			p.copies = map[any]uint64{}
+		}
+		p.copies[pinned.Original] = offset
+	}
+	target.state, target.section, target.value, target.size = common, bssGroup, offset, pinned.Size
+	return nil
 }
 
 // deferSite records a reference to a late import's address, which is 0 for now.

@@ -13,6 +13,9 @@ import (
 // constants, then variables, each on pages of their own.
 func (p *Plan) layOut() error {
 	p.sizeTables()
+	if p.config.Pin != nil { // the system's loader aligns the block as its first values are
+		p.groups[tdataGroup].align = max(p.groups[tdataGroup].align, p.groups[tbssGroup].align)
+	}
 	page := cmp.Or(p.config.PageSize, p.Arch.PageSize)
 	order := make([]uint32, 0, len(p.groups))
 	for id := range p.groups[1:] {

@@ -22,7 +22,8 @@ type Input struct {
 	Open func(path string) ([]byte, error)
 	// Parsed, if set, saves parsing an object again. The link takes it over.
 	Parsed *object.File
-	// OnDemand marks an archive that is never taken whole.
+	// OnDemand marks an archive that is never taken whole, or an object that does not
+	// keep the others from that.
 	OnDemand bool
 }
 
@@ -56,6 +57,20 @@ type Config struct {
 	// address is writable and listed in Image.Rebase, and any other absolute
 	// reference is an error.
 	Movable bool
+	// Pin is set for a dynamic executable, whose late imports the system's loader
+	// supplies. That fills only whole words outside the code, so an import that is reached
+	// in another way gets an address in the image. Pin is asked what to put there.
+	Pin func(name string) Pinned
+	// Name is the module's name in messages. The default is the first input's.
+	Name string
+}
+
+// Pinned is a function, for which a stub stands in, or a variable to make room for a copy of.
+type Pinned struct {
+	IsCode      bool
+	Size, Align uint64
+	// Original is equal for names that share one copy.
+	Original any
 }
 
 // Request asks the host for a symbol.
@@ -156,6 +171,7 @@ type Plan struct {
 	comdats    map[string]struct{}
 	duplicates []Duplicate
 	onUse      map[uint32]func()
+	copies     map[any]uint64 // offsets in bssGroup, by Pinned.Original
 
 	sectionNames map[string]bool // of the first namesSeen objects; see hasSection
 	namesSeen    int

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"slices"
@@ -29,7 +30,7 @@ func (p *Plan) resolve(inputs []Input) error {
 	if len(inputs) == 0 {
 		return errors.New("no input files")
 	}
-	p.name = inputs[0].Name
+	p.name = cmp.Or(p.config.Name, inputs[0].Name)
 	expected := 16
 	for position, in := range inputs {
 		if !object.IsArchive(in.Data) {
@@ -52,7 +53,8 @@ func (p *Plan) resolve(inputs []Input) error {
 			}
 		}
 	}
-	if len(p.archives) == len(inputs) && !p.config.OnlyRoots {
+	leads := func(in Input) bool { return !in.OnDemand && !object.IsArchive(in.Data) }
+	if !p.config.OnlyRoots && !slices.ContainsFunc(inputs, leads) {
 		if err := p.addWholeArchives(); err != nil {
 			return err
 		}

@@ -143,6 +143,9 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 			p.needBranchStub(&s)
 		}
 	case arch.Symbol:
+		if err := p.pin(&s, target); err != nil {
+			return err
+		}
 		p.noteReach(&s, target)
 	}
 	return nil

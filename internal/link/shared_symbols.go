@@ -15,7 +15,8 @@ func (s *Shared) definition(i int) (Symbol, bool) {
 	if entry.Section == object.SectionUndefined || entry.Bind() == elf.STB_LOCAL {
 		return Symbol{}, false
 	}
-	found := Symbol{Name: s.dynamic.Symbols.Name(entry), Addr: s.addressOf(uint32(i), &entry), Size: entry.Size, Kind: s.kindOf(&entry)}
+	found := Symbol{Name: s.dynamic.Symbols.Name(entry), Addr: s.addressOf(uint32(i), &entry)}
+	found.Size, found.Kind = entry.Size, s.KindOf(&entry)
 	if entry.Hidden() {
 		found.Scope = Hidden
 	}
@@ -73,7 +74,11 @@ func (s *Shared) addressOf(index uint32, entry *object.Symbol) uint64 {
 	return s.Bias() + entry.Value
 }
 
-func (s *Shared) kindOf(entry *object.Symbol) Kind {
+// Dynamic returns the tables of the file.
+func (s *Shared) Dynamic() *object.Dynamic { return s.dynamic }
+
+// KindOf says what one of its symbols names.
+func (s *Shared) KindOf(entry *object.Symbol) Kind {
 	switch kind := entry.Type(); {
 	case kind == elf.STT_FUNC || kind == object.TypeIFunc:
 		return Function

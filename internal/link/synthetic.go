@@ -95,9 +95,12 @@ func (w *writer) writeStub(id uint32, s *symbol, offset int64) {
 	}
 	w.putWord(slot, target)
 	if s.state == late {
-		w.addLateSite(id, LateSite{Addr: slot, Addend: offset, Type: w.Arch.Word, Initial: target})
+		w.addLateSite(id, LateSite{Addr: slot, Addend: offset, Type: w.Arch.Word, Initial: target, IsCall: true})
 	}
 	if s.has(viaStub) {
 		s.value = stub
+	}
+	if s.has(viaStub) && s.state == late && offset == 0 {
+		w.late.imports[w.late.indexOf[id]].Pinned = stub
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"tenon/internal/object"
 )
@@ -126,6 +127,12 @@ func (t *Table) Raw() RawTable {
 		return RawTable{}
 	}
 	return RawTable{Entries: &t.entries[0], Count: len(t.entries), Records: &t.records[0]}
+}
+
+// Flat returns the memory that Raw points to for linked objects, and the number of entries.
+func (t *Table) Flat() (entries, records []byte, count uint64) {
+	size := len(t.entries) * int(unsafe.Sizeof(TableEntry{}))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(t.entries))), size), t.records, uint64(len(t.entries))
 }
 
 // Detach makes the table independent of the input's bytes.

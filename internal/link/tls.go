@@ -23,13 +23,17 @@ type TLSRequest struct {
 	// Block is from an Import, or nil for the module's own block.
 	Block  any
 	Offset uint64
+	// Slot is the address of the two words that get the answer, in linked objects.
+	Slot uint64
 }
 
 // TLS is a module's own thread-local block, and all that it needs to know about
 // that block and others.
 type TLS struct {
 	// Init is the start of each thread's block, relocated. Zeros follow.
-	Init        []byte
+	Init []byte
+	// Addr is where linked objects have Init.
+	Addr        uint64
 	Size, Align uint64
 	Requests    []TLSRequest
 }
@@ -89,6 +93,9 @@ func (p *Plan) scanTLS(s *site, target *symbol) error {
 	case s.operand == arch.TLSOffset && target.state == imported:
 		return p.errorAt(s, "takes it for one of the module's own thread-local variables, but it is imported; "+
 			"load both files as one module, or compile without -ftls-model=local-dynamic")
+	case s.operand == arch.TLSStatic && target.state == imported && p.config.Pin != nil:
+		return p.errorAt(s, "takes it for one of the program's own thread-local variables, but it is a library's; "+
+			"compile without -ftls-model=local-exec")
 	case s.operand == arch.TLSOffset:
 		return nil
 	}
@@ -124,9 +131,10 @@ func (w *writer) bindTLS(bind BindTLS) error {
 	}
 	tdata, tbss := &w.groups[tdataGroup], &w.groups[tbssGroup]
 	tls := TLS{Init: w.bytesOf(tdata), Size: tbss.offset + tbss.size - tdata.offset, Align: max(tdata.align, tbss.align, 1)}
-	for _, key := range w.tls.entries {
+	tls.Addr = w.addrOf(tdataGroup) &^ (tls.Align - 1) // it is aligned already, unless it is empty
+	for i, key := range w.tls.entries {
 		offset := w.symbols.all[key.symbol].value + uint64(key.addend)
-		tls.Requests = append(tls.Requests, TLSRequest{key.kind, w.tls.blocks[key.symbol], offset})
+		tls.Requests = append(tls.Requests, TLSRequest{key.kind, w.tls.blocks[key.symbol], offset, w.tlsEntry(i)})
 	}
 	answers, err := bind(tls)
 	if err != nil {

@@ -51,7 +51,7 @@ func (p *Plan) noteReach(s *site, target *symbol) {
 	addr := target.value + uint64(s.Addend)
 	var window Window
 	switch {
-	case target.state == late:
+	case target.state == late && !target.has(viaStub):
 		if relative {
 			p.groups[guardGroup].size = 1
 		}

@@ -10,7 +10,7 @@ import (
 	"tenon/internal/text"
 )
 
-// crashRecord is struct module in support/crash.c.
+// crashRecord is struct module in support/watch.h.
 type crashRecord struct {
 	next, previous *crashRecord
 	start, size    uintptr

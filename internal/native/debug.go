@@ -85,13 +85,16 @@ var perfMap = sync.OnceValues(func() (*os.File, error) {
 })
 
 // ShowToPerf adds the module's functions to the file in which perf looks for them.
-func (r *Region) ShowToPerf() error {
+func (r *Region) ShowToPerf() error { return ShowToPerf(r.image.Symbols) }
+
+// ShowToPerf does that for any symbols.
+func ShowToPerf(symbols *link.Table) error {
 	file, err := perfMap()
 	if err != nil {
 		return err
 	}
 	var lines []byte
-	for s := range r.image.Symbols.All() {
+	for s := range symbols.All() {
 		if s.Kind == link.Function && s.Size > 0 {
 			lines = fmt.Appendf(lines, "%x %x %s\n", s.Addr, s.Size, link.Display(s.Name))
 		}

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,7 +22,6 @@ type Handover struct {
 	goName [16]byte
 	// goFiles are the descriptors that were opened since exec.
 	goFiles []uintptr
-	restart restartState
 }
 
 // program is struct program in support/start.c.
@@ -46,7 +46,7 @@ type step struct {
 // any that the program's libraries start, which tells them from Go's.
 func BeginHandover(path string) *Handover {
 	runtime.LockOSThread()
-	h := &Handover{restart: resumeRestart()}
+	h := new(Handover)
 	for fd := uintptr(3); fd < 32; fd++ {
 		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC != 0 {
 			h.goFiles = append(h.goFiles, fd)
@@ -77,10 +77,13 @@ func (h *Handover) Run(steps []Step, args []string, keepGo bool) error {
 	ccall.Abort = abort
 	p := &program{argc: uintptr(len(args)), argv: CStrings(args), envp: CStrings(os.Environ()), close: &append(h.goFiles, 0)[0]}
 	if host.Dlsym() == 0 {
-		os.Exit(runWithoutLibc(steps, p))
+		os.Exit(runUnderGo(steps, p))
 	}
 	const entry = "tenon_start_program"
 	start, err := loadSupport(entry)
+	if errors.Is(err, host.ErrPolicy) {
+		ccall.Call(libc("exit"), uintptr(runUnderGo(steps, p)))
+	}
 	if err != nil {
 		return err
 	}
@@ -130,7 +133,8 @@ func flatten(steps []Step) (flat []step) {
 	return flat
 }
 
-func runWithoutLibc(steps []Step, p *program) (status int) {
+// runUnderGo serves where there can be no start code.
+func runUnderGo(steps []Step, p *program) (status int) {
 	flat := flatten(steps)
 	for ; flat[0].function != 0; flat = flat[1:] {
 		result := ccall.Call(flat[0].function, p.argc, uintptr(unsafe.Pointer(p.argv)), uintptr(unsafe.Pointer(p.envp)))

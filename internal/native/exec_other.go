@@ -15,6 +15,3 @@ func (*Handover) Cancel() {}
 
 // Run returns why it cannot start the program.
 func (*Handover) Run([]Step, []string, bool) error { return host.Available() }
-
-// Restart does nothing.
-func (*Handover) Restart(*StaticTLSError) {}

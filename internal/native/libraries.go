@@ -101,12 +101,15 @@ func (s *Libraries) open(path string) (library, error) {
 }
 
 // Lookup finds a symbol in the system's libraries.
-func (s *Libraries) Lookup(r link.Request) (link.Import, error) {
+func (s *Libraries) Lookup(r link.Request) (link.Import, error) { return WithHelpers(r, s.find) }
+
+// WithHelpers puts around a search of libraries the objects that a compiler driver adds.
+func WithHelpers(r link.Request, find func(link.Request) (link.Import, error)) (link.Import, error) {
 	if found, ok := supplyBuiltin(r.Name); ok && !r.Linked {
 		return found, nil
 	}
 	if !r.Hidden {
-		if found, err := s.find(r); found.Origin != link.Missing || err != nil {
+		if found, err := find(r); found.Origin != link.Missing || err != nil {
 			return found, err
 		}
 	}

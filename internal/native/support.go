@@ -56,6 +56,13 @@ var builtin = sync.OnceValue(func() *supplies {
 
 func supplyBuiltin(name string) (link.Import, bool) { return builtin().find(name) }
 
+// StartCode returns the built-in object that defines a symbol, for a program's link.
+func StartCode(symbol string) link.Input {
+	member, _ := supplyBuiltin(symbol)
+	member.Supply.OnDemand = true
+	return *member.Supply
+}
+
 // compilerArchives has the rarer helpers, if a C compiler is installed.
 var compilerArchives = sync.OnceValue(func() (archives []*supplies) {
 	machine := strings.TrimSuffix(host.Arch.Triplet, "linux-gnu") + "*"

@@ -23,11 +23,24 @@ const (
 // function, and has functions, all within size bytes from base. An unwinder checks none
 // of that, and reads every module's table in search of any one's function.
 func (t Frames) Describes(base, size uint64) bool {
-	found, parsed, encoding := false, ^uint64(0), byte(0)
+	found := false
+	sound := t.each(func(start, length, _ uint64) bool {
+		if start -= base; !t.Is64 {
+			start = uint64(uint32(start))
+		}
+		found = found || length > 0
+		return start <= size && length <= size-start
+	})
+	return sound && found
+}
+
+// each visits every function with the offset of its record, and reports whether it got to the end.
+func (t Frames) each(visit func(start, length, record uint64) bool) bool {
+	parsed, encoding := ^uint64(0), byte(0)
 	for at := uint64(0); ; {
 		record, ok := t.recordAt(at)
 		if !ok || len(record) == 0 {
-			return ok && found
+			return ok
 		}
 		if back := uint64(t.Uint32(record)); back != 0 { // the distance to its CIE
 			if cie := at + 4 - back; cie != parsed {
@@ -43,13 +56,9 @@ func (t Frames) Describes(base, size uint64) bool {
 				if encoding&encodingRelative != 0 {
 					start += t.Addr + at + 8
 				}
-				if start -= base; !t.Is64 {
-					start = uint64(uint32(start))
-				}
-				if start > size || length > size-start {
+				if !visit(start, length, at) {
 					return false
 				}
-				found = found || length > 0
 			}
 		}
 		at += 4 + uint64(len(record))

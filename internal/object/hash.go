@@ -28,11 +28,16 @@ func (d *Dynamic) word(array []byte, i uint64) uint64 {
 	return 0
 }
 
-func (d *Dynamic) walkGNUHash(table []byte, name string, visit func(uint64) bool) {
+func gnuHash(name string) uint32 {
 	hash := uint32(5381)
 	for i := range len(name) {
 		hash = hash*33 + uint32(name[i])
 	}
+	return hash
+}
+
+func (d *Dynamic) walkGNUHash(table []byte, name string, visit func(uint64) bool) {
+	hash := gnuHash(name)
 	count, first := max(d.word(table, 0), 1), d.word(table, 1)
 	buckets := 4 + d.word(table, 2)*uint64(d.file.WordSize()/4)
 	for i := d.word(table, buckets+uint64(hash)%count); i >= max(first, 1) && visit(i); i++ {
@@ -42,13 +47,16 @@ func (d *Dynamic) walkGNUHash(table []byte, name string, visit func(uint64) bool
 	}
 }
 
-func (d *Dynamic) walkHash(table []byte, name string, visit func(uint64) bool) {
-	hash := uint32(0)
+func elfHash(name string) (hash uint32) {
 	for i := range len(name) {
 		hash = hash<<4 + uint32(name[i])
 		hash = (hash ^ hash>>24&0xf0) & 0x0fffffff
 	}
-	count := max(d.word(table, 0), 1)
+	return hash
+}
+
+func (d *Dynamic) walkHash(table []byte, name string, visit func(uint64) bool) {
+	hash, count := elfHash(name), max(d.word(table, 0), 1)
 	i := d.word(table, 2+uint64(hash)%count)
 	for steps := d.Symbols.Len(); steps > 0 && i != 0 && visit(i); steps-- { // a damaged chain may loop
 		i = d.word(table, 2+count+i)

@@ -1,38 +1,15 @@
 /* Names the module and function in which a process crashes, ahead of Go's own handler. */
 #define _GNU_SOURCE
-#include <link.h>
-#include <signal.h>
-#include <stdint.h>
-#include <unistd.h>
-
 #include "machine.h"
+#include "unwind.h"
+#include "watch.h"
 
-/* link.TableEntry. Its record is a byte of kind and scope, then the name. */
-struct entry {
-	uint64_t address;
-	uint32_t size, end;
-};
+#include <sys/syscall.h>
 
-struct module {
-	const struct module *next, *previous;
-	uintptr_t start, size;
-	const char *name;
-	const struct entry *entries;
-	intptr_t count;
-	const char *records;
-	const ElfW(Sym) *symbols; /* instead, for a shared object */
-	const char *names;
-	uintptr_t bias;
-};
+/* A program may have a sigaction of its own. */
+int __sigaction(int, const struct sigaction *, struct sigaction *);
 
-struct watch {
-	struct module list;
-	uintptr_t fatal;
-	char *(*demangle)(const char *, char *, size_t *, int *);
-	void (*previous[SIGSEGV + 1])(int, siginfo_t *, void *);
-};
-
-/* Go's memory. Without variables of its own, this code needs only one page. */
+/* Go's memory, or a program's. Without variables of its own, this code needs no writable page. */
 extern struct watch tenon_watch __attribute__((visibility("default")));
 static struct watch *const watch = &tenon_watch;
 
@@ -118,23 +95,41 @@ static void put_place(struct line *line, const struct module *m, uintptr_t pc, i
 	put(line, m->name, -1);
 }
 
+/* Returns where loaded code made the call that has led to the context, or 0. */
+static uintptr_t nearest_caller(const ucontext_t *context)
+{
+	struct frame f = {.pc = PC(context)};
+	for (int i = 0; i < DWARF_REGISTERS; i++)
+		f.registers[i] = DWARF_REGISTER(context, i);
+	for (int depth = 0; depth < 256 && step_out(&f, f.pc - (depth > 0)); depth++) {
+		if (module_at(f.pc - 1))
+			return f.pc - 1;
+	}
+	return 0;
+}
+
 static void report(int signal, const siginfo_t *info, ucontext_t *context)
 {
+	int sent = info->si_code <= 0;
+	if (sent && (signal != SIGABRT || info->si_pid != system_call(SYS_getpid, 0, 0)))
+		return;
 	uintptr_t pc = PC(context);
 	const struct module *m = module_at(pc);
-	/* A jump to nowhere, or a leaf such as strlen, leaves the caller in plain sight.
-	 * While Go lives, the signal may be one that it recovers from. */
-	int overflowed = (uintptr_t)info->si_addr - SP(context) + 65536 < 2 * 65536;
-	int in_callee = !m && (watch->fatal || pc == 0) && !overflowed;
-	if (in_callee)
-		m = module_at(pc = RETURN_ADDRESS(context));
-	if (!m || info->si_code <= 0)
+	int in_callee = !m;
+	/* A jump to nowhere leaves the caller in plain sight. While Go lives, any but one to 0
+	 * may be a fault that it recovers from. */
+	if (!m && !sent && (uintptr_t)info->si_addr == pc && (watch->fatal || pc == 0))
+		m = module_at(pc = RETURN_ADDRESS(context) - 1);
+	if (!m)
+		m = module_at(pc = nearest_caller(context));
+	if (!m)
 		return;
 	struct line line;
 	line.length = 0;
 	put(&line, "tenon: ", -1);
 	put(&line, signal == SIGSEGV ? "segmentation fault" : signal == SIGBUS ? "bus error" :
-		   signal == SIGFPE ? "arithmetic fault" : signal == SIGILL ? "illegal instruction" : "trap", -1);
+		   signal == SIGFPE ? "arithmetic fault" : signal == SIGILL ? "illegal instruction" :
+		   signal == SIGABRT ? "abort" : "trap", -1);
 	put(&line, in_callee ? " in a call from " : " at ", -1);
 	put_place(&line, m, pc, !in_callee);
 	if (signal == SIGSEGV || signal == SIGBUS) {
@@ -142,7 +137,7 @@ static void report(int signal, const siginfo_t *info, ucontext_t *context)
 		put_hex(&line, (uintptr_t)info->si_addr);
 	}
 	line.text[line.length++] = '\n';
-	(void)!write(STDERR_FILENO, line.text, line.length);
+	system_call3(SYS_write, 2, (long)line.text, line.length);
 }
 
 /* GCC calls a nested function through a few instructions that it writes on the stack.
@@ -194,19 +189,20 @@ static void handle(int signal, siginfo_t *info, void *context)
 		return;
 	}
 	static const struct sigaction die = {.sa_handler = SIG_DFL};
-	sigaction(signal, &die, 0);
-	raise(signal); /* arrives as this returns, so a core dump shows the fault */
+	__sigaction(signal, &die, 0);
+	/* It arrives as this returns, so a core dump shows the fault. */
+	system_call(SYS_tkill, system_call(SYS_gettid, 0, 0), signal);
 }
 
 void tenon_watch_crashes(void)
 {
-	static const unsigned char faults[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV};
+	static const unsigned char faults[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
 	struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART}, old;
-	sigfillset(&action.sa_mask);
+	action.sa_mask.__val[0] = -1; /* those that have names */
 	for (size_t i = 0; i < sizeof faults; i++) {
 		/* In this order, since another thread may fault in between. */
-		if (sigaction(faults[i], 0, &old) == 0 && old.sa_flags & SA_SIGINFO)
+		if (__sigaction(faults[i], 0, &old) == 0 && old.sa_flags & SA_SIGINFO)
 			watch->previous[faults[i]] = old.sa_sigaction;
-		sigaction(faults[i], &action, 0);
+		__sigaction(faults[i], &action, 0);
 	}
 }
