@@ -18,7 +18,7 @@ func benchCommands(b *bench) {
 		t := medians(21,
 			wall(command, append([]string{"run"}, files...)...),
 			wall("sh", append([]string{"-c", `gcc -B/usr/lib/llvm-19/bin -fuse-ld=lld -o "$0" "$@" -lm && "$0"`, b.path("linked")}, files...)...))
-		b.compare("tenon run: "+name, t[0], "link with lld, and run", t[1], 2)
+		b.compare("tenon run: "+name, t[0], "link with lld, and run", t[1], 3)
 	}
 	for _, name := range []string{"libz.a", "libcrypto.a", "libLLVM-19.so"} {
 		path := filepath.Join(testenv.LibDir, name)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -21,7 +22,9 @@ func init() {
 func benchModules(b *bench) {
 	firstLoad, dlopen := b.goProgram("./bench/firstload"), b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
 	for _, library := range [][2]string{{"libz.so.1", "inflate"}, {"libsqlite3.so.0", "sqlite3_open"}, {"libpcre2-8.so.0", "pcre2_compile_8"}, {"libzstd.so.1", "ZSTD_compress"}} {
-		args := []string{library[1], filepath.Join(testenv.LibDir, library[0])}
+		// Tenon would leave a file in the system's folders to dlopen.
+		copied := b.write(library[0], must.Get(os.ReadFile(filepath.Join(testenv.LibDir, library[0]))))
+		args := []string{library[1], copied}
 		t := medians(loadRounds, selfTimed(firstLoad, args...), selfTimed(dlopen, args...))
 		b.compare("first load: "+library[0], t[0], "dlopen in a C program", t[1], 0)
 		t = medians(loadRounds, loadShared(args[1], args[0]), dlopenShared(args[1], args[0]))
