@@ -28,16 +28,21 @@ func staysFlat(t *testing.T, cycles int, cycle func()) {
 	for range cycles / 10 {
 		cycle()
 	}
-	mappings, resident := footprint(t)
-	for range cycles {
-		cycle()
+	// The slack is for threads that the runtime may start. A leak of one page a cycle is many
+	// times that, and unlike a burst of threads it comes again in the second round.
+	var mappings, resident, mappingsAfter, residentAfter int
+	for range 2 {
+		mappings, resident = footprint(t)
+		for range cycles {
+			cycle()
+		}
+		mappingsAfter, residentAfter = footprint(t)
+		if mappingsAfter <= mappings+20 && residentAfter <= resident+2048 {
+			return
+		}
 	}
-	mappingsAfter, residentAfter := footprint(t)
-	// The slack is for threads that the runtime may start. A leak of one page a
-	// cycle is many times that.
-	if mappingsAfter > mappings+20 || residentAfter > resident+2048 {
-		t.Errorf("mappings went from %d to %d, and resident KiB from %d to %d", mappings, mappingsAfter, resident, residentAfter)
-	}
+	t.Errorf("mappings went from %d to %d, and resident KiB from %d to %d",
+		mappings, mappingsAfter, resident, residentAfter)
 }
 
 func TestLoadAndUnloadLeaveMemoryFlat(t *testing.T) {
@@ -85,6 +90,6 @@ func TestLuaLoadsAfterTheHeapHasGrown(t *testing.T) {
 }
 
 func TestSharedObjectsLeaveMemoryFlat(t *testing.T) {
-	l, library := newLoader(t), testenv.Library(t, "libz.so.1")
+	l, library := newLoader(t), ownCopy(t, "libz.so.1")
 	staysFlat(t, 2000, func() { must.Do(must.Get(l.Load(library)).Unload()) })
 }

@@ -71,3 +71,9 @@ func cText(p *byte) (s string) {
 	}
 	return s
 }
+
+// ownCopy copies a system library, so that tenon loads it and does not leave it to dlopen.
+func ownCopy(t *testing.T, name string) string {
+	t.Helper()
+	return testenv.Write(t, name, testenv.Read(t, testenv.Library(t, name)))
+}

@@ -17,7 +17,7 @@ func TestDebianSharedObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLoader(t)
-			z := must.Get(l.LoadSources(source(testenv.Library(t, "libz.so.1"))))
+			z := must.Get(l.LoadSources(source(ownCopy(t, "libz.so.1"))))
 			plain, packed, again := []byte(strings.Repeat("tenon ", 999)), make([]byte, 999), make([]byte, 9999)
 			packedSize, size := uint(len(packed)), uint(len(again))
 			type codec = func([]byte, *uint, []byte, uint) int32
@@ -25,7 +25,7 @@ func TestDebianSharedObjects(t *testing.T) {
 			equal(t, bind[codec](t, z, "uncompress")(again, &size, packed, packedSize), 0)
 			equal(t, string(again[:size]), string(plain))
 
-			sqlite := must.Get(l.LoadSources(source(testenv.Library(t, "libsqlite3.so.0"))))
+			sqlite := must.Get(l.LoadSources(source(ownCopy(t, "libsqlite3.so.0"))))
 			var db uintptr
 			var got string
 			row := must.Get(l.Callback(func(_ uintptr, _ int32, values **byte) int32 { got = cText(*values); return 0 }))

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"tenon"
+	"tenon/internal/native/syslib"
 	"tenon/internal/testenv"
 	"tenon/internal/testenv/must"
 )
@@ -42,6 +43,19 @@ func succeeds(env []string, program string, args ...string) (string, bool) {
 	cmd.Env = append(os.Environ(), env...)
 	output, err := cmd.CombinedOutput()
 	return string(output), err == nil
+}
+
+func loadAlone(t *testing.T, path string) {
+	env := []string{sweepVariable + "=" + path}
+	output, ok := succeeds(env, os.Args[0])
+	// No running process has room for jemalloc's thread-locals, so the error's advice has to work.
+	if advice := regexp.MustCompile(`GLIBC_TUNABLES=\S+`).FindString(output); advice != "" {
+		t.Log("needs", advice)
+		output, ok = succeeds(append(env, advice), os.Args[0])
+	}
+	if !ok || !strings.Contains(output, "loaded") {
+		t.Fatalf("%s: %.600s", path, output)
+	}
 }
 
 func TestSystemLibrariesLoad(t *testing.T) {
@@ -72,15 +86,13 @@ func TestSystemLibrariesLoad(t *testing.T) {
 				return
 			}
 			accepted.Add(1)
-			env := []string{sweepVariable + "=" + path}
-			output, ok := succeeds(env, os.Args[0])
-			// No running process has room for jemalloc's thread-locals, so the error's advice has to work.
-			if advice := regexp.MustCompile(`GLIBC_TUNABLES=\S+`).FindString(output); advice != "" {
-				t.Log("needs", advice)
-				output, ok = succeeds(append(env, advice), os.Args[0])
-			}
-			if !ok || !strings.Contains(output, "loaded") {
-				t.Fatalf("%.600s", output)
+			loadAlone(t, path)
+			// The system's own file is left to dlopen, so a copy tries tenon's loader.
+			if name := filepath.Base(path); !strings.HasSuffix(name, ".a") && !syslib.IsRuntime(name) {
+				copied := ownCopy(t, name)
+				if _, ok := succeeds(nil, opener, copied); ok {
+					loadAlone(t, copied)
+				}
 			}
 			loaded.Add(1)
 		})
