@@ -65,8 +65,15 @@ func (s kmodSuite) causes() {
 	}
 	why := s.anyVerdict("diff", "--why", "--root", root, newest[1], newest[0])
 	pahole := wall("sh", "-ec", `pahole -F btf "$0"; pahole -F btf "$1"`, files[0], files[1])
-	times := medians(5, wall("sh", why...), pahole)
-	s.compare("kmod diff --why", times[0], "pahole", times[1], 2)
+	forget := func() { must.Do(os.RemoveAll(s.cache + "/tenon/layouts")) }
+	first := func() time.Duration {
+		forget()
+		return wall("sh", why...)()
+	}
+	times := medians(5, first, wall("sh", why...), pahole)
+	s.compare("kmod diff --why", times[0], "pahole", times[2], 2)
+	s.compare("kmod diff --why, again", times[1], "pahole", times[2], 2)
+	forget()
 	peak, out := s.peakMemory("sh", why...)
 	if !strings.Contains(out, " reason") {
 		log.Panic("kmod diff --why gave no reason")

@@ -60,7 +60,7 @@ func Explain(older, newer *Kernel, changes []Change) ([]Cause, error) {
 	if symbols == nil {
 		return []Cause{}, nil
 	}
-	found, err := explain([2]*kernel.Kernel{kernel.Of(older), kernel.Of(newer)}, symbols)
+	found, err := explainCached([2]*kernel.Kernel{kernel.Of(older), kernel.Of(newer)}, symbols)
 	if err != nil {
 		return nil, err
 	}
