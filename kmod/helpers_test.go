@@ -2,7 +2,6 @@ package kmod_test
 
 import (
 	"bytes"
-	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,22 +11,14 @@ import (
 	"tenon/internal/object"
 	"tenon/internal/testenv"
 	"tenon/internal/testenv/must"
+	"tenon/internal/testkernel"
 	"tenon/kmod"
 )
 
-// TestMain keeps what images yield out of the user's cache, so that every run
-// derives it anew. The downloaded kernels stay shared.
 func TestMain(m *testing.M) {
-	shared, err := os.UserCacheDir()
-	scratch, err2 := os.MkdirTemp("", "tenon-kmod")
-	if err != nil || err2 != nil {
-		log.Fatal(err, err2)
-	}
+	scratch := must.Get(os.MkdirTemp("", "tenon-kmod"))
 	defer os.RemoveAll(scratch)
-	downloads := filepath.Join(shared, "tenon-test")
-	if os.MkdirAll(downloads, 0o755) == nil && os.Symlink(downloads, filepath.Join(scratch, "tenon-test")) == nil {
-		_ = os.Setenv("XDG_CACHE_HOME", scratch)
-	}
+	must.Do(testkernel.UseCache(scratch))
 	m.Run()
 }
 

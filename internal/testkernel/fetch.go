@@ -16,6 +16,24 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
 
+// downloads is the folder in the user's cache.
+const downloads = "tenon-test"
+
+// UseCache makes an empty folder this process's cache, so that tenon derives everything anew.
+// The downloaded kernels stay shared, and so do Go's builds.
+func UseCache(scratch string) error {
+	shared, err := os.UserCacheDir()
+	if err != nil {
+		return err
+	}
+	builds, err := output("", "go", "env", "GOCACHE")
+	return errors.Join(err,
+		os.MkdirAll(filepath.Join(shared, downloads), 0o755),
+		os.Symlink(filepath.Join(shared, downloads), filepath.Join(scratch, downloads)),
+		os.Setenv("GOCACHE", strings.TrimSpace(builds)),
+		os.Setenv("XDG_CACHE_HOME", scratch))
+}
+
 // cached returns a folder in the user's cache that fill has filled, once for all
 // processes. The folder is shared: nobody may change it afterwards.
 func cached(name string, fill func(dir string) error) (string, error) {
@@ -23,7 +41,7 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(base, "tenon-test", "v1", name)
+	dir := filepath.Join(base, downloads, "v1", name)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", err
 	}

@@ -24,16 +24,10 @@ const builtFor, next = 59, 60
 
 var scratch string
 
-// TestMain keeps what tenon derives out of the user's cache. The downloaded kernels stay shared.
 func TestMain(m *testing.M) {
 	scratch = must.Get(os.MkdirTemp("", "tenon-layouts"))
 	defer os.RemoveAll(scratch)
-	downloads := filepath.Join(must.Get(os.UserCacheDir()), "tenon-test")
-	must.Do(os.MkdirAll(downloads, 0o755))
-	must.Do(os.Symlink(downloads, filepath.Join(scratch, "tenon-test")))
-	builds := must.Get(exec.Command("go", "env", "GOCACHE").Output())
-	must.Do(os.Setenv("GOCACHE", strings.TrimSpace(string(builds))))
-	must.Do(os.Setenv("XDG_CACHE_HOME", scratch))
+	must.Do(testkernel.UseCache(scratch))
 	m.Run()
 }
 

@@ -12,13 +12,13 @@ import (
 // A Difference is a change to the text of one definition, which is what a CRC is made of.
 type Difference struct {
 	// Type is a type's name, or that of a function or a variable.
-	Type string `json:"type,omitempty"`
+	Type string
 	// Summary says what happened in a line.
-	Summary string `json:"summary"`
+	Summary string
 	// Diff has declarations that begin with "-" or "+".
-	Diff []string `json:"diff,omitempty"`
+	Diff []string
 	// Moves are the members that have moved or changed in size or value.
-	Moves []Move `json:"members,omitempty"`
+	Moves []Move
 }
 
 func redeclared(name, verb string, before, after btf.Type) *Difference {
