@@ -23,6 +23,8 @@ type Options struct {
 	// Quick leaves out the checks that read the whole file: signature, relocations,
 	// BTF and layout. It gives no causes either.
 	Quick bool
+	// Strict makes the answer "cannot tell" if any check is left unchecked.
+	Strict bool
 	// Certificates are trusted beside the kernel's own.
 	Certificates []*x509.Certificate
 	// EnforceSignatures is as module.sig_enforce=1.
@@ -172,9 +174,22 @@ func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int
 	if t.loadErr != nil {
 		return t.loadErr
 	}
-	if err := newSet(t, modules, verdicts).judgeAll(); err != nil || t.Quick {
+	if err := newSet(t, modules, verdicts).judgeAll(); err != nil {
 		return err
 	}
+	if !t.Quick {
+		t.judgeTypes(modules, verdicts, open)
+	}
+	for i := range verdicts {
+		if t.Strict && modules[i] != nil {
+			verdicts[i].doubtUnchecked()
+			verdicts[i].conclude()
+		}
+	}
+	return nil
+}
+
+func (t *target) judgeTypes(modules []*ko.Module, verdicts []Verdict, open func(i int) (*ko.Module, error)) {
 	cached := len(modules) <= mostCached
 	parallel.For(len(modules), func(i int) {
 		if modules[i] != nil {
@@ -182,7 +197,6 @@ func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int
 		}
 	})
 	t.explainAll(modules, verdicts)
-	return nil
 }
 
 // load reads what every verdict needs to know of the kernel.

@@ -90,7 +90,7 @@ func TestRulesFollowReleaseAndConfig(t *testing.T) {
 		{"6.16.0", symvers, "", layout + "IMPORT(theirs, 4);", "namespace", "struct-module-size"},
 		{"6.16.0", symvers, "", layout + `INFO("import_ns=module:a,b-*");`, "private-namespace", "struct-module-size"},
 		{"6.1.0-1", symvers, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS", layout + "IMPORT(theirs, 4);", "", ""},
-		{"6.1.0-1", symvers, "", layout + "REFER(plain);", "", "missing-crc"},
+		{"6.1.0-1", symvers, "", layout + "REFER(plain);", "missing-crc?", ""},
 		{"3.10.0", symvers, "", layout + "REFER(plain);", "missing-crc", ""},
 		{"6.1.0-1", symvers, "", "REFER(plain);", "no-versions", ""},
 		{"6.1.0-1", symvers, "CONFIG_MODULE_FORCE_LOAD", "REFER(plain);", "", ""},

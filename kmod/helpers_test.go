@@ -36,7 +36,11 @@ func compile(t testing.TB, compiler, source string) []byte {
 func kinds(problems []kmod.Problem) string {
 	var words []string
 	for _, p := range problems {
-		words = append(words, string(p.Kind))
+		word := string(p.Kind)
+		if p.Doubt {
+			word += "?"
+		}
+		words = append(words, word)
 	}
 	return strings.Join(words, " ")
 }

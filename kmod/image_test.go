@@ -85,14 +85,21 @@ func TestPartialKnowledgeIsListed(t *testing.T) {
 	for name, want := range map[string]string{
 		k.Modules():                         "",
 		filepath.Dir(must.Get(k.Symvers())): "signature struct-module-size",
-		must.Get(testkernel.Deb("linux-headers-" + k.Release)):  "signature struct-module-size",
-		testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())): "module-exports",
+		must.Get(testkernel.Deb("linux-headers-" + k.Release)): "signature struct-module-size",
 		symvers: "signature btf machine struct-module-size vermagic layout",
 	} {
 		v := must.Get(openKernel("/", name).Check([]*kmod.Module{module}, kmod.Options{}))[0]
 		if got := strings.Join(v.Unchecked, " "); !v.Loads || got != want {
 			t.Errorf("%s: unchecked %q, want %q: %+v", name, got, want, v)
 		}
+		strict := verdictOf(openKernel("/", name), module, kmod.Options{Strict: true})
+		if strict.CannotTell() != (want != "") {
+			t.Errorf("%s, strictly: %+v", name, strict)
+		}
+	}
+	v := verdictOf(openKernel("/", testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image()))), module, kmod.Options{})
+	if !v.CannotTell() || v.Fits() || v.Problems[0].Kind != kmod.KindUncheckedSymbol {
+		t.Errorf("an image alone vouches for imports from its modules: %+v", v)
 	}
 }
 

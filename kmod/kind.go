@@ -39,13 +39,18 @@ const (
 	KindUnsupportedSymbol     Kind = "unsupported-symbol"
 )
 
+// The kinds that are only ever doubts.
+const (
+	KindUncheckedSymbol Kind = "unchecked-symbol"
+	KindUnchecked       Kind = "unchecked"
+)
+
 // The kinds that are only ever warnings.
 const (
-	KindProprietary     Kind = "proprietary"
-	KindOutOfTree       Kind = "out-of-tree"
-	KindStaging         Kind = "staging"
-	KindTest            Kind = "test"
-	KindNoRetpoline     Kind = "no-retpoline"
-	KindWeakNull        Kind = "weak-null"
-	KindUncheckedSymbol Kind = "unchecked-symbol"
+	KindProprietary Kind = "proprietary"
+	KindOutOfTree   Kind = "out-of-tree"
+	KindStaging     Kind = "staging"
+	KindTest        Kind = "test"
+	KindNoRetpoline Kind = "no-retpoline"
+	KindWeakNull    Kind = "weak-null"
 )

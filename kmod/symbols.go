@@ -44,10 +44,15 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 		}
 	}
 	if o.Export == nil && s.mayBeInUnseenModule(m) {
-		v.skip("module-exports")
-		v.warn(Problem{Kind: KindUncheckedSymbol, Symbol: wanted.Name,
-			Message: "is not in the image, and the kernel's modules are not at hand"})
+		v.doubt(stageSymbols, Problem{Kind: KindUncheckedSymbol, Symbol: wanted.Name,
+			Message: "is not in the image, and the kernel's modules are not at hand",
+			Advice:  "Name the kernel's package, its headers or its Module.symvers."})
 		return
+	}
+	if o.from != nil && o.from.judged && o.from.verdict.CannotTell() {
+		v.doubt(stageSymbols, Problem{Kind: KindDependency, Symbol: wanted.Name,
+			Message: text.Printablef("comes from %s, which may not load", o.from.Path),
+			Advice:  text.Printablef("Check %s first.", o.from.Path)})
 	}
 	if p := s.whyHidden(m, o, former); p != nil {
 		p.Symbol = wanted.Name
@@ -102,7 +107,7 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	case o.from != nil && !o.from.judged:
 		return &Problem{Kind: KindDependency, Advice: "Break the cycle.",
 			Message: text.Printablef("comes from %s, which in turn needs this module", o.from.Path)}
-	case o.from != nil && !o.from.verdict.Loads:
+	case o.from != nil && o.from.verdict.Errno != "":
 		return &Problem{Kind: KindDependency, Advice: text.Printablef("Mend %s first.", o.from.Path),
 			Message: text.Printablef("comes from %s, which will not load", o.from.Path)}
 	case o.GPLOnly && m.proprietary && isProprietary(m.Module):

@@ -27,10 +27,10 @@ type Verdict struct {
 	Module string `json:"module"`
 	Kernel string `json:"kernel"`
 	// Loads is set if the kernel would get as far as the module's own init function,
-	// for all that could be checked.
+	// for all that could be checked. It is not set if tenon cannot tell.
 	Loads bool `json:"loads"`
-	// Errno is what the kernel would return. It is empty if the module loads, or
-	// could not be read.
+	// Errno is what the kernel would return. It is empty if the module loads, or if
+	// tenon cannot tell.
 	Errno Errno `json:"errno"`
 	// Problems are in the order in which the loader would meet them, so the root
 	// cause comes first.
@@ -54,6 +54,10 @@ type Verdict struct {
 // Options.RequireStable.
 func (v *Verdict) Fits() bool { return len(v.Problems) == 0 }
 
+// CannotTell reports whether the module's fate hangs on something that could not be judged or
+// read. Each of the Problems that is a Doubt then says what to supply.
+func (v *Verdict) CannotTell() bool { return !v.Loads && v.Errno == "" }
+
 // MarshalJSON adds "fits" to the fields.
 func (v Verdict) MarshalJSON() ([]byte, error) {
 	type fields Verdict
@@ -76,6 +80,8 @@ type Problem struct {
 	Advice string `json:"advice,omitempty"`
 	// Errno is what this problem alone would make the kernel return.
 	Errno Errno `json:"errno,omitempty"`
+	// Doubt is set if this could not be judged, so the kernel may or may not refuse it.
+	Doubt bool `json:"doubt,omitempty"`
 	// Type and Moves say what has changed in a layout.
 	Type  string `json:"type,omitempty"`
 	Moves []Move `json:"members,omitempty"`
@@ -99,7 +105,8 @@ const (
 	stageExports
 	stageBTF
 	stageInit
-	stageTypes // this and the next are not the kernel's
+	stageUnchecked // this and those below are not the kernel's
+	stageTypes
 	stagePolicy
 )
 
@@ -116,26 +123,51 @@ func (v *Verdict) skip(check string) {
 	}
 }
 
-// refuseIf refuses where the kernel has a rule, and lists the check as unchecked
-// where that is unknown.
+// doubt is for what would decide the module's fate, and cannot be judged.
+func (v *Verdict) doubt(s stage, p Problem) {
+	p.Doubt = true
+	v.refuse(s, "", p)
+}
+
+// refuseIf refuses where the kernel has a rule, warns where it has not, and doubts where that is unknown.
 func (v *Verdict) refuseIf(rule verity, s stage, errno Errno, p Problem) {
 	if rule == yes {
 		v.refuse(s, errno, p)
 		return
 	}
-	if rule == unknown {
-		v.skip(string(p.Kind))
-	}
 	p.Message += "; some kernels refuse that"
-	v.warn(p)
+	if rule == no {
+		v.warn(p)
+		return
+	}
+	p.Advice = "Name the kernel's image with its config, or its package. Or else: " + p.Advice
+	v.doubt(s, p)
 }
 
+// doubtUnchecked takes every check that was left out as one that might fail.
+func (v *Verdict) doubtUnchecked() {
+	if len(v.Unchecked) > 0 {
+		v.doubt(stageUnchecked, Problem{Kind: KindUnchecked,
+			Message: "the kernel's files do not allow every check",
+			Advice:  "Name the kernel's package or an installed kernel, and the kernel that the module was built for."})
+	}
+}
+
+// conclude gives the answer. It may be called again after more problems are found.
 func (v *Verdict) conclude() {
+	refused := slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Errno != "" })
+	v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool {
+		settled := p.Doubt && refused
+		if settled && p.Kind != KindUnchecked {
+			v.warn(p)
+		}
+		return settled
+	})
 	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.stage, b.stage) })
 	for i, p := range v.Problems {
 		if i == 0 || v.Problems[0].stage == stageSymbols && p.stage == stageSymbols {
 			v.Errno = p.Errno
 		}
 	}
-	v.Loads = v.Errno == ""
+	v.Loads = !refused && !slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Doubt })
 }

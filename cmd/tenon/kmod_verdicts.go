@@ -55,6 +55,8 @@ func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
 
 func verdictCell(v *kmod.Verdict) text.Cell {
 	switch {
+	case v.CannotTell():
+		return coloured(yellow, "cannot tell")
 	case !v.Loads:
 		return coloured(red, string(v.Errno))
 	case !v.Fits() && v.Problems[0].Kind == kmod.KindLayoutChanged:
@@ -91,12 +93,15 @@ func (c *wordCounts) write(w io.Writer, title string) {
 
 func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
 	var warnings, unchecked wordCounts
-	loading, misreading := 0, 0
+	loading, misreading, undecided := 0, 0, 0
 	isLayout := func(p kmod.Problem) bool { return p.Kind == kmod.KindLayoutChanged }
 	for _, row := range rows {
 		v := row[kernel]
 		if v.Loads {
 			loading++
+		}
+		if v.CannotTell() {
+			undecided++
 		}
 		if v.Loads && slices.ContainsFunc(v.Problems, isLayout) {
 			misreading++
@@ -108,8 +113,9 @@ func writeTotals(w io.Writer, rows [][]*kmod.Verdict, kernel int) {
 			unchecked.add(check)
 		}
 	}
-	fmt.Fprintf(w, "%s: %d of %s will load%s\n", text.Printable(rows[0][kernel].Kernel), loading,
-		text.Count(len(rows), "module"), when(misreading > 0, fmt.Sprintf(", of which %d would misread", misreading)))
+	fmt.Fprintf(w, "%s: %d of %s will load%s%s\n", text.Printable(rows[0][kernel].Kernel), loading,
+		text.Count(len(rows), "module"), when(misreading > 0, fmt.Sprintf(", of which %d would misread", misreading)),
+		when(undecided > 0, fmt.Sprintf("; cannot tell for %d", undecided)))
 	warnings.write(w, "warnings:")
 	unchecked.write(w, "unchecked:")
 }
@@ -166,13 +172,17 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	if v.Fits() {
 		return paint(green, "loads")
 	}
-	answer := "will not load (" + string(v.Errno) + ")"
+	colour, answer := red, "will not load ("+string(v.Errno)+")"
 	if v.Loads {
 		answer = "loads, but fails"
+	} else if v.CannotTell() {
+		colour, answer = yellow, "cannot tell"
 	}
 	first := groups[0][0]
 	cause, symbols := first.Message, text.Count(len(groups[0]), "symbol")
 	switch {
+	case first.Doubt && first.Symbol != "":
+		cause = symbols + " in doubt"
 	case first.Kind == kmod.KindModuleLayout:
 		cause = "the kernel's module structures changed" + forReasons(v.Causes)
 	case first.Kind == kmod.KindLayoutChanged && first.Type != "":
@@ -188,7 +198,7 @@ func headline(v *kmod.Verdict, groups [][]kmod.Problem) string {
 	case first.Symbol != "":
 		cause = symbols + " refused"
 	}
-	return paint(red, answer) + ": " + cause
+	return paint(colour, answer) + ": " + cause
 }
 
 // unexplained leaves out the pairs of CRCs where their causes are given.

@@ -60,7 +60,8 @@ func (c *chooser) brokenBy(m *candidate, active []*candidate) (*kmod.Module, []k
 		return nil, nil, err
 	}
 	for i, user := range users {
-		if v := after[len(set)+i]; before[i].Loads && !v.Loads {
+		was, v := before[i], after[len(set)+i]
+		if was.Loads && !v.Loads || was.CannotTell() && v.Errno != "" {
 			return user, v.Problems, nil
 		}
 	}
