@@ -186,7 +186,7 @@ func isAmbiguous(kernels [2]*kernel.Kernel, name string) bool {
 func (t *target) explainAll(modules []*ko.Module, verdicts []Verdict) {
 	byBuilder := map[*kernel.Kernel][]*Verdict{}
 	for i, m := range modules {
-		if m == nil || verdicts[i].changedSymbols() == nil {
+		if t.Quick || m == nil || verdicts[i].changedSymbols() == nil {
 			continue
 		}
 		if k := t.builders.of(m); k != nil && k != t.Kernel {

@@ -3,7 +3,6 @@ package kmod
 import (
 	"cmp"
 	"crypto/x509"
-	"errors"
 	"sync"
 
 	"tenon/internal/parallel"
@@ -62,52 +61,8 @@ func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
 	if err := t.judge(files, verdicts, open); err != nil {
 		return nil, err
 	}
-	return verdicts, nil
-}
-
-// CheckFiles is Check for several kernels and for modules named by host paths,
-// where a folder stands for the modules below it. It keeps no file in
-// memory. It returns each kernel's verdicts; that of a file that cannot be read has
-// its Err set.
-func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([][]Verdict, error) {
-	targets, builders := make([]*target, len(kernels)), newBuilders(&options, kernels...)
-	for i, k := range kernels {
-		targets[i] = newTarget(k, &options, builders)
-	}
-	var loading sync.WaitGroup
-	defer loading.Wait()
-	loading.Go(func() { parallel.For(len(kernels), func(i int) { targets[i].load() }) })
-
-	files := r.FindModules(paths...)
-	modules, verdicts := make([]*ko.Module, len(files)), make([][]Verdict, len(kernels))
-	for i := range verdicts {
-		verdicts[i] = make([]Verdict, len(files))
-	}
-	var progress sync.Mutex
-	done := 0
-	parallel.ForWith(len(files), func(r *ko.Reader, i int) {
-		file := files[i]
-		if file.Err == nil {
-			modules[i], file.Err = r.Read(file.Path, file.Host, options.Quick, func(m *ko.Module, c *ko.Contents) {
-				for j, t := range targets {
-					t.examine(&verdicts[j][i], m, c)
-				}
-			})
-		}
-		for j := 0; file.Err != nil && j < len(targets); j++ {
-			verdicts[j][i] = targets[j].unreadable(file)
-		}
-		if options.Progress != nil {
-			progress.Lock()
-			defer progress.Unlock()
-			done++
-			options.Progress(done, len(files))
-		}
-	})
-	failures := make([]error, len(targets))
-	open := func(i int) (*ko.Module, error) { return ko.Open(files[i].Host) }
-	parallel.For(len(targets), func(i int) { failures[i] = targets[i].judge(modules, verdicts[i], open) })
-	if err := errors.Join(failures...); err != nil {
+	t.explainAll(files, verdicts)
+	if err := t.Damage(); err != nil {
 		return nil, err
 	}
 	return verdicts, nil
@@ -196,7 +151,6 @@ func (t *target) judgeTypes(modules []*ko.Module, verdicts []Verdict, open func(
 			t.checkTypes(&verdicts[i], modules[i], func() (*ko.Module, error) { return open(i) }, cached)
 		}
 	})
-	t.explainAll(modules, verdicts)
 }
 
 // load reads what every verdict needs to know of the kernel.

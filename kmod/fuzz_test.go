@@ -35,10 +35,7 @@ func FuzzLists(f *testing.F) {
 		_, _ = ReadStableABI(dir + "/etc/depmod.d/f.conf")
 		_, _ = depmod.ReadOrder(rootfs.Root(dir), "6.1")
 		_, _ = NewKernel("", "", content).Config("CONFIG_A")
-		skip := func(string, io.Reader) error { return nil }
 		skipEntry := func(unpack.CpioEntry, io.Reader) error { return nil }
-		_ = unpack.WalkRPM([]byte(content), skip)
-		_ = unpack.WalkDeb("f", []byte(content), skip)
 		_ = unpack.WalkCpio(strings.NewReader(content), skipEntry)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"tenon/kmod/internal/ko"
 	"tenon/kmod/internal/types"
 	"tenon/kmod/internal/usage"
+	"tenon/kmod/internal/vmlinux"
 )
 
 // Move is a Member of a type that is no longer as it was. What says whether its "offset",
@@ -23,7 +24,7 @@ const mostCached = 64
 type builders struct {
 	named *Kernel
 	known []*kernel.Kernel
-	found sync.Map // of func() *kernel.Kernel, by release
+	found sync.Map // of func() *kernel.Kernel, by vermagic
 }
 
 func newBuilders(options *Options, kernels ...*Kernel) *builders {
@@ -39,15 +40,21 @@ func (b *builders) of(m *ko.Module) *kernel.Kernel {
 	if b.named != nil {
 		return kernel.Of(b.named)
 	}
-	find, _ := b.found.LoadOrStore(m.Release(), sync.OnceValue(func() *kernel.Kernel {
+	find, _ := b.found.LoadOrStore(m.Vermagic, sync.OnceValue(func() *kernel.Kernel {
 		for _, k := range b.known {
-			if k.Release == m.Release() && k.Release != "" {
+			if k.Release == m.Release() && k.Release != "" && mayRun(k, m) {
 				return k
 			}
 		}
 		return b.known[0].Beside(m.Release())
 	}))
 	return find.(func() *kernel.Kernel)()
+}
+
+// mayRun tells apart the kernels of several machines, which Ubuntu gives one release.
+func mayRun(k *kernel.Kernel, m *ko.Module) bool {
+	p, _ := k.Profile()
+	return p.Machine == vmlinux.Machine{} || p.Machine == vmlinux.MachineOf(&m.Header)
 }
 
 // needsRebuild reports whether a verdict leaves no reason to look at types.

@@ -187,17 +187,20 @@ func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
 		return
 	}
 	base, err := t.RawTypes()
-	if err != nil || c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) != no { // the kernel would adapt that kind
+	if err != nil {
 		v.skip("btf")
 		return
 	}
-	split, err := types.Parse(data, base)
-	if err == nil {
-		err = split.Validate()
+	var distilled []byte
+	if c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) == yes {
+		distilled = c.Bytes(c.BaseBTF)
 	}
+	err = base.Accept(data, distilled)
 	errno := EINVAL
 	if errors.Is(err, types.ErrLoop) {
 		errno = ELOOP
+	} else if errors.Is(err, types.ErrName) {
+		errno = ENOENT
 	}
 	if err != nil {
 		// An image shows that a kernel is lax only in later releases, and never that it is not.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/rootfs"
@@ -55,7 +56,7 @@ func (r *Root) FindModules(paths ...string) []ModuleFile { return r.fs.FindModul
 
 // Kernel opens a kernel, named by a release that is installed under the root or by
 // a host path: an image, a build or headers folder, a Module.symvers, a folder under
-// lib/modules, or a .deb or .rpm file.
+// lib/modules, a .deb or .rpm file, or a folder with the packages of one kernel.
 func (r *Root) Kernel(name string) (*Kernel, error) {
 	k, err := kernel.Open(r.fs, name)
 	return newKernel(k), err
@@ -65,18 +66,17 @@ func (r *Root) Kernel(name string) (*Kernel, error) {
 // the name for a path, so it suits a release that comes from a module.
 func (r *Root) Installed(release string) *Kernel { return newKernel(kernel.Installed(r.fs, release)) }
 
-// Kernels opens the named kernels, or else all that are installed.
+// Kernels opens one kernel for each name, or else all that are installed.
 func (r *Root) Kernels(names ...string) (kernels []*Kernel, err error) {
 	if len(names) == 0 {
 		if names, err = r.Releases(); err != nil {
 			return nil, err
 		}
 	}
-	kernels = make([]*Kernel, len(names))
-	for i, name := range names {
-		if kernels[i], err = r.Kernel(name); err != nil {
-			return nil, err
-		}
+	kernels, failures := make([]*Kernel, len(names)), make([]error, len(names))
+	parallel.For(len(names), func(i int) { kernels[i], failures[i] = r.Kernel(names[i]) })
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
 	}
 	return kernels, nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -79,20 +78,6 @@ func policyFlags(cmd *cobra.Command) func(*kmod.Options) error {
 
 func errNoKernel(root *kmod.Root) error {
 	return fmt.Errorf("no kernel is installed under %s\nName one with --kernel, or another system with --root", root.Dir())
-}
-
-// openModules opens every module that the paths stand for.
-func openModules(root *kmod.Root, paths []string) ([]*kmod.Module, error) {
-	var modules []*kmod.Module
-	var failures []error
-	for _, file := range root.FindModules(paths...) {
-		var m *kmod.Module
-		if file.Err == nil {
-			m, file.Err = kmod.OpenModule(file.Host)
-		}
-		modules, failures = append(modules, m), append(failures, file.Err)
-	}
-	return modules, errors.Join(failures...)
 }
 
 // collectLate suits a command that keeps most of what it allocates, and then exits. The

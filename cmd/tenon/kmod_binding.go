@@ -74,7 +74,7 @@ func bindingInputs(cmd *cobra.Command) func(root *kmod.Root, path string) (*kmod
 	with := cmd.Flags().StringArray("with", nil, "count the exports of `MODULE`, or of a folder of modules, as the kernel's (repeatable)")
 	return func(root *kmod.Root, path string) (m *kmod.Module, options relink.Options, err error) {
 		if options, err = readOptions(); err == nil {
-			options.Siblings, err = openModules(root, *with)
+			options.Siblings, err = root.OpenModules(*with...)
 		}
 		if err == nil {
 			options.Vouched = vouched

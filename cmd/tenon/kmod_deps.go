@@ -36,7 +36,7 @@ func newKmodDepsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		modules, err := openModules(root, paths)
+		modules, err := root.OpenModules(paths...)
 		if err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func diffKernels(root *kmod.Root, names, paths []string, why bool) (d kernelDiff
 	if err != nil {
 		return d, err
 	}
-	modules, err := openModules(root, paths)
+	modules, err := root.OpenModules(paths...)
 	if err != nil {
 		return d, err
 	}

@@ -56,15 +56,11 @@ func writeVerdicts(w io.Writer, rows [][]*kmod.Verdict, verbose bool) {
 func verdictCell(v *kmod.Verdict) text.Cell {
 	switch {
 	case v.CannotTell():
-		return coloured(yellow, "cannot tell")
-	case !v.Loads:
-		return coloured(red, string(v.Errno))
-	case !v.Fits() && v.Problems[0].Kind == kmod.KindLayoutChanged:
-		return coloured(red, "misreads")
+		return coloured(yellow, v.Answer())
 	case !v.Fits():
-		return coloured(red, "unstable")
+		return coloured(red, v.Answer())
 	}
-	return coloured(green, "loads")
+	return coloured(green, v.Answer())
 }
 
 // wordCounts counts some words, in the order in which they came.

@@ -1,7 +1,7 @@
 package cache
 
 import (
-	"fmt"
+	"encoding/binary"
 	"syscall"
 	"time"
 )
@@ -15,10 +15,14 @@ func FileIdentity(path string) string {
 		return ""
 	}
 	// A second change could still fall into the same tick of the clock. FAT and squashfs
-	// keep no such time, and repeat the time of modification.
-	const tick = 2 * time.Second
-	if time.Since(time.Unix(s.Ctim.Unix())) < tick || s.Ctim == s.Mtim {
+	// keep no such time, and repeat the time of modification, which is coarse there.
+	const tick, coarse = 2 * time.Second, 10_000_000
+	if time.Since(time.Unix(s.Ctim.Unix())) < tick || s.Ctim == s.Mtim && s.Ctim.Nsec%coarse == 0 {
 		return ""
 	}
-	return fmt.Sprint(s.Dev, s.Ino, s.Size, s.Mtim, s.Ctim, path)
+	identity := make([]byte, 0, 256)
+	for _, n := range [...]int64{int64(s.Dev), int64(s.Ino), s.Size, s.Mtim.Nano(), s.Ctim.Nano()} {
+		identity = binary.LittleEndian.AppendUint64(identity, uint64(n))
+	}
+	return string(append(identity, path...))
 }

@@ -5,6 +5,7 @@ package kernel
 import (
 	"cmp"
 	"errors"
+	"os"
 	"sync"
 
 	"tenon/internal/object"
@@ -40,12 +41,14 @@ type Kernel struct {
 	Types     func() (*types.Set, error)
 
 	sources
-	Tree     *Tree        // nil without a folder of modules
-	packaged []*ko.Module // the modules in its package
+	Tree     *Tree // nil without a folder of modules
 	abiDirs  []abiPlace
-	unpacked func() *vmlinux.Image
+	unpacked func() (*vmlinux.Image, error)
 
-	packagedBTF map[string][]byte // by module
+	packages       packages
+	packagedSample *ko.Module
+	packagedBTF    func() map[string][]byte // by module
+
 	moduleTypes sync.Map
 	typeOwners  func() string
 }
@@ -69,7 +72,8 @@ func Of(public interface{ kernel() *Kernel }) *Kernel { return public.kernel() }
 
 func newKernel(release string) *Kernel {
 	k := &Kernel{Name: release, Release: release}
-	k.unpacked = sync.OnceValue(func() *vmlinux.Image { return &vmlinux.Image{File: k.image} })
+	k.unpacked = sync.OnceValues(k.openImage)
+	k.packagedBTF = sync.OnceValue(func() map[string][]byte { return k.packages.readTypes() })
 	k.Facts = sync.OnceValues(k.readFacts)
 	k.Table = sync.OnceValues(k.readTable)
 	k.Config = sync.OnceValues(k.readConfig)
@@ -99,11 +103,31 @@ func (k *Kernel) Lacks(what string) error {
 func (k *Kernel) Label() string { return cmp.Or(text.Printable(k.Release), "this kernel") }
 
 // Image fails if the kernel has none.
-func (k *Kernel) Image() (*vmlinux.Image, error) {
+func (k *Kernel) Image() (*vmlinux.Image, error) { return k.unpacked() }
+
+func (k *Kernel) openImage() (*vmlinux.Image, error) {
 	if k.image == nil {
 		return nil, k.Lacks("the image")
 	}
-	return k.unpacked(), nil
+	if k.image.Load == nil {
+		return &vmlinux.Image{File: k.image}, nil
+	}
+	data, err := k.image.Load()
+	return &vmlinux.Image{File: &rootfs.File{Name: k.image.Name, Data: data}}, err
+}
+
+// Withheld returns an error that names the image, if this user may not read it.
+func (k *Kernel) Withheld() error {
+	if k.image == nil || k.image.Load != nil {
+		return nil
+	}
+	file, err := os.Open(k.image.Name)
+	if err == nil {
+		file.Close()
+	} else if errors.Is(err, os.ErrPermission) {
+		return text.ErrorIn(k.image.Name, "%w; run as root, or name the kernel's packages", os.ErrPermission)
+	}
+	return nil
 }
 
 // Derive is as for an image.
@@ -154,10 +178,8 @@ func (k *Kernel) Build() (ko.Build, error) {
 // readProfile prefers one of the kernel's own modules, which costs far less than
 // the image.
 func (k *Kernel) readProfile() (vmlinux.Profile, error) {
-	var sample *ko.Module
-	if len(k.packaged) > 0 {
-		sample = k.packaged[0]
-	} else if k.Tree != nil {
+	sample := k.packagedSample
+	if k.Tree != nil {
 		sample = k.Tree.sample(k.Release)
 	}
 	if sample != nil {

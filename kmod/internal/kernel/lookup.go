@@ -43,7 +43,7 @@ func (k *Kernel) Find(q Query) (Answer, error) {
 		return Answer{Export: row}, nil
 	case k.Tree != nil:
 		return k.Tree.lookup(table, row, q)
-	case row != nil && q.Replaced(row.Owner):
+	case row != nil && (q.Replaced(row.Owner) || k.packages.lacks(row.Owner)):
 		return Answer{Former: row.Owner}, nil
 	}
 	return Answer{Export: row}, nil

@@ -18,8 +18,22 @@ import (
 	"tenon/kmod/internal/unpack"
 )
 
-// Open returns the kernel that a release or a host path stands for.
+// Open returns the one kernel that a release or a host path stands for.
 func Open(r rootfs.Root, name string) (*Kernel, error) {
+	found := Gather(r, []string{name})
+	for _, f := range found {
+		if f.Err != nil {
+			return nil, f.Err
+		}
+	}
+	if len(found) > 1 {
+		return nil, text.ErrorIn(name, "this folder has the packages of %d kernels; name one kernel", len(found))
+	}
+	found[0].Kernel.Name = name
+	return found[0].Kernel, nil
+}
+
+func openUnpackaged(r rootfs.Root, name string) (*Kernel, error) {
 	if k := Installed(r, name); k != nil {
 		return k, nil
 	}
@@ -38,10 +52,12 @@ func Open(r rootfs.Root, name string) (*Kernel, error) {
 		return nil, err
 	}
 	var k *Kernel
-	if info.IsDir() {
-		k, err = kernelInFolder(r, host)
-	} else {
+	if !info.IsDir() {
 		k, err = kernelInFile(r, host)
+	} else if k = kernelInFolder(r, host); k != nil {
+		err = k.findRelease()
+	} else {
+		err = text.ErrorIn(host, "no Module.symvers, kernel image or kernel package in this folder")
 	}
 	if err != nil {
 		return nil, err
@@ -133,33 +149,38 @@ func definedString(header, macro string) string {
 	return value
 }
 
-func kernelInFolder(r rootfs.Root, host string) (*Kernel, error) {
+// kernelInFolder returns nil if the folder is no kernel's.
+func kernelInFolder(r rootfs.Root, host string) *Kernel {
 	tree, dir := r.Around(host)
 	if top, ok := strings.CutSuffix(path.Dir(dir), "/lib/modules"); ok {
 		if k := Installed(tree.Below(strings.TrimSuffix(top, "/usr")), path.Base(dir)); k != nil {
-			return k, nil
+			return k
 		}
 	}
 	k := newKernel("")
 	if k.addBuild(tree, dir); k.symvers == nil && k.image == nil {
-		return nil, text.ErrorIn(host, "no Module.symvers or kernel image in this folder")
+		return nil
 	}
-	return k, k.findRelease()
+	return k
 }
 
 func kernelInFile(r rootfs.Root, host string) (*Kernel, error) {
 	file := &rootfs.File{Name: host}
-	format, err := formatOf(file)
+	tree, inRoot := r.Around(host)
+	dir, base := path.Split(inRoot)
+	isList, err := holdsText(file)
+	if top, inBoot := strings.CutSuffix(dir, "/boot/"); inBoot && errors.Is(err, os.ErrPermission) {
+		// Ubuntu keeps its images from all but root. The name leads to the release's other files.
+		_, release, _ := strings.Cut(base, "-")
+		if k := Installed(tree.Below(top), release); k != nil && k.image != nil && k.image.Name == host {
+			return k, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	if format == packageFormat {
-		return openPackage(host)
-	}
-	tree, inRoot := r.Around(host)
-	dir, base := path.Split(inRoot)
 	k := newKernel("")
-	if format == listFormat {
+	if isList {
 		k.symvers = file
 		if strings.HasPrefix(base, "Module.symvers") {
 			k.addBuild(tree, dir)
@@ -224,19 +245,11 @@ func Releases(r rootfs.Root) ([]string, error) {
 	return releases, nil
 }
 
-type fileFormat int
-
-const (
-	listFormat fileFormat = iota
-	imageFormat
-	packageFormat
-)
-
-// formatOf tells what a file that is to stand for a kernel holds.
-func formatOf(s *rootfs.File) (fileFormat, error) {
+// holdsText tells a list of exports from an image.
+func holdsText(s *rootfs.File) (bool, error) {
 	var file object.Partial
 	if err := file.Open(s.Name); err != nil {
-		return 0, err
+		return false, err
 	}
 	defer file.Close()
 	head := file.Data[:min(len(file.Data), 64)]
@@ -249,14 +262,8 @@ func formatOf(s *rootfs.File) (fileFormat, error) {
 			return nil
 		})
 		if err != nil {
-			return 0, text.ErrorIn(s.Name, "%w", err)
+			return false, text.ErrorIn(s.Name, "%w", err)
 		}
 	}
-	switch {
-	case object.IsArchive(head), bytes.HasPrefix(head, []byte("\xed\xab\xee\xdb")):
-		return packageFormat, nil
-	case bytes.IndexByte(head, 0) >= 0, !utf8.Valid(head):
-		return imageFormat, nil
-	}
-	return listFormat, nil
+	return bytes.IndexByte(head, 0) < 0 && utf8.Valid(head), nil
 }

@@ -3,11 +3,17 @@ package kernel
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"tenon/internal/cache"
 	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
@@ -15,72 +21,221 @@ import (
 	"tenon/kmod/internal/unpack"
 )
 
-// openPackage reads a kernel from a .deb or .rpm in one pass.
-func openPackage(host string) (*Kernel, error) {
-	k, r := newKernel(""), new(ko.Reader)
-	k.packagedBTF = map[string][]byte{}
-	var buffer bytes.Buffer
-	visit := func(name string, content io.Reader) error {
-		slot := k.slotFor(name)
-		if _, isModule := ko.Name(name); slot == nil && !isModule {
+// A pack is a .deb or .rpm with some of a kernel's files. It is unpacked only as far as a question
+// takes, and all that it yields is cached by its SHA-256: a listing, each useful file as it is, and
+// the exports and the BTF of its modules.
+type pack struct {
+	name, host, hash string
+	listing
+	// eager is set if its modules will be asked for, so that one pass had better serve for all.
+	eager bool
+
+	mu       sync.Mutex
+	unstored map[string][]byte // the entries that the cache would not take
+	damage   error
+}
+
+// A listing is what a package says of itself.
+type listing struct {
+	Version, Architecture string
+	Releases              []string // that its paths name
+	Files                 []string // those that match usefulFile
+	Modules               []string // by name, sorted
+	Sample                string   // the path of one of them
+}
+
+// usefulFile matches the files that describe a kernel. Those in the folder of modules are all kept.
+var usefulFile = regexp.MustCompile(`(^|/)(boot/(vmlinu[xz]|Image|symvers|config|System\.map)(-[^/]*|\.[a-z]+)?` +
+	`|lib/modules/[^/]+/[^/]+|Module\.symvers|\.config|System\.map|uts(release|version)\.h)$`)
+
+var releaseInPath = regexp.MustCompile(`(?:^|/)(?:lib/modules/([^/]+)/|src/(?:linux-headers-|kernels/)([^/]+)/` +
+	`|boot/(?:vmlinu[xz]|Image|config)-([^/]+?)(?:\.gz|\.xz)?$)`)
+
+// The entries that are not files, whose names cannot start like these.
+const listingEntry, exportsEntry, typesEntry = "/listing", "/exports", "/types"
+
+// packVersion changes whenever an entry's format or meaning does. The patterns count by themselves.
+const packVersion = 1
+
+func (p *pack) key(entry string) string {
+	return cache.Hash(fmt.Appendln(nil, p.hash, entry, packVersion, exportsVersion, usefulFile, releaseInPath))
+}
+
+func openPack(name, host string) (*pack, error) {
+	hash, err := cache.HashFile(host)
+	if err != nil {
+		return nil, err
+	}
+	p := &pack{name: name, host: host, hash: hash, unstored: map[string][]byte{}}
+	data, err := p.entry(listingEntry)
+	if err != nil {
+		return nil, err
+	}
+	return p, json.Unmarshal(data, &p.listing)
+}
+
+func (p *pack) file(name string) *rootfs.File {
+	return &rootfs.File{Name: p.name + "(" + name + ")", Load: func() ([]byte, error) { return p.entry(name) }}
+}
+
+// entry returns one entry, and stores all others that turn up on the way to it.
+func (p *pack) entry(name string) ([]byte, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if data, ok := p.unstored[name]; ok || p.damage != nil {
+		return data, p.damage
+	}
+	if data, ok := cache.Load("packages", p.key(name)); ok {
+		return data, nil
+	}
+	var entries map[string][]byte
+	err := object.WithFile(p.host, func(data []byte) error {
+		opened, err := unpack.OpenPackage(p.name, data)
+		if err == nil {
+			entries, err = p.read(opened, name)
+		}
+		return err
+	})
+	// A new package must not be filed under the hash of the one that it replaced.
+	if hash, _ := cache.HashFile(p.host); err == nil && hash != p.hash {
+		err = object.ErrChanged
+	}
+	if err != nil {
+		p.damage = text.ErrorIn(p.name, "%w", err)
+		return nil, p.damage
+	}
+	for entry, data := range entries {
+		if !cache.Store("packages", p.key(entry), data) {
+			p.unstored[entry] = data
+		}
+	}
+	return entries[name], nil
+}
+
+func (p *pack) read(opened *unpack.Package, entry string) (map[string][]byte, error) {
+	switch {
+	case entry == listingEntry:
+		data, err := list(opened)
+		return map[string][]byte{entry: data}, err
+	case entry == exportsEntry || entry == typesEntry || p.eager:
+		return p.readAll(opened, true)
+	}
+	if files := opened.Glean(entry, p.keeps); files[entry] != nil {
+		return files, nil
+	}
+	return p.readAll(opened, false)
+}
+
+func (p *pack) keeps(name string) bool { return name == p.Sample || slices.Contains(p.Files, name) }
+
+func list(opened *unpack.Package) ([]byte, error) {
+	files, err := opened.Files()
+	if err != nil {
+		return nil, err
+	}
+	l := listing{Version: opened.Version, Architecture: opened.Architecture}
+	releases := map[string]bool{}
+	for _, file := range files {
+		switch name, isModule := ko.Name(file); {
+		case isModule:
+			l.Modules, l.Sample = append(l.Modules, name), file
+		case usefulFile.MatchString(file):
+			l.Files = append(l.Files, file)
+		default:
+			continue
+		}
+		// Red Hat's stable ABI lists lie beside the folders of modules.
+		if match := releaseInPath.FindStringSubmatch(file); match != nil && !strings.HasPrefix(match[1], "kabi-") {
+			releases[cmp.Or(match[1:]...)] = true
+		}
+	}
+	slices.Sort(l.Modules)
+	l.Releases = slices.Sorted(maps.Keys(releases))
+	return json.Marshal(l)
+}
+
+func (p *pack) readAll(opened *unpack.Package, withModules bool) (map[string][]byte, error) {
+	entries := map[string][]byte{p.Sample: {}}
+	for _, name := range p.Files {
+		entries[name] = []byte{} // a link is listed, and has no content
+	}
+	var (
+		reader  ko.Reader
+		buffer  bytes.Buffer
+		exports []ko.Export
+		types   []byte
+	)
+	err := opened.Walk(func(name string, content io.Reader) error {
+		_, isModule := ko.Name(name)
+		isModule = isModule && withModules
+		if !isModule && !p.keeps(name) {
 			return nil
 		}
 		if err := unpack.ReadLimited(content, &buffer); err != nil {
 			return text.ErrorIn(name, "%w", err)
 		}
-		if slot != nil {
-			*slot = &rootfs.File{Name: host + "(" + name + ")", Data: append([]byte{}, buffer.Bytes()...)}
+		if p.keeps(name) {
+			entries[name] = bytes.Clone(buffer.Bytes())
+		}
+		if !isModule {
 			return nil
 		}
-		m, err := r.Parse(name, buffer.Bytes())
-		if err == nil {
-			k.packaged, err = append(k.packaged, m), m.Damage
-			k.packagedBTF[m.Name] = r.Contents().SplitBTF()
+		m, err := reader.Parse(name, buffer.Bytes())
+		if err != nil {
+			return err
 		}
-		return err
-	}
-	err := object.WithFile(host, func(data []byte) error {
-		if object.IsArchive(data) {
-			return unpack.WalkDeb(host, data, visit)
-		}
-		return unpack.WalkRPM(data, visit)
+		exports = append(exports, m.Exports...)
+		types = appendField(appendField(types, m.Name), object.View(reader.Contents().SplitBTF()))
+		return m.Damage
 	})
-	if err != nil {
-		return nil, text.ErrorIn(host, "%w", err)
+	if withModules {
+		entries[exportsEntry], entries[typesEntry] = encodeExports(exports), types
 	}
-	if k.image == nil && k.symvers == nil {
-		return nil, text.ErrorIn(host, "no kernel image or Module.symvers in this package")
-	}
-	header, _ := k.utsRelease.Text()
-	k.Release = definedString(header, "UTS_RELEASE")
-	if len(k.packaged) > 0 {
-		k.Release = cmp.Or(k.Release, k.packaged[0].Release())
-	}
-	return k, k.findRelease()
+	return entries, err
 }
 
-// slotFor returns where a package's file belongs, or nil if it is of no use.
+// isDebug reports whether the package has the unstripped copies of another's files.
+func (p *pack) isDebug() bool {
+	isCopy := func(file string) bool { return strings.HasPrefix(file, rootfs.DebugFolder) }
+	return isCopy(p.Sample) || slices.ContainsFunc(p.Files, isCopy)
+}
+
+// addTo gives a kernel those of the package's files that it lacks.
+func (p *pack) addTo(s *sources) {
+	for _, name := range p.Files {
+		if slot := s.slotFor(name); slot != nil && *slot == nil {
+			*slot = p.file(name)
+		}
+	}
+}
+
+func (p *pack) sources() (s sources) {
+	p.addTo(&s)
+	return s
+}
+
+// slotFor returns where a useful file belongs, or nil.
 func (s *sources) slotFor(name string) **rootfs.File {
 	dir, base := path.Split(name)
-	stem, _, _ := strings.Cut(base, "-") // in /boot a name ends in the release
-	beside := strings.HasSuffix(dir, "boot/") || path.Base(path.Dir(path.Clean(dir))) == "modules"
-	var slot **rootfs.File
+	if strings.HasSuffix(dir, "boot/") {
+		base, _, _ = strings.Cut(base, "-") // there a name ends in the release
+	}
+	is := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(n string) bool { return slices.Contains(packedNames(n), base) })
+	}
 	switch {
-	case beside && (stem == "vmlinuz" || stem == "vmlinux"):
-		slot = &s.image
-	case beside && slices.Contains(packedNames("symvers"), stem) || base == "Module.symvers":
-		slot = &s.symvers
-	case beside && stem == "config" || base == ".config":
-		slot = &s.config
-	case stem == "System.map":
-		slot = &s.systemMap
-	case base == "utsrelease.h":
-		slot = &s.utsRelease
-	case base == "utsversion.h":
-		slot = &s.utsVersion
+	case is("vmlinuz", "vmlinux", "Image"):
+		return &s.image
+	case is("symvers", "Module.symvers"):
+		return &s.symvers
+	case is("config", ".config"):
+		return &s.config
+	case is("System.map"):
+		return &s.systemMap
+	case is("utsrelease.h"):
+		return &s.utsRelease
+	case is("utsversion.h"):
+		return &s.utsVersion
 	}
-	if slot == nil || *slot != nil {
-		return nil
-	}
-	return slot
+	return nil
 }

@@ -30,14 +30,19 @@ func (k *Kernel) readTable() (*ko.Table, error) {
 		}
 	}
 	facts, err := k.Facts()
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, text.ErrorIn(k.image.Name, "%w, and no other file lists the kernel's exports; "+
+			"run as root, install the kernel's headers, or name its packages", fs.ErrPermission)
+	}
+	if err != nil {
+		return nil, err
+	}
+	packaged, err := k.packages.exports()
 	if err != nil {
 		return nil, err
 	}
 	rows, err := ko.ParseSymvers(k.image.Name, facts.Exports)
-	for _, m := range k.packaged {
-		rows = append(rows, m.Exports...)
-	}
-	return ko.NewTable(rows, len(k.packaged) > 0), err
+	return ko.NewTable(append(rows, packaged...), k.packages.hasModules()), err
 }
 
 // Exports lists those of the kernel and, if they are known, of its own modules.
@@ -76,7 +81,11 @@ func (k *Kernel) readSymbols() (*symlist.Map, error) {
 		}
 	}
 	if len(m.Symbols) == 0 && k.image != nil {
-		derived, err := k.unpacked().SymbolMap()
+		image, err := k.Image()
+		if err != nil {
+			return nil, err
+		}
+		derived, err := image.SymbolMap()
 		if err == nil {
 			m, err = symlist.ParseMap(k.image.Name, object.View(derived))
 		}

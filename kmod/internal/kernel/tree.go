@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"tenon/internal/cache"
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod/internal/depmod"
@@ -75,7 +77,7 @@ func (t *Tree) readOwners() map[string]string {
 	content, _ := t.root.File(t.dir + "/modules.symbols").Text()
 	owners := make(map[string]string, len(content)/48)
 	for _, line := range text.Lines(content) {
-		if entry, ok := strings.CutPrefix(line, "alias Symbol:"); ok {
+		if entry, ok := strings.CutPrefix(line, "alias symbol:"); ok {
 			symbol, owner, _ := strings.Cut(entry, " ")
 			owners[symbol] = owner
 		}
@@ -211,6 +213,10 @@ func (t *Tree) readAllExports() (*ko.Table, error) {
 	files := slices.SortedFunc(maps.Values(t.own()), func(a, b rootfs.ModuleFile) int {
 		return cmp.Compare(a.Path, b.Path)
 	})
+	key := keyOf(files)
+	if stored, ok := cache.Load("trees", key); ok {
+		return ko.NewTable(decodeExports(stored), false), nil
+	}
 	var rows []ko.Export
 	var err error
 	for _, o := range t.OpenAll(files) {
@@ -218,7 +224,21 @@ func (t *Tree) readAllExports() (*ko.Table, error) {
 			rows = append(rows, o.Exports...)
 		}
 	}
+	if err == nil && key != "" && key == keyOf(files) {
+		cache.Store("trees", key, encodeExports(rows))
+	}
 	return ko.NewTable(rows, false), err
+}
+
+// keyOf returns a name that changes whenever any of some files does, or "" if their status cannot
+// vouch for that.
+func keyOf(files []rootfs.ModuleFile) string {
+	identities := make([]string, len(files))
+	parallel.For(len(files), func(i int) { identities[i] = cache.FileIdentity(files[i].Host) })
+	if len(files) == 0 || slices.Contains(identities, "") {
+		return ""
+	}
+	return cache.Hash(fmt.Append(nil, exportsVersion, strings.Join(identities, "\x00")))
 }
 
 // sample returns one of the kernel's own modules, or nil. It takes the first that a

@@ -54,9 +54,12 @@ func (k *Kernel) TypesOf(owner string) *types.Set {
 }
 
 func (k *Kernel) readModuleTypes(name string) *types.Set {
-	base, data := k.TypesOf(""), k.packagedBTF[name]
+	base := k.TypesOf("")
+	var data []byte
 	if base != nil && k.Tree != nil {
 		data = k.Tree.ownBTF(name)
+	} else if base != nil {
+		data = k.packagedBTF()[name]
 	}
 	if base == nil || len(data) == 0 {
 		return nil
@@ -84,7 +87,7 @@ func (k *Kernel) ownModules() []string {
 	if k.Tree != nil {
 		return slices.Sorted(maps.Keys(k.Tree.own()))
 	}
-	return slices.Sorted(maps.Keys(k.packagedBTF))
+	return slices.Sorted(maps.Keys(k.packagedBTF()))
 }
 
 // TypesKey changes whenever the kernel's types may have, as when more of its modules are installed.
@@ -94,11 +97,17 @@ func (k *Kernel) TypesKey() (string, error) {
 		return "", err
 	}
 	hash, err := image.Hash()
-	modules := len(k.packagedBTF)
 	if k.Tree != nil {
-		modules = k.Tree.countOwn()
+		return fmt.Sprint(hash, "-", k.Tree.countOwn()), err
 	}
-	return fmt.Sprint(hash, "-", modules), err
+	for _, p := range k.packages {
+		if len(p.Modules) > 0 && err == nil {
+			// Nothing may be filed under the key of a package whose modules cannot be read.
+			_, err = p.entry(exportsEntry)
+			hash = cache.Hash([]byte(hash + p.hash))
+		}
+	}
+	return hash, err
 }
 
 func (t *Tree) countOwn() (count int) {

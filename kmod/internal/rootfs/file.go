@@ -12,6 +12,8 @@ import (
 type File struct {
 	Name string
 	Data []byte // nil on disk
+	// Load is set instead of Data for a file that is still in its package.
+	Load func() ([]byte, error)
 }
 
 // File returns the first of some paths in the root that is a file, or nil.
@@ -31,7 +33,9 @@ func (f *File) Text() (_ string, err error) {
 		return "", nil
 	}
 	data := f.Data
-	if data == nil {
+	if f.Load != nil {
+		data, err = f.Load()
+	} else if data == nil {
 		data, err = object.ReadFile(f.Name)
 	}
 	if err == nil {

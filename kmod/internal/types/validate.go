@@ -3,6 +3,7 @@ package types
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -17,6 +18,7 @@ type Table struct {
 	base           *Table
 	types, strings []byte
 	starts         []uint32 // of each type
+	relocatable    func() map[string][]btfType
 }
 
 // The kinds of type.
@@ -36,7 +38,7 @@ const (
 	btfFuncProto
 	btfVar
 	btfDataSection
-	_ // float
+	btfFloat
 	btfDeclTag
 	btfTypeTag
 	btfEnum64
@@ -46,6 +48,7 @@ const (
 type btfType struct {
 	name, reference uint32
 	kind, members   int
+	flag            bool
 	rest            []byte
 }
 
@@ -74,6 +77,7 @@ func Parse(data []byte, base *Table) (*Table, error) {
 		return nil, errors.New("its header is cut short")
 	}
 	b := &Table{Format: object.Format{BigEndian: data[0] == 0xeb}, base: base}
+	b.relocatable = sync.OnceValue(b.indexRelocatable)
 	if b.Uint16(data) != 0xeb9f {
 		return nil, errors.New("it does not start like BTF")
 	}
@@ -106,7 +110,8 @@ func Parse(data []byte, base *Table) (*Table, error) {
 func (b *Table) typeAt(start uint32) btfType {
 	head := b.types[start:]
 	info := b.Uint32(head[4:])
-	return btfType{b.Uint32(head), b.Uint32(head[8:]), int(info >> 24 & 0x1f), int(info & 0xffff), head[12:]}
+	return btfType{b.Uint32(head), b.Uint32(head[8:]), int(info >> 24 & 0x1f), int(info & 0xffff),
+		info>>31 != 0, head[12:]}
 }
 
 // typeOf returns a type by its number. Number 0 is void.
@@ -133,7 +138,7 @@ func (b *Table) name(offset uint32) (string, bool) {
 	return ko.BoundedName(b.strings, uint64(offset)), int64(offset) < int64(len(b.strings))
 }
 
-// ErrLoop is the one fault that the kernel has an errno of its own for.
+// ErrLoop is a fault that the kernel has an errno of its own for.
 var ErrLoop = errors.New("refers to itself")
 
 // Validate makes those of the kernel's checks whose outcome depends on the base:

@@ -64,7 +64,7 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		}
 		return use(r)
 	case XZ:
-		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
+		return streamXZ(packed, use)
 	case Zstd:
 		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {
 			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow))
@@ -73,6 +73,10 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		return use(lz4.NewReader(packed))
 	}
 	return use(packed)
+}
+
+func streamXZ(packed io.Reader, use func(io.Reader) error) error {
+	return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 }
 
 type decoder interface {

@@ -11,6 +11,9 @@ import (
 // CpioMagic starts each entry of a cpio archive in the "newc" format.
 const CpioMagic = "07070"
 
+// RPM 6, and RPM 4 for very large files, has only this and a file's number in the header of an entry.
+const numberedMagic, numberedSize = "07070X", 16
+
 // A CpioEntry is a file of any type.
 type CpioEntry struct {
 	Name string
@@ -27,8 +30,13 @@ func (e CpioEntry) IsSymlink() bool { return e.mode&^0o7777 == 0o120000 }
 
 // WalkCpio visits each entry of one archive, and stops after its trailer.
 func WalkCpio(r io.Reader, visit func(e CpioEntry, content io.Reader) error) error {
+	return walkCpio(r, nil, visit)
+}
+
+// walkCpio takes the entries that an RPM's header describes, for a payload that only numbers them.
+func walkCpio(r io.Reader, numbered []CpioEntry, visit func(e CpioEntry, content io.Reader) error) error {
 	for {
-		e, err := readCpioHeader(r)
+		e, err := readCpioHeader(r, numbered)
 		if err == nil && e.Name == "TRAILER!!!" {
 			return nil
 		}
@@ -50,11 +58,21 @@ func WalkCpio(r io.Reader, visit func(e CpioEntry, content io.Reader) error) err
 
 // A header is a magic number and thirteen fields of eight hexadecimal digits. The name
 // and the content each end on a multiple of four.
-func readCpioHeader(r io.Reader) (CpioEntry, error) {
+func readCpioHeader(r io.Reader, numbered []CpioEntry) (CpioEntry, error) {
 	const headerSize, maxNameSize = 110, 4096
 	const inodeField, modeField, linksField, sizeField, nameField = 0, 1, 4, 6, 11
 	var header [headerSize]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
+	if _, err := io.ReadFull(r, header[:numberedSize]); err != nil {
+		return CpioEntry{}, err
+	}
+	if string(header[:len(numberedMagic)]) == numberedMagic {
+		index, ok := text.Hex(string(header[len(numberedMagic):][:8]))
+		if !ok || index >= uint64(len(numbered)) {
+			return CpioEntry{}, errors.New("its payload has a file that its header does not list")
+		}
+		return numbered[index], nil
+	}
+	if _, err := io.ReadFull(r, header[numberedSize:]); err != nil {
 		return CpioEntry{}, err
 	}
 	ok := string(header[:len(CpioMagic)]) == CpioMagic
