@@ -10,7 +10,6 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
-	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -21,7 +20,7 @@ type Options struct {
 	// failure passes to the modules that depend on it.
 	Each bool
 	// Quick leaves out the checks that read the whole file: signature, relocations,
-	// BTF and layout. It gives no causes either.
+	// BTF, layout and sections. It gives no causes either.
 	Quick bool
 	// Strict makes the answer "cannot tell" if any check is left unchecked.
 	Strict bool
@@ -117,10 +116,13 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 type target struct {
 	*kernel.Kernel
 	*Options
-	builders *builders
-	policy   func() policy
-	keys     func() (keys modsig.Keyring, complete bool)
-	rebuild  string // the usual advice
+	builders   *builders
+	policy     func() policy
+	keys       func() keyrings
+	lineage    func() lineage
+	modprobe   func() modprobe
+	protection func() *vmlinux.Protection
+	rebuild    string // the usual advice
 
 	// load sets these.
 	loaded  sync.Once
@@ -134,7 +136,10 @@ func newTarget(k *Kernel, options *Options, builders *builders) *target {
 	t := &target{Kernel: kernel.Of(k), Options: options, builders: builders}
 	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
-	t.keys = sync.OnceValues(t.readKeys)
+	t.keys = sync.OnceValue(t.readKeys)
+	t.lineage = sync.OnceValue(t.readLineage)
+	t.modprobe = sync.OnceValue(t.readModprobe)
+	t.protection = sync.OnceValue(t.readProtection)
 	return t
 }
 
@@ -154,17 +159,21 @@ func (t *target) unreadable(file ModuleFile) Verdict {
 func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	*v = t.newVerdict(m.Path)
 	if t.Quick {
-		v.Unchecked = []string{"signature", "relocations", "btf", "layout"}
+		v.Unchecked = []string{"signature", "relocations", "btf", "layout", "sections"}
 	} else {
 		t.checkSignature(v, c)
 	}
 	if m.Damage != nil {
 		return
 	}
-	if !t.Quick {
-		t.checkRelocations(v, c)
-		t.checkBTF(v, c)
+	if t.Quick {
+		t.checkName(v, m.Name)
+		return
 	}
+	t.checkName(v, c.StructName())
+	t.checkSections(v, m, c)
+	t.checkRelocations(v, c)
+	t.checkBTF(v, m, c)
 }
 
 // judge completes the verdicts. A module is nil if it could not be read, and open returns

@@ -16,7 +16,11 @@ import (
 // checkAlone makes the checks that involve no other module. It reports whether the
 // file is enough of a module for its symbols to be worth a look.
 func (t *target) checkAlone(v *Verdict, m *ko.Module, versions ko.Versioning) bool {
-	t.checkCompression(v, m)
+	if t.policy().disabled {
+		v.refuse(stageAdmission, EPERM, Problem{Kind: KindDisabled, Message: "the kernel is told to load no modules",
+			Advice: "Take nomodule off its command line."})
+	}
+	t.checkPacking(v, m)
 	if !t.checkFormat(v, m) {
 		return false
 	}
@@ -42,28 +46,13 @@ func (t *target) checkAlone(v *Verdict, m *ko.Module, versions ko.Versioning) bo
 	}
 	for _, namespace := range m.Namespaces {
 		if strings.HasPrefix(namespace, privateNamespace) {
-			v.refuseIf(t.has(vmlinux.OwnNamespaces), stageSections, EPERM, Problem{Kind: KindPrivateNamespace,
+			v.refuseIf(t.has(vmlinux.OwnNamespaces), stageTables, EPERM, Problem{Kind: KindPrivateNamespace,
 				Message: text.Printablef("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
 		}
 	}
 	t.checkBound(v, m)
 	t.warnOfTaints(v, m)
 	return true
-}
-
-func (t *target) checkCompression(v *Verdict, m *ko.Module) {
-	const crc32Check = 1
-	if m.XZCheck <= crc32Check {
-		return
-	}
-	// modprobe unpacks the module itself unless the kernel does so for that format.
-	rule := t.has(vmlinux.Unpacking)
-	if c, _ := t.Config(); c != nil && !c.Has("CONFIG_MODULE_COMPRESS_XZ") {
-		rule = no
-	}
-	v.refuseIf(rule, stageUnpack, EINVAL, Problem{Kind: KindXZCheck,
-		Message: "it is packed with a checksum that the kernel's xz decoder lacks",
-		Advice:  "Compress it with xz --check=crc32 --lzma2=dict=1MiB."})
 }
 
 func (t *target) checkFormat(v *Verdict, m *ko.Module) bool {
@@ -75,23 +64,42 @@ func (t *target) checkFormat(v *Verdict, m *ko.Module) bool {
 				arch.Describe(&kernel))})
 		return false
 	}
+	if errors.Is(m.Damage, ko.ErrUnguarded) {
+		v.malformed(no, stageTables, "%v", errors.Unwrap(m.Damage))
+		return false
+	}
 	if m.Damage != nil {
 		v.refuse(stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
-			Message: text.Printablef("%v", errors.Unwrap(m.Damage)), Advice: "Build or copy the module again."})
+			Message: text.Printablef("%v", errors.Unwrap(m.Damage)), Advice: copyAgain})
 		return false
 	}
 	if wanted == (vmlinux.Machine{}) {
 		v.skip("machine")
 	}
-	switch size := t.traits.StructSize; {
-	case size == 0 && t.has(vmlinux.StructSizeCheck) != no:
-		v.skip("struct-module-size")
-	case size != 0 && size != m.StructSize:
-		v.refuseIf(t.has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC,
-			Problem{Kind: KindStructModuleSize, Advice: t.rebuild,
-				Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)})
-	}
+	t.checkStructSize(v, m)
 	return true
+}
+
+func (t *target) checkStructSize(v *Verdict, m *ko.Module) {
+	size := t.traits.StructSize
+	p := Problem{Kind: KindStructModuleSize, Advice: t.rebuild,
+		Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)}
+	switch {
+	case size == m.StructSize:
+	case size == 0 && t.option("CONFIG_MODULES") == yes && m.Release() != t.Release && t.hidesChanges():
+		p.Message = "its struct module may have another size than the kernel's, since the CRCs do not tell here"
+		p.Advice = "Name the kernel's image or its package."
+		v.doubt(stageFormat, p)
+	case size == 0:
+		v.skip("struct-module-size")
+	case t.has(vmlinux.StructSizeCheck) == no && m.StructSize > size:
+		v.refuse(stageTypes, "", p) // the kernel takes it, but their members may differ
+	case t.has(vmlinux.StructSizeCheck) == no:
+		p.Message += "; the kernel will write past its end"
+		v.doubt(stageFormat, p)
+	default:
+		v.refuseIf(t.has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC, p)
+	}
 }
 
 // force is for what the kernel lets pass, with a taint, if it allows forced loading.
@@ -105,7 +113,7 @@ func (t *target) force(v *Verdict, s stage, kind Kind, lack string) {
 
 func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	if m.ExportsBare {
-		t.force(v, stageSections, KindNoExportVersions, "its exports have no CRCs")
+		t.force(v, stageTables, KindNoExportVersions, "its exports have no CRCs")
 	}
 	layout := t.exports.Index[ko.LayoutSymbol]
 	switch wanted := versions.Layout; {
@@ -114,7 +122,7 @@ func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	case layout == nil:
 		v.skip("module-layout")
 	case !wanted.HasCRC:
-		v.refuseIf(t.demandsEveryCRC(), stageLayout, ENOEXEC, missingCRC(ko.LayoutSymbol))
+		t.refuseMissingCRC(v, versions, stageLayout, ENOEXEC, ko.LayoutSymbol)
 	case !wanted.Accepts(layout):
 		p := t.crcMismatch(wanted, layout)
 		p.Kind = KindModuleLayout
@@ -122,9 +130,13 @@ func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	}
 }
 
-func missingCRC(symbol string) Problem {
-	return Problem{Kind: KindMissingCRC, Symbol: symbol, Message: "the module has no CRC for it",
-		Advice: "Rebuild the module with the exporter's Module.symvers at hand (KBUILD_EXTRA_SYMBOLS)."}
+func (t *target) refuseMissingCRC(v *Verdict, versions ko.Versioning, s stage, errno Errno, symbol string) {
+	rule := no // Debian's patch leaves extended records alone
+	if !versions.Extended {
+		rule = t.demandsEveryCRC()
+	}
+	v.refuseIf(rule, s, errno, Problem{Kind: KindMissingCRC, Symbol: symbol, Message: "the module has no CRC for it",
+		Advice: "Rebuild the module with the exporter's Module.symvers at hand (KBUILD_EXTRA_SYMBOLS)."})
 }
 
 func (t *target) crcMismatch(wanted Import, e *Export) Problem {
@@ -137,7 +149,8 @@ func (t *target) checkVermagic(v *Verdict, m *ko.Module, versions ko.Versioning)
 		t.force(v, stageModinfo, KindNoVermagic, "it has no vermagic")
 		return
 	}
-	releaseCounts := !t.exports.Versioned || !versions.Present
+	classic := versions.Present && (!versions.Extended || m.Classic.Versions.Present)
+	releaseCounts := !t.exports.Versioned || !classic
 	release, flags := ko.SplitVermagic(m.Vermagic)
 	wanted := t.traits.Vermagic
 	if wanted == "" {
@@ -181,12 +194,17 @@ func (t *target) warnOfTaints(v *Verdict, m *ko.Module) {
 }
 
 // checkBTF leaves the image alone where a mismatch would not stop the module.
-func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
+func (t *target) checkBTF(v *Verdict, m *ko.Module, c *ko.Contents) {
 	data := c.Bytes(c.BTF)
 	if len(data) == 0 || t.has(vmlinux.LaxBTF) == yes || t.has(vmlinux.ModuleBTF) == no {
 		return
 	}
 	base, err := t.RawTypes()
+	if err != nil && t.has(vmlinux.LaxBTF) == no && c.BaseBTF == nil && m.Release() != t.Release {
+		v.doubt(stageBTF, Problem{Kind: KindBTFMismatch, Message: "it has the BTF of another build, which may not suit this one",
+			Advice: "Name the kernel's image or its package."})
+		return
+	}
 	if err != nil || c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) != no { // the kernel would adapt that kind
 		v.skip("btf")
 		return
@@ -204,6 +222,9 @@ func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
 		rule := unknown
 		if c, _ := t.Config(); c != nil {
 			rule = yes
+		}
+		if errors.Is(err, types.ErrLoop) || errors.Is(err, types.ErrTagOrder) {
+			rule = rule.and(t.has(vmlinux.ModifierChains))
 		}
 		v.refuseIf(rule, stageBTF, errno, Problem{Kind: KindBTFMismatch,
 			Message: "its BTF does not suit this build of the kernel: " + err.Error(),

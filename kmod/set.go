@@ -16,6 +16,7 @@ type set struct {
 	names   map[string]bool        // of the members, unless each is judged alone
 	offers  map[string]*bid        // by symbol, likewise
 	addOns  map[*ko.Module]*member // installed modules that turned out to be needed
+	barred  map[string]verity      // what isBarred has found
 	err     error
 }
 
@@ -44,6 +45,7 @@ type bid struct {
 
 func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 	s := &set{target: t, members: make([]member, 0, len(modules)), addOns: map[*ko.Module]*member{}}
+	s.barred = map[string]verity{}
 	count := 0
 	for i, m := range modules {
 		if m != nil {
@@ -55,7 +57,7 @@ func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 		return s
 	}
 	for _, m := range filesOf(t.Loaded) {
-		loaded := member{Module: m, verdict: &Verdict{Loads: true}, proprietary: isProprietary(m)}
+		loaded := member{Module: m, verdict: &Verdict{Loads: true, trusted: no}, proprietary: isProprietary(m)}
 		loaded.started, loaded.judged = true, true
 		s.members = append(s.members, loaded)
 		count += len(m.Exports)
@@ -110,27 +112,51 @@ func (s *set) judge(m *member) {
 	if m.started {
 		return
 	}
-	m.started, m.proprietary = true, isProprietary(m.Module)
-	imports, versions := m.Imports, m.Versions
-	if m.Classic != nil && s.has(vmlinux.ExtendedRecords) == no {
-		imports, versions = m.Classic.Imports, m.Classic.Versions
-	}
-	if s.checkAlone(m.verdict, m.Module, versions) {
-		versioned := s.exports.Versioned && versions.Present
+	m.started = true
+	known := s.takeView(m)
+	m.proprietary = isProprietary(m.Module)
+	imports := m.Imports
+	if known && s.checkAlone(m.verdict, m.Module, m.Versions) {
 		for i := range m.LastBadAfter {
-			s.resolve(m, imports[i], m.offered[i], versioned)
+			s.resolve(m, imports[i], m.offered[i])
 		}
 		for _, name := range m.BadSymbols {
 			m.verdict.refuse(stageSymbols, ENOEXEC, Problem{Kind: KindBadSymbol, Symbol: name,
 				Message: "is a common symbol, or lies in a section that is not there", Advice: "Compile the module with -fno-common."})
 		}
 		for i := m.LastBadAfter; i < len(imports); i++ {
-			s.resolve(m, imports[i], m.offered[i], versioned)
+			s.resolve(m, imports[i], m.offered[i])
 		}
 		s.checkExports(m)
 	}
 	m.verdict.conclude()
 	m.judged = true
+}
+
+// takeView leaves of a module what this kernel's loader sees, and reports whether that is known.
+func (s *set) takeView(m *member) bool {
+	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) != yes {
+		bare := *m.Module
+		bare.Marks, bare.License, bare.Namespaces = ko.Marks{}, "", nil
+		m.Module = &bare
+	}
+	if m.Classic == nil {
+		return true
+	}
+	classic := *m.Module
+	classic.Imports, classic.Versions = m.Classic.Imports, m.Classic.Versions
+	switch extended := s.has(vmlinux.ExtendedRecords); {
+	case extended == yes && m.Classic.Unpaired:
+		m.verdict.malformed(yes, stageFormat, "its extended version records lack names or CRCs")
+	case extended == yes:
+	case extended == no, !m.Classic.Unpaired && slices.Equal(classic.Versioned(), m.Versioned()):
+		m.Module = &classic
+	default:
+		m.verdict.doubt(stageLayout, Problem{Kind: KindCRCMismatch, Advice: "Name the kernel's image or its package.",
+			Message: "it has extended version records, which only some kernels read"})
+		return false
+	}
+	return true
 }
 
 func (s *set) match(m *member) {
@@ -161,6 +187,7 @@ func (s *set) checkExports(m *member) {
 		} else if !s.exports.WithModules && s.Tree != nil {
 			owner = s.Tree.Owners()[name]
 		}
+		s.checkProtectedExport(m, name, owner)
 		if owner == m.Name || s.names[owner] {
 			owner = ""
 		}

@@ -29,7 +29,7 @@ func (s *set) findInstalled(m *member, symbol string) (found offer, former strin
 }
 
 // resolve follows the kernel's resolve_symbol.
-func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
+func (s *set) resolve(m *member, wanted Import, o offer) {
 	v, former := m.verdict, ""
 	if o.Export == nil {
 		o, former = s.findInstalled(m, wanted.Name)
@@ -64,10 +64,12 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 		}
 		return
 	}
+	s.checkBarredProvider(v, o)
+	s.checkProtectedImport(m, o)
 	switch {
-	case !versioned || o.from != nil && o.from.ExportsBare:
+	case !s.exports.Versioned || !m.Versions.Present || o.from != nil && o.from.ExportsBare:
 	case !wanted.HasCRC:
-		v.refuseIf(s.demandsEveryCRC(), stageSymbols, EINVAL, missingCRC(wanted.Name))
+		s.refuseMissingCRC(v, m.Versions, stageSymbols, EINVAL, wanted.Name)
 	case !wanted.Accepts(o.Export):
 		v.refuse(stageSymbols, EINVAL, s.crcMismatch(wanted, o.Export))
 	}
@@ -85,6 +87,39 @@ func (s *set) refuseNamespace(v *Verdict, e *Export) {
 	}
 	// The option is so rare that a kernel must be known to have it.
 	v.refuseIf(verityOf(s.has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)
+}
+
+// isBarred tells whether module_blacklist= names one of the kernel's own modules, or one that this needs.
+func (s *set) isBarred(name string) verity {
+	blacklist := s.policy().blacklist
+	if name == Vmlinux || len(blacklist) == 0 {
+		return no
+	}
+	if slices.Contains(blacklist, name) {
+		return yes
+	}
+	if barred, seen := s.barred[name]; seen {
+		return barred
+	}
+	depends, known := s.OwnDepends(name)
+	s.barred[name] = no // ends a cycle
+	free := yes
+	isListed := func(e Export) bool { return slices.Contains(blacklist, e.Owner) }
+	if !known && slices.ContainsFunc(s.exports.Rows, isListed) {
+		free = unknown
+	}
+	for _, needed := range depends {
+		free = free.and(s.isBarred(needed).not())
+	}
+	s.barred[name] = free.not()
+	return free.not()
+}
+
+func (s *set) checkBarredProvider(v *Verdict, o offer) {
+	if o.from == nil && s.isBarred(o.Owner) == unknown {
+		v.doubt(stageSymbols, Problem{Kind: KindDependency, Symbol: o.Name, Advice: "Name the kernel's package.",
+			Message: text.Printablef("comes from %s, which may need a module that is in module_blacklist=", o.Owner)})
+	}
 }
 
 // mayBeInUnseenModule reports whether m depends on modules that nothing is known of.
@@ -110,6 +145,9 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	case o.from != nil && o.from.verdict.Errno != "":
 		return &Problem{Kind: KindDependency, Advice: text.Printablef("Mend %s first.", o.from.Path),
 			Message: text.Printablef("comes from %s, which will not load", o.from.Path)}
+	case o.from == nil && s.isBarred(o.Owner) == yes:
+		return &Problem{Kind: KindDependency, Advice: "Take it off the kernel's command line.",
+			Message: text.Printablef("comes from %s, which module_blacklist= keeps from loading", o.Owner)}
 	case o.GPLOnly && m.proprietary && isProprietary(m.Module):
 		return &Problem{Kind: KindGPLOnly,
 			Message: text.Printablef("is GPL-only, and the module's licence is '%s'", m.License), Advice: relicense}
@@ -119,6 +157,11 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	}
 	m.usesGPLOnly = m.usesGPLOnly || o.GPLOnly
 	if o.from == nil || !o.from.proprietary || m.proprietary || s.has(vmlinux.InheritedTaint) == no {
+		return nil
+	}
+	if s.has(vmlinux.InheritedTaint) == unknown {
+		m.verdict.refuseIf(unknown, stageSymbols, ENOENT, Problem{Kind: KindProprietaryDependency, Symbol: o.Name,
+			Message: text.Printablef("comes from the proprietary %s", o.Owner), Advice: relicense})
 		return nil
 	}
 	if m.usesGPLOnly {

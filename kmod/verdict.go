@@ -12,12 +12,15 @@ type Errno string
 
 // The errors that a loader returns.
 const (
+	EACCES       Errno = "EACCES"
 	EBADMSG      Errno = "EBADMSG"
+	EEXIST       Errno = "EEXIST"
 	EINVAL       Errno = "EINVAL"
 	EKEYREJECTED Errno = "EKEYREJECTED"
 	ELOOP        Errno = "ELOOP"
 	ENOENT       Errno = "ENOENT"
 	ENOEXEC      Errno = "ENOEXEC"
+	ENOMEM       Errno = "ENOMEM"
 	EPERM        Errno = "EPERM"
 )
 
@@ -48,6 +51,8 @@ type Verdict struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Err says why the file could not be read.
 	Err error `json:"-"`
+
+	trusted verity // whether the kernel finds its signature good
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets
@@ -93,17 +98,21 @@ type Problem struct {
 type stage int8
 
 const (
-	stageUnpack stage = iota
+	stageAdmission stage = iota
+	stageUnpack
 	stageSignature
 	stageFormat
 	stageBlacklist
 	stageLayout
 	stageModinfo
 	stageSections
+	stageMemory
+	stageTables
 	stageSymbols // here the loader goes on after a failure, and the last one counts
 	stageRelocations
 	stageExports
 	stageBTF
+	stageSysfs
 	stageInit
 	stageUnchecked // this and those below are not the kernel's
 	stageTypes

@@ -36,6 +36,7 @@ type Kernel struct {
 	Profile   func() (vmlinux.Profile, error)
 	Symbols   func() (*symlist.Map, error)
 	StableABI func() (StableABI, error)
+	BuiltIn   func() BuiltIn
 	RawTypes  func() (*types.Table, error)
 	Types     func() (*types.Set, error)
 
@@ -54,6 +55,7 @@ type Kernel struct {
 type sources struct {
 	image, symvers, config, systemMap *rootfs.File
 	utsRelease, utsVersion            *rootfs.File // generated headers
+	builtIn                           *rootfs.File
 }
 
 // Handle is for a public type to embed, so that Of reaches the kernel with nothing exported.
@@ -76,6 +78,7 @@ func newKernel(release string) *Kernel {
 	k.Profile = sync.OnceValues(k.readProfile)
 	k.Symbols = sync.OnceValues(k.readSymbols)
 	k.StableABI = sync.OnceValues(k.readStableABI)
+	k.BuiltIn = sync.OnceValue(k.readBuiltIn)
 	k.RawTypes = sync.OnceValues(k.readRawTypes)
 	k.typeOwners = sync.OnceValue(k.readTypeOwners)
 	k.Types = sync.OnceValues(k.readTypes)

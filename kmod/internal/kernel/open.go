@@ -116,6 +116,7 @@ func (k *Kernel) addBuild(r rootfs.Root, dir string) {
 	k.config = cmp.Or(k.config, r.File(dir+"/.config", dir+"/include/config/auto.conf"))
 	k.systemMap = cmp.Or(k.systemMap, r.File(dir+"/System.map"))
 	k.image = cmp.Or(k.image, r.File(dir+"/arch/x86/boot/bzImage", dir+"/vmlinux"))
+	k.builtIn = r.File(dir+"/modules.builtin.modinfo", dir+"/modules.builtin")
 	k.utsVersion = r.File(dir+"/include/generated/utsversion.h", dir+"/include/generated/compile.h")
 	if k.Release == "" {
 		// Debian's kernel.release is not the release that modules are built for.

@@ -74,6 +74,8 @@ func (s *sources) slotFor(name string) **rootfs.File {
 		slot = &s.config
 	case stem == "System.map":
 		slot = &s.systemMap
+	case base == "modules.builtin.modinfo":
+		slot = &s.builtIn
 	case base == "utsrelease.h":
 		slot = &s.utsRelease
 	case base == "utsversion.h":

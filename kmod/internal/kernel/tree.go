@@ -68,6 +68,7 @@ func (k *Kernel) addModules(r rootfs.Root, dir string) {
 	t.addOns = sync.OnceValues(func() (*addOns, error) { return t.listAddOns(k.Release) })
 	t.allExports = sync.OnceValues(t.readAllExports)
 	k.Tree = t
+	k.builtIn = cmp.Or(r.File(dir+"/modules.builtin.modinfo", dir+"/modules.builtin"), k.builtIn)
 }
 
 // readOwners and readIndex only spare a search, so they give up on any trouble.

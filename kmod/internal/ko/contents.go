@@ -23,7 +23,7 @@ type Contents struct {
 type known struct {
 	modinfo, thisModule, BTF, BaseBTF *object.Section
 	versions, extCRCs, extNames       *object.Section
-	exportNames, exportFlags          *object.Section
+	exportNames, exportFlags, perCPU  *object.Section
 	exports, crcs                     [2]*object.Section // plain, then GPL-only
 }
 
@@ -95,7 +95,8 @@ func (c *Contents) findSections(m *Module) error {
 		if s.Flags&writableCode == writableCode {
 			m.WritableCode = strings.Clone(c.SectionName(s))
 		}
-		if s.IsRelocs() {
+		c.forgive(s)
+		if s.IsRelocs() && s.Flags&elf.SHF_ALLOC == 0 {
 			continue
 		}
 		switch name := c.SectionName(s); {
@@ -107,6 +108,15 @@ func (c *Contents) findSections(m *Module) error {
 			c.BaseBTF = s
 		case s.Flags&elf.SHF_ALLOC != 0:
 			c.note(name, s)
+		case name == InfoSection && c.modinfo == nil:
+			c.modinfo = s
+		}
+	}
+	m.InfoUnloaded = c.modinfo != nil && c.modinfo.Flags&elf.SHF_ALLOC == 0
+	for _, s := range []*object.Section{c.modinfo, c.versions, c.extCRCs, c.extNames} {
+		// The loader reads these from the file, whatever their type.
+		if s != nil && (s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL) {
+			s.Type = elf.SHT_PROGBITS
 		}
 	}
 	if c.thisModule == nil {
@@ -116,11 +126,24 @@ func (c *Contents) findSections(m *Module) error {
 	return nil
 }
 
+// forgive drops what the loader ignores in the header of a table, and the ELF reader would refuse.
+func (c *Contents) forgive(s *object.Section) {
+	switch {
+	case s.Type == elf.SHT_SYMTAB:
+		s.Size -= s.Size % uint64(c.SymbolSize())
+		s.Info = uint32(min(uint64(s.Info), s.Size/uint64(c.SymbolSize())))
+	case s.IsRelocs():
+		s.Size -= s.Size % uint64(c.RelocSize(s.Type == elf.SHT_RELA))
+	}
+}
+
 func (k *known) note(name string, s *object.Section) {
 	switch name {
-	case ".modinfo":
+	case PerCPUSection:
+		k.perCPU = s
+	case InfoSection:
 		k.modinfo = s
-	case ".gnu.linkonce.this_module":
+	case StructSection:
 		k.thisModule = s
 	case "__versions":
 		k.versions = s
@@ -200,8 +223,8 @@ func (c *Contents) readInfo(m *Module) {
 			m.Marks.Retpoline = true
 		}
 	}
-	if name == "" { // struct module starts with a state and two pointers, then the name
-		name = strings.Clone(object.Strings(c.load(c.thisModule)).At(uint32(3 * c.WordSize())))
+	if name == "" {
+		name = strings.Clone(c.StructName())
 	}
 	if name != "" {
 		m.Name = name

@@ -78,9 +78,12 @@ func (c *Contents) pointers(table *object.Section) ([]pointer, error) {
 	if !relocs.HasAddends {
 		data = c.load(table)
 	}
-	pointers := make([]pointer, relocs.Len())
-	for i := range pointers {
+	pointers := make([]pointer, 0, relocs.Len())
+	for i := range relocs.Len() {
 		r := relocs.At(i)
+		if r.Type == 0 { // does nothing on any machine
+			continue
+		}
 		if int64(r.Symbol) >= int64(c.Symtab.Len()) || r.Offset >= table.Size {
 			return nil, c.damagedExports()
 		}
@@ -88,12 +91,12 @@ func (c *Contents) pointers(table *object.Section) ([]pointer, error) {
 			r.Addend = int64(int32(c.Uint32(data[r.Offset:])))
 		}
 		s := c.Symtab.At(int(r.Symbol))
-		pointers[i] = pointer{r.Offset, c.SectionAt(s.Section), s.Value + uint64(r.Addend)}
+		pointers = append(pointers, pointer{r.Offset, c.SectionAt(s.Section), s.Value + uint64(r.Addend)})
 	}
 	return pointers, nil
 }
 
-func (c *Contents) damagedExports() error { return c.Errorf("damaged table of exports") }
+func (c *Contents) damagedExports() error { return c.Errorf("%w", ErrUnguarded) }
 
 // exportTable reads entries of a value, a name and, since Linux 5.4, a namespace.
 // The fields are 32-bit distances on some machines and addresses on others.

@@ -32,7 +32,8 @@ type Import struct {
 const LayoutSymbol = "module_layout"
 
 const (
-	sectionLivepatch = object.SectionReserved + 0xff20
+	// SectionLivepatch is the section of a symbol that is looked up in kallsyms.
+	SectionLivepatch = object.SectionReserved + 0xff20
 	// maxNameLength is far above the kernel's own limit of 512.
 	maxNameLength = 4096
 	// MaxNamesSize bounds all the names of a file together.
@@ -44,7 +45,7 @@ func (r *Reader) readImports(m *Module) error {
 	r.imports = r.imports[:0]
 	size := 0
 	for _, s := range r.unboundSymbols() {
-		name := c.Symtab.Name(s)
+		name := c.undotted(c.Symtab.Name(s))
 		size += len(name)
 		if len(name) > maxNameLength || size > MaxNamesSize {
 			return c.Errorf("the names of its symbols pass the limit of %d bytes each or %d MiB in all", maxNameLength,
@@ -80,7 +81,7 @@ func (r *Reader) unboundSymbols() []object.Symbol {
 	var s object.Symbol
 	for i := 1; i < c.Symtab.Len(); i++ {
 		c.Symtab.Read(i, &s)
-		if c.SectionAt(s.Section) == nil && s.Section != object.SectionAbsolute && s.Section != sectionLivepatch {
+		if c.SectionAt(s.Section) == nil && s.Section != object.SectionAbsolute && s.Section != SectionLivepatch {
 			r.unbound, first = append(r.unbound, s), min(first, uint64(s.NameOffset))
 		}
 	}
@@ -92,12 +93,22 @@ func (r *Reader) unboundSymbols() []object.Symbol {
 // isImport leaves out the undefined symbols that a machine's loader supplies.
 func (c *Contents) isImport(name string) bool {
 	switch c.Machine {
-	case elf.EM_386, elf.EM_X86_64:
+	case elf.EM_386, elf.EM_X86_64, elf.EM_S390:
 		return name != "_GLOBAL_OFFSET_TABLE_"
 	case elf.EM_PPC64:
-		return name != ".TOC."
+		return name != ".TOC." && name != "TOC."
 	}
 	return true
+}
+
+// undotted takes the dot off the name of a function's code on 64-bit PowerPC, whose loader imports
+// the function's descriptor instead.
+func (c *Contents) undotted(name string) string {
+	const abiMask, secondABI = 3, 2
+	if c.Machine != elf.EM_PPC64 || c.Flags&abiMask == secondABI {
+		return name
+	}
+	return strings.TrimPrefix(name, ".")
 }
 
 // Accepts reports whether an export has the version that is wanted.

@@ -2,6 +2,7 @@
 package ko
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -19,13 +20,15 @@ type Module struct {
 	Exports             []Export
 	Bound               Build
 
-	Header       object.Header
+	Header object.Header
+	// InfoUnloaded is set if .modinfo does not ask for memory, which hides it from older kernels.
+	InfoUnloaded bool
 	StructSize   uint64 // of its struct module
 	Marks        Marks
 	Versions     Versioning
 	Classic      *ClassicView // set if extended version records hide the classic ones
 	ExportsBare  bool         // it has exports without CRCs
-	XZCheck      byte
+	Packing      Packing
 	WritableCode string    // a section that is writable and executable
 	BadSymbols   []string  // those that are neither defined nor undefined
 	LastBadAfter int       // the number of imports before the last of those
@@ -36,6 +39,16 @@ type Module struct {
 	HasUsage bool
 	Usage    []byte
 }
+
+// Packing is what a decoder may stumble over in a compressed module.
+type Packing struct {
+	unpack.XZOptions
+	ExtraFields bool // its gzip header has more than a name
+	SignedAfter bool // a signature follows the stream
+}
+
+// ErrUnguarded is matched by Damage that no kernel looks for.
+var ErrUnguarded = errors.New("damaged table of exports")
 
 // UsageSection is named so that the kernel frees it once the module has started.
 const UsageSection = ".init.tenon_types"

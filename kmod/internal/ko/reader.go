@@ -2,6 +2,8 @@ package ko
 
 import (
 	"bytes"
+	"debug/elf"
+	"encoding/binary"
 
 	"tenon/internal/object"
 	"tenon/kmod/internal/modsig"
@@ -29,7 +31,7 @@ func (r *Reader) Read(name, path string, sparse bool, use func(*Module, *Content
 	if err := r.file.Open(path); err != nil {
 		return nil, err
 	}
-	if sparse && object.IsELF(r.file.Data) {
+	if sparse && object.IsELF(r.file.Data) && !hasOddHeader(r.file.Data) {
 		m = newModule(name)
 		r.contents.Whole, r.contents.partial = nil, &r.file
 		m.Damage = r.file.Parse(&r.contents.File, name)
@@ -53,15 +55,18 @@ func (r *Reader) Read(name, path string, sparse bool, use func(*Module, *Content
 func (r *Reader) Parse(name string, file []byte) (*Module, error) {
 	m := newModule(name)
 	m.Compression = unpack.CompressionOf(file)
+	if m.Compression != unpack.Uncompressed {
+		file, m.Packing = packingOf(m.Compression, file)
+	}
 	whole, err := unpack.Bytes(name, file, &r.unpacked)
 	if err != nil {
 		return nil, err
 	}
-	if m.Compression == unpack.XZ && len(file) > 7 {
-		m.XZCheck = file[7]
-	}
 	r.contents.Whole, r.contents.partial = whole, nil
 	body, _, _ := modsig.Split(whole)
+	if hasOddHeader(body) {
+		body = withPlainHeader(body)
+	}
 	m.Damage = r.contents.Parse(name, body)
 	if m.Damage == nil {
 		m.Damage = r.describe(m)
@@ -69,6 +74,39 @@ func (r *Reader) Parse(name string, file []byte) (*Module, error) {
 		return nil, m.Damage
 	}
 	return m, nil
+}
+
+// packingOf also returns the stream, without what was appended to it.
+func packingOf(kind unpack.Compression, file []byte) (stream []byte, p Packing) {
+	stream, _, _ = modsig.Split(file)
+	p.SignedAfter = len(stream) < len(file)
+	const gzipFields = 0x16 // a checksum, extra data or a comment
+	p.ExtraFields = kind == unpack.Gzip && len(file) > 3 && file[3]&gzipFields != 0
+	if kind == unpack.XZ {
+		p.XZOptions = unpack.OptionsOfXZ(stream)
+	}
+	return stream, p
+}
+
+// Offsets in the header of a 64-bit ELF file.
+const machineField, segmentsField, sectionSizeField, headerSize = 18, 56, 58, 64
+
+// hasOddHeader reports whether a module is damaged only where the loaders of x86-64 and arm64 do not
+// look: they take the class and byte order for granted, and no segments.
+func hasOddHeader(file []byte) bool {
+	if len(file) < headerSize || binary.LittleEndian.Uint16(file[sectionSizeField:]) != 64 {
+		return false
+	}
+	machine := elf.Machine(binary.LittleEndian.Uint16(file[machineField:]))
+	plain := string(file[:6]) == elf.ELFMAG+"\x02\x01" && binary.LittleEndian.Uint16(file[segmentsField:]) == 0
+	return !plain && (machine == elf.EM_X86_64 || machine == elf.EM_AARCH64)
+}
+
+func withPlainHeader(file []byte) []byte {
+	file = bytes.Clone(file)
+	file[elf.EI_CLASS], file[elf.EI_DATA] = byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB)
+	binary.LittleEndian.PutUint16(file[segmentsField:], 0)
+	return file
 }
 
 func newModule(path string) *Module {

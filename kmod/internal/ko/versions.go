@@ -12,22 +12,24 @@ func (r *Reader) readVersions(m *Module) error {
 	c := &r.contents
 	r.records = c.classicRecords(r.records[:0])
 	if c.extCRCs == nil && c.extNames == nil {
-		m.Versions = Versioning{c.versions != nil, applyRecords(r.records, m.Imports)}
+		m.Versions = Versioning{Present: c.versions != nil, Layout: applyRecords(r.records, m.Imports)}
 		return nil
 	}
 	m.Classic = &ClassicView{Imports: slices.Clone(m.Imports)}
-	m.Classic.Versions = Versioning{c.versions != nil, applyRecords(r.records, m.Classic.Imports)}
+	m.Classic.Versions = Versioning{Present: c.versions != nil, Layout: applyRecords(r.records, m.Classic.Imports)}
+	m.Classic.Unpaired = c.extCRCs == nil || c.extNames == nil
 
 	r.records = r.records[:0]
 	names := object.View(c.load(c.extNames))
 	for crcs := c.load(c.extCRCs); len(crcs) >= 4; crcs = crcs[4:] {
 		name, rest, ok := strings.Cut(names, "\x00")
 		if !ok {
-			return c.Errorf("damaged version records: __version_ext_crcs has more entries than __version_ext_names")
+			m.Classic.Unpaired = true
+			break
 		}
-		r.records, names = append(r.records, record{name, uint64(c.Uint32(crcs))}), rest
+		r.records, names = append(r.records, record{c.undotted(name), uint64(c.Uint32(crcs))}), rest
 	}
-	m.Versions = Versioning{true, applyRecords(r.records, m.Imports)}
+	m.Versions = Versioning{Present: true, Extended: true, Layout: applyRecords(r.records, m.Imports)}
 	return nil
 }
 
@@ -53,7 +55,7 @@ func (c *Contents) classicRecords(records []record) []record {
 		return records
 	}
 	for ; len(data) >= 64; data = data[64:] {
-		records = append(records, record{object.Strings(data[:64]).At(uint32(c.WordSize())), c.Word(data)})
+		records = append(records, record{c.undotted(object.Strings(data[:64]).At(uint32(c.WordSize()))), c.Word(data)})
 	}
 	return records
 }
@@ -63,31 +65,30 @@ func applyRecords(records []record, imports []Import) Import {
 	apply := func(to *Import, from record) {
 		to.CRC, to.HasCRC, to.tooWide = CRC(from.crc), true, from.crc > math.MaxUint32
 	}
-	// modpost writes the records nearly in the order of the symbols, so a search
-	// that goes on from the last find is short. An index takes over if it is not.
-	var index map[string]int
-	next, budget := 0, 16*len(records)
-	find := func(name string) (int, bool) {
-		for tried := 0; tried < len(records) && budget > 0; tried, budget = tried+1, budget-1 {
-			if next++; next > len(records) {
-				next = 1
-			}
-			if records[next-1].name == name {
-				return next - 1, true
-			}
-		}
-		if index == nil && budget == 0 {
-			index = make(map[string]int, len(records))
-			for j, r := range slices.Backward(records) {
-				index[r.name] = j
-			}
-		}
-		j, ok := index[name]
-		return j, ok
-	}
+	// modpost writes the records nearly in the order of the symbols, so a search that goes on from
+	// the last find is short. If it is not, or a record is left over and may hide another, an index decides.
+	next, budget, found := 0, 16*len(records), 0
 	for i := range imports {
-		if j, ok := find(imports[i].Name); ok {
-			apply(&imports[i], records[j])
+		for tried := 0; tried < len(records) && budget > 0; tried++ {
+			r := &records[next]
+			next = (next + 1) % len(records)
+			budget--
+			if r.name == imports[i].Name {
+				apply(&imports[i], *r)
+				found++
+				break
+			}
+		}
+	}
+	if budget == 0 || found+1 != len(records) {
+		index := make(map[string]record, len(records))
+		for _, r := range slices.Backward(records) {
+			index[r.name] = r
+		}
+		for i := range imports {
+			if r, ok := index[imports[i].Name]; ok {
+				apply(&imports[i], r)
+			}
 		}
 	}
 	layout := Import{Name: LayoutSymbol}
@@ -99,14 +100,16 @@ func applyRecords(records []record, imports []Import) Import {
 
 // Versioning is what a module's version records say beside the imports' CRCs.
 type Versioning struct {
-	Present bool
-	Layout  Import
+	Present, Extended bool
+	Layout            Import
 }
 
 // ClassicView is a module as a kernel sees it that knows no extended records.
 type ClassicView struct {
 	Versions Versioning
 	Imports  []Import
+	// Unpaired is set if the extended records lack some of their names or CRCs.
+	Unpaired bool
 }
 
 type record struct {

@@ -32,7 +32,7 @@ var (
 	ErrAttributes    = errors.New("its signature has signed attributes, which the kernel forbids")
 	ErrPostQuantum   = errors.New("its signature is ML-DSA, which the kernel does not know")
 	ErrMismatch      = errors.New("its signature does not match its content")
-	ErrUnknownKey    = errors.New("the kernel does not have the key")
+	ErrUnknownKey    = errors.New("a key that the kernel does not have")
 )
 
 // Split returns the whole file as the body if it has no signature.
@@ -171,6 +171,9 @@ func Parse(file []byte) (body []byte, data *SignedData, err error) {
 	}
 	return body, data, err
 }
+
+// Hash returns the hash of the first signer.
+func (d *SignedData) Hash() crypto.Hash { return d.signers[0].hash }
 
 // Signer names the key that the signature claims to be made with.
 func (d *SignedData) Signer() string { return d.signers[0].String() }

@@ -136,6 +136,9 @@ func (b *Table) name(offset uint32) (string, bool) {
 // ErrLoop is the one fault that the kernel has an errno of its own for.
 var ErrLoop = errors.New("refers to itself")
 
+// ErrTagOrder, like ErrLoop, is a fault that older kernels do not look for.
+var ErrTagOrder = errors.New("has a tag after a modifier")
+
 // Validate makes those of the kernel's checks whose outcome depends on the base:
 // names must be names, and chains of modifiers must end.
 func (b *Table) Validate() error {
@@ -157,7 +160,7 @@ func (b *Table) Validate() error {
 				return fmt.Errorf("its type %d %w", i+1, ErrLoop)
 			}
 			if t.kind == btfTypeTag && !inTags {
-				return fmt.Errorf("its type %d has a tag after a modifier", i+1)
+				return fmt.Errorf("its type %d %w", i+1, ErrTagOrder)
 			}
 			inTags = t.kind == btfTypeTag
 			if at <= checked {

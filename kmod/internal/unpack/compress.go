@@ -64,6 +64,13 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		}
 		return use(r)
 	case XZ:
+		if blockOptions(data[min(xzHeaderSize, len(data)):]).isARM64() {
+			plain, err := unpackARM64(data)
+			if err != nil {
+				return err
+			}
+			return use(bytes.NewReader(plain))
+		}
 		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 	case Zstd:
 		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {

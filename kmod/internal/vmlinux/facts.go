@@ -25,7 +25,28 @@ type Facts struct {
 	Certificates []byte   // one DER certificate after another
 	Messages     []string // those of the features that the image holds
 	Sections     []symlist.Section
-	Exports      string `json:"-"`
+	// ModuleMembers are those of struct module, if the kernel has BTF.
+	ModuleMembers Members
+	Exports       string `json:"-"`
+}
+
+// Members are those of a structure, in the order of their offsets.
+type Members []Member
+
+// A Member starts at an Offset in bytes.
+type Member struct {
+	Name   string
+	Offset uint64
+}
+
+// At returns the last member that starts no later than an offset.
+func (all Members) At(offset uint64) (found Member) {
+	for _, m := range all {
+		if m.Offset <= offset {
+			found = m
+		}
+	}
+	return found
 }
 
 // Facts takes them from the cache if it can.
@@ -55,6 +76,9 @@ func deriveFacts(file *object.File) ([]byte, error) {
 	facts.Profile = Profile{Vermagic: findVermagic(rodata, facts.Release), Machine: MachineOf(&file.Header)}
 	if set, err := types.Load(file.Bytes(file.Section(".BTF")), "", nil); err == nil && set.Struct("module") != nil {
 		facts.Profile.StructSize = uint64(set.Struct("module").Size)
+		for _, m := range set.Struct("module").Members {
+			facts.ModuleMembers = append(facts.ModuleMembers, Member{m.Name, uint64(m.Offset.Bytes())})
+		}
 	}
 	for i := range file.Sections {
 		if s := &file.Sections[i]; s.Flags&elf.SHF_ALLOC != 0 && s.Size > 0 {

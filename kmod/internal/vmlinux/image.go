@@ -28,7 +28,7 @@ type Image struct {
 }
 
 // cacheVersion changes whenever an entry's format or meaning does.
-const cacheVersion = ".v2"
+const cacheVersion = ".v3"
 
 // Derive returns what derive makes of the ELF file, from the cache if it has been made before
 // for an image of the same content. The name, such as "sealed-v1", must be fit for a file and
