@@ -9,9 +9,10 @@ import (
 
 // Headers returns a folder to build modules against, as in make -C.
 func (k *Kernel) Headers() (string, error) {
+	const parts = `linux-(headers|kbuild|base)-[^ ,\n]+`
 	name := "linux-headers-" + k.Release
 	dir, err := cached(k.Release+".build", func(dir string) error {
-		if err := unpackWithParts(dir, name, `linux-(headers|kbuild|base)-[^ ,\n]+`); err != nil {
+		if err := unpackWithParts(dir, qualified(name, k.Release), parts); err != nil {
 			return err
 		}
 		// Debian's Makefile names its other half by an absolute path, which has to outlast
@@ -30,6 +31,9 @@ func (k *Kernel) Headers() (string, error) {
 // "KBUILD_MODPOST_WARN=1".
 func (k *Kernel) Make(dir string, args ...string) error {
 	headers, err := k.Headers()
+	if prefix := k.Tool(""); prefix != "" {
+		args = append(args, "ARCH="+architectureOf(k.Release), "CROSS_COMPILE="+prefix)
+	}
 	if err == nil {
 		args = append([]string{"-s", "-j2", "-C", headers, "M=" + dir, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"}, args...)
 		_, err = output(dir, "make", args...)

@@ -41,7 +41,7 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(base, downloads, "v1", name)
+	dir := filepath.Join(base, downloads, "v1", strings.ReplaceAll(name, ":", "_")) // make trips over colons
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", err
 	}
@@ -62,10 +62,12 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	return dir, os.WriteFile(dir+".done", nil, 0o644)
 }
 
-// Deb downloads a Debian package and returns the path of its file.
+// Deb downloads a Debian package and returns the path of its file. Another machine's is named
+// as in "busybox-static:arm64".
 func Deb(name string) (string, error) {
 	dir, err := cached(name+".deb", func(dir string) error {
-		_, err := output(dir, "apt-get", "-qq", "-o", "Acquire::Retries=3", "download", name)
+		name, architecture, _ := strings.Cut(name, ":")
+		_, err := apt(architecture, dir, "apt-get", "-qq", "-o", "Acquire::Retries=3", "download", name)
 		return err
 	})
 	if err != nil {
@@ -95,12 +97,21 @@ func unpackWithParts(dir, name, pattern string) error {
 		return err
 	}
 	depends, err := output("", "dpkg-deb", "-f", deb, "Depends")
-	for _, part := range append(regexp.MustCompile(pattern).FindAllString(depends, -1), name) {
-		if err == nil {
-			err = unpack(dir, part)
+	if err != nil {
+		return err
+	}
+	_, architecture, foreign := strings.Cut(name, ":")
+	for _, part := range regexp.MustCompile(pattern).FindAllString(depends, -1) {
+		if foreign && strings.HasPrefix(part, "linux-kbuild") { // its programs run here
+			part += ":amd64"
+		} else if foreign {
+			part += ":" + architecture
+		}
+		if err := unpack(dir, part); err != nil {
+			return err
 		}
 	}
-	return err
+	return unpack(dir, name)
 }
 
 // only returns the one path that matches any of some patterns.

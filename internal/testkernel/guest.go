@@ -39,11 +39,11 @@ const initScript = `#!/bin/busybox sh
 /bin/busybox --install -s /busybox
 export PATH=/bin:/sbin:/usr/bin:/usr/sbin:/busybox
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-exec >/dev/ttyS1 2>&1
-stty raw </dev/ttyS1
+exec >/dev/OUTPUT 2>&1
+stty raw </dev/OUTPUT
 sh /script
 echo ` + endMark + `
-stty sane </dev/ttyS1 # waits for the output to drain
+stty sane </dev/OUTPUT # waits for the output to drain
 poweroff -f
 `
 
@@ -67,15 +67,17 @@ func (k *Kernel) Boot(g Guest) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	if err := g.pack(dir); err != nil {
+	if err := g.pack(dir, k); err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()
-	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", "1024",
-		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:console", "-serial", "file:output",
-		"-kernel", k.Image(), "-initrd", "initrd",
-		"-append", "console=ttyS0 quiet panic=-1 oops=panic no_timer_check cryptomgr.notests log_buf_len=4M "+g.Cmdline)
+	const cmdline = " quiet panic=-1 oops=panic no_timer_check cryptomgr.notests log_buf_len=4M "
+	board := k.board()
+	qemu := exec.CommandContext(ctx, board.qemu, append([]string{"-accel", "tcg", "-nic", "none", "-m", "1024",
+		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:console",
+		"-kernel", k.Image(), "-initrd", "initrd", "-append", "console=" + board.console + cmdline + g.Cmdline,
+	}, board.options...)...)
 	qemu.Dir = dir
 	complaint, err := qemu.CombinedOutput()
 	printed, _ := os.ReadFile(filepath.Join(dir, "output"))
@@ -88,18 +90,19 @@ func (k *Kernel) Boot(g Guest) (string, error) {
 }
 
 // pack writes the guest's initrd into dir.
-func (g Guest) pack(dir string) error {
-	busybox, err := Package("busybox-static")
+func (g Guest) pack(dir string, k *Kernel) error {
+	busybox, err := Package(qualified("busybox-static", k.Release))
 	if err == nil {
 		busybox, err = only(busybox+"/bin/busybox", busybox+"/usr/bin/busybox")
 	}
 	if err != nil {
 		return err
 	}
-	tools, err := cached(fmt.Sprintf("tryload-%.8x", sha256.Sum256(tryloadSource)), func(dir string) error {
+	name := fmt.Sprintf("%s-%.8x", k.Tool("tryload"), sha256.Sum256(tryloadSource))
+	tools, err := cached(name, func(dir string) error {
 		err := os.WriteFile(filepath.Join(dir, "tryload.c"), tryloadSource, 0o644)
 		if err == nil {
-			_, err = output(dir, "gcc", "-Os", "-static", "-s", "-o", "tryload", "tryload.c")
+			_, err = output(dir, k.Tool("gcc"), "-Os", "-static", "-s", "-o", "tryload", "tryload.c")
 		}
 		return err
 	})
@@ -126,7 +129,9 @@ func (g Guest) pack(dir string) error {
 			return err
 		}
 	}
-	err = errors.Join(os.WriteFile(root+"/init", []byte(initScript), 0o755), os.WriteFile(root+"/script", []byte(g.Script), 0o644))
+	init := strings.ReplaceAll(initScript, "OUTPUT", k.board().output)
+	err = errors.Join(os.WriteFile(root+"/init", []byte(init), 0o755),
+		os.WriteFile(root+"/script", []byte(g.Script), 0o644))
 	if err == nil {
 		_, err = output(root, "sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd")
 	}

@@ -16,10 +16,12 @@ import (
 	"tenon/internal/testenv"
 )
 
-// Flavours. Tests use the small one.
+// Flavours. Tests use the small ones. That of PPC64 is only for reading.
 const (
 	Cloud = "cloud-amd64"
 	Full  = "amd64"
+	ARM64 = "cloud-arm64"
+	PPC64 = "powerpc64le"
 )
 
 // Depmod is where Debian keeps depmod, which is not on an ordinary user's PATH.
@@ -41,13 +43,20 @@ func Series() []string { return strings.Fields(cmp.Or(os.Getenv("TENON_TEST_SERI
 // one of Pair.
 func Get(t testing.TB, series string) *Kernel {
 	t.Helper()
-	testenv.Need(t, "apt-get", "dpkg-deb", Depmod, "make", "gcc", "cpio", "qemu-system-x86_64")
+	return GetOf(t, series, Cloud)
+}
+
+// GetOf is Get for any flavour.
+func GetOf(t testing.TB, series, flavour string) *Kernel {
+	t.Helper()
+	board := (&Kernel{Release: flavour}).board()
+	testenv.Need(t, "apt-get", "dpkg-deb", Depmod, "make", board.tools+"gcc", "cpio", board.qemu)
 	if testing.Short() {
 		t.Skip("needs a real kernel")
 	}
-	releases, err := Releases(series, Cloud)
-	if series == "6.1" {
-		releases, err = cloudPair()
+	releases, err := Releases(series, flavour)
+	if series == "6.1" && flavour != PPC64 {
+		releases, err = pairOf(flavour)
 	}
 	if err != nil {
 		testenv.Missing(t, err.Error())
@@ -59,8 +68,14 @@ func Get(t testing.TB, series string) *Kernel {
 // such a pair, they agree in module_layout, so that some modules fit both.
 func Pair(t testing.TB) (older, newer *Kernel) {
 	t.Helper()
-	newer = Get(t, "6.1")
-	releases, _ := cloudPair() // Get has seen its error
+	return PairOf(t, Cloud)
+}
+
+// PairOf is Pair for any flavour.
+func PairOf(t testing.TB, flavour string) (older, newer *Kernel) {
+	t.Helper()
+	newer = GetOf(t, "6.1", flavour)
+	releases, _ := pairOf(flavour) // GetOf has seen its error
 	return mustFetch(t, releases[1]), newer
 }
 
@@ -73,7 +88,17 @@ func mustFetch(t testing.TB, release string) *Kernel {
 	return k
 }
 
-var cloudPair = sync.OnceValues(func() ([]string, error) { return PairReleases("6.1", Cloud) })
+var lists sync.Map
+
+// remembered makes a list once in this process.
+func remembered(key string, list func() ([]string, error)) ([]string, error) {
+	once, _ := lists.LoadOrStore(key, sync.OnceValues(list))
+	return once.(func() ([]string, error))()
+}
+
+func pairOf(flavour string) ([]string, error) {
+	return remembered("pair "+flavour, func() ([]string, error) { return PairReleases("6.1", flavour) })
+}
 
 // PairReleases returns the releases that Pair would choose, the newer first.
 func PairReleases(series, flavour string) ([]string, error) {
@@ -103,15 +128,17 @@ func PairReleases(series, flavour string) ([]string, error) {
 	return releases[:2], nil
 }
 
-var packageNames = sync.OnceValues(func() ([]string, error) {
-	names, err := output("", "apt-cache", "pkgnames", "linux-")
-	return strings.Fields(names), err
-})
+func packageNames(architecture string) ([]string, error) {
+	return remembered("names "+architecture, func() ([]string, error) {
+		names, err := apt(architecture, "", "apt-cache", "pkgnames", "linux-")
+		return slices.Sorted(strings.FieldsSeq(names)), err
+	})
+}
 
 // Releases lists the builds of a series whose image and headers apt can download,
 // the newest first. There is at least one.
 func Releases(series, flavour string) ([]string, error) {
-	names, err := packageNames()
+	names, err := packageNames(architectureOf(flavour))
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +146,7 @@ func Releases(series, flavour string) ([]string, error) {
 	build := map[string]int{}
 	var releases []string
 	for _, name := range names {
-		if m := pattern.FindStringSubmatch(name); m != nil && slices.Contains(names, imagePackage(m[1])) {
+		if m := pattern.FindStringSubmatch(name); m != nil && slices.Contains(names, "linux-image-"+m[1]) {
 			build[m[1]], _ = strconv.Atoi(m[2])
 			releases = append(releases, m[1])
 		}
@@ -131,7 +158,7 @@ func Releases(series, flavour string) ([]string, error) {
 	return releases, nil
 }
 
-func imagePackage(release string) string { return "linux-image-" + release }
+func imagePackage(release string) string { return qualified("linux-image-"+release, release) }
 
 // Fetch downloads and unpacks a kernel, unless that has been done before.
 func Fetch(release string) (*Kernel, error) {
@@ -177,7 +204,7 @@ func (k *Kernel) Modules() string { return filepath.Join(k.Root, "lib/modules", 
 // than Headers.
 func (k *Kernel) Symvers() (string, error) {
 	name := "linux-headers-" + k.Release
-	dir, err := Package(name)
+	dir, err := Package(qualified(name, k.Release))
 	return filepath.Join(dir, "usr/src", name, "Module.symvers"), err
 }
 
@@ -188,7 +215,7 @@ func (k *Kernel) Install(root string, headers bool) error {
 	trees := []string{k.Root + "/boot", k.Root + "/lib"}
 	if headers {
 		name := "linux-headers-" + k.Release
-		dir, err := Package(name)
+		dir, err := Package(qualified(name, k.Release))
 		if err != nil {
 			return err
 		}
