@@ -23,8 +23,7 @@ func (v vmlinux) exports() (all []ko.Export, addresses map[string]uint64, err er
 			continue
 		}
 		var exports []ko.Export
-		// The fields are distances or addresses, and the third came with Linux 5.4.
-		for _, layout := range []exportLayout{{true, 3}, {true, 2}, {false, 3}, {false, 2}} {
+		for _, layout := range exportLayouts() {
 			exports = v.exportTable(table, names, layout, addresses)
 			if exports != nil {
 				break
@@ -50,13 +49,22 @@ type exportLayout struct {
 	fields   int
 }
 
+// exportLayouts has fields that are distances or addresses. The third came with Linux 5.4.
+func exportLayouts() []exportLayout {
+	return []exportLayout{{true, 3}, {true, 2}, {false, 3}, {false, 2}}
+}
+
+func (l exportLayout) width(f object.Format) int {
+	if l.relative {
+		return 4
+	}
+	return f.WordSize()
+}
+
 // exportTable returns nil if the table does not have that layout.
 func (v vmlinux) exportTable(table, names *object.Section, layout exportLayout,
 	addresses map[string]uint64) []ko.Export {
-	data, width := v.Bytes(table), v.WordSize()
-	if layout.relative {
-		width = 4
-	}
+	data, width := v.Bytes(table), layout.width(v.Format)
 	size := width * layout.fields
 	if len(data)%size != 0 {
 		return nil

@@ -22,6 +22,7 @@ type Facts struct {
 	ko.Build
 	Profile      Profile
 	Config       string   // if the kernel carries it
+	Cmdline      string   // if a unified or Android boot image carries one
 	Certificates []byte   // one DER certificate after another
 	Messages     []string // those of the features that the image holds
 	Sections     []symlist.Section
@@ -30,7 +31,11 @@ type Facts struct {
 
 // Facts takes them from the cache if it can.
 func (m *Image) Facts() (*Facts, error) {
-	entry, err := m.Derive("facts", deriveFacts)
+	entry, err := m.Derive("facts", func(file *object.File) ([]byte, error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return deriveFacts(file, m.cmdline)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +44,7 @@ func (m *Image) Facts() (*Facts, error) {
 	return facts, json.Unmarshal(header, facts)
 }
 
-func deriveFacts(file *object.File) ([]byte, error) {
+func deriveFacts(file *object.File, cmdline string) ([]byte, error) {
 	image := vmlinux{file}
 	exports, addresses, err := image.exports()
 	if err != nil {
@@ -49,6 +54,7 @@ func deriveFacts(file *object.File) ([]byte, error) {
 	facts := Facts{
 		Build:        image.build(addresses["init_uts_ns"], rodata),
 		Config:       embeddedConfig(rodata),
+		Cmdline:      cmdline,
 		Certificates: image.certificates(),
 		Messages:     featureMessages(rodata),
 	}
@@ -133,14 +139,24 @@ func embeddedConfig(rodata []byte) string {
 	return content.String()
 }
 
-// certificates finds system_certificate_list, which has no name in most images: it
-// is the first run of certificates in the init data that its own length follows.
+// certificates finds system_certificate_list, which has no name in most images: it is the first
+// run of certificates in the init data that its own length follows. Zeros come between them: to
+// align to 8 bytes or, on most machines but x86, to 256, and as room for one more certificate.
 func (v vmlinux) certificates() []byte {
-	for _, name := range []string{".init.data", ".init.rodata"} {
-		data := v.Bytes(v.Section(name))
+	const mostZeros = 64 << 10
+	names := []string{".init.data", ".init.rodata"}
+	if v.Section(".init.text") == nil { // as in an arm64 Image
+		names = append(names, ".data")
+	}
+	for _, name := range names {
+		section := v.Section(name)
+		data, word := v.Bytes(section), v.WordSize()
 		for start, end := range modsig.CertificateRuns(data) {
-			at := object.AlignUp(uint64(end), 8)
-			if at+8 <= uint64(len(data)) && v.Word(data[at:]) == uint64(end-start) {
+			at := end + int(-(section.Addr+uint64(end))%8)
+			for at+word <= min(len(data), end+mostZeros) && v.Word(data[at:]) == 0 {
+				at += word
+			}
+			if at+word <= len(data) && v.Word(data[at:]) == uint64(end-start) {
 				return data[start:end]
 			}
 		}

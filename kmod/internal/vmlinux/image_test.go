@@ -50,11 +50,11 @@ func tinyKernel() []byte {
 }
 
 func TestOldImageLayout(t *testing.T) {
-	file, err := unpackImage("tiny", tinyKernel())
+	file, _, err := unpackImage("tiny", tinyKernel())
 	if err != nil {
 		t.Fatal(err)
 	}
-	facts, _ := deriveFacts(file)
+	facts, _ := deriveFacts(file, "")
 	symbols, _ := deriveSymbolMap(file)
 	if !bytes.Contains(facts, []byte("0x00000007\tone\t")) || !bytes.Contains(facts, []byte(`"StructSize":896`)) ||
 		!bytes.HasSuffix(symbols, []byte("c000012b t f00299\n")) {
@@ -65,11 +65,11 @@ func TestOldImageLayout(t *testing.T) {
 func FuzzImage(f *testing.F) {
 	f.Add(tinyKernel())
 	f.Fuzz(func(_ *testing.T, image []byte) {
-		file, err := unpackImage("f", image)
+		file, _, err := unpackImage("f", image)
 		if err != nil {
 			return
 		}
-		_, _ = deriveFacts(file)
+		_, _ = deriveFacts(file, "")
 		_, _ = deriveSymbolMap(file)
 		data := file.Bytes(file.Section(".BTF"))
 		if base, err := types.Parse(data, nil); err == nil {
