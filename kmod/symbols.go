@@ -59,6 +59,7 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 		if wanted.Weak {
 			v.warn(Problem{Kind: KindWeakNull, Symbol: wanted.Name,
 				Message: p.Message + ", so the weak reference will be NULL"})
+			v.relocateNull(wanted.Name)
 		} else {
 			v.refuse(stageSymbols, ENOENT, *p)
 		}

@@ -48,6 +48,8 @@ type Verdict struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Err says why the file could not be read.
 	Err error `json:"-"`
+
+	ifNull map[string]Problem // what each weak import would cause if it were NULL
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets

@@ -92,7 +92,7 @@ func (c *Contents) findSections(m *Module) error {
 	for i := len(c.Sections) - 1; i > 0; i-- { // backwards, so that the first of a name wins
 		s := &c.Sections[i]
 		const writableCode = elf.SHF_WRITE | elf.SHF_EXECINSTR
-		if s.Flags&writableCode == writableCode {
+		if s.Flags&writableCode == writableCode && !c.holdsStubs(s) {
 			m.WritableCode = strings.Clone(c.SectionName(s))
 		}
 		if s.IsRelocs() {
@@ -114,6 +114,12 @@ func (c *Contents) findSections(m *Module) error {
 	}
 	m.StructSize = c.thisModule.Size
 	return nil
+}
+
+// holdsStubs is true of the sections that arm64's loader gives flags of its own.
+func (c *Contents) holdsStubs(s *object.Section) bool {
+	names := []string{".plt", ".init.plt", ".text.ftrace_trampoline", ".init.text.ftrace_trampoline"}
+	return c.Machine == elf.EM_AARCH64 && slices.Contains(names, c.SectionName(s))
 }
 
 func (k *known) note(name string, s *object.Section) {

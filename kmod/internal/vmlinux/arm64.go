@@ -137,3 +137,10 @@ func (m *memory) file(name string, sections []extent) (*object.File, error) {
 	}
 	return object.Parse(name, w.Bytes())
 }
+
+// The features of arm64's loader.
+var (
+	ModulePLTs     = Feature{Since: "6.5", Message: "module PLT section(s) missing"}
+	DynamicFtrace  = Feature{Option: "CONFIG_DYNAMIC_FTRACE", Message: "ftrace: allocating %ld entries"}
+	InitTrampoline = Feature{Since: "6.18", Message: ".init.text.ftrace_trampoline\x00"}
+)

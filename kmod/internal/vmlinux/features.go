@@ -34,6 +34,7 @@ var (
 
 func allFeatures() []Feature {
 	return []Feature{
+		ModulePLTs, DynamicFtrace, InitTrampoline,
 		ForcedLoading, Signatures, Livepatching, LaxNamespaces, Unpacking, ModuleBTF, LaxBTF, LaxAttributes,
 		NoWritableCode, ZeroTargets, InheritedTaint, StructSizeCheck, DistilledBTF,
 		ExtendedRecords, OwnNamespaces, PostQuantum,
