@@ -130,7 +130,8 @@ func writeBinding(w io.Writer, prefix string, info *relink.Info) {
 // relinkFlags adds --sign-key, --sign-cert and --drop-btf, and returns a function that
 // makes options of them.
 func relinkFlags(cmd *cobra.Command) func() (relink.Options, error) {
-	key := cmd.Flags().String("sign-key", "", "sign with the private key in `FILE`, PEM or DER")
+	key := cmd.Flags().String("sign-key", "",
+		"sign with the private key in `FILE`, PEM or DER; its passphrase is in KBUILD_SIGN_PIN")
 	certificate := cmd.Flags().String("sign-cert", "", "the certificate of that key is in `FILE`, PEM or DER")
 	dropBTF := cmd.Flags().Bool("drop-btf", false, "leave out a module's BTF if it does not suit the kernel")
 	return func() (options relink.Options, err error) {

@@ -40,7 +40,7 @@ The exit status is 1 if a symbol is absent, except with --header.`,
 		if err := cmp.Or(rootErr, listErr); err != nil {
 			return err
 		}
-		infos, err := describeSymbols(root, *name, list, symbols)
+		infos, functionsOnly, err := describeSymbols(root, *name, list, symbols)
 		if err != nil {
 			return err
 		}
@@ -51,6 +51,9 @@ The exit status is 1 if a symbol is absent, except with --header.`,
 			}
 			printNote(lack)
 		}
+		if functionsOnly && slices.ContainsFunc(infos, func(s kmod.SymbolInfo) bool { return s.Class == kmod.Absent }) {
+			printNote("the kernel's symbol map lists functions only; unexported variables take its real System.map")
+		}
 		if !*header {
 			return printSymbolInfos(infos)
 		}
@@ -60,11 +63,12 @@ The exit status is 1 if a symbol is absent, except with --header.`,
 	return cmd
 }
 
-func describeSymbols(root *kmod.Root, name string, list *kmod.StableABI, symbols []string) (infos []kmod.SymbolInfo, err error) {
+func describeSymbols(root *kmod.Root, name string, list *kmod.StableABI,
+	symbols []string) (infos []kmod.SymbolInfo, functionsOnly bool, err error) {
 	defer startProgress("Reading the kernel").stop()
 	if name == "" {
 		if name, err = root.DefaultRelease(); err != nil || name == "" {
-			return nil, cmp.Or(err, errNoKernel(root))
+			return nil, false, cmp.Or(err, errNoKernel(root))
 		}
 	}
 	k, err := root.Kernel(name)
@@ -72,7 +76,11 @@ func describeSymbols(root *kmod.Root, name string, list *kmod.StableABI, symbols
 	for i := 0; err == nil && i < len(symbols); i++ {
 		infos[i], err = k.Symbol(symbols[i], list)
 	}
-	return infos, err
+	if err != nil {
+		return nil, false, err
+	}
+	symbolMap, unmapped := k.Symbols()
+	return infos, unmapped == nil && symbolMap.FunctionsOnly(), nil
 }
 
 func printSymbolInfos(infos []kmod.SymbolInfo) error {

@@ -42,6 +42,10 @@ func (m *Map) Lookup(name string) []Symbol {
 	return found
 }
 
+// FunctionsOnly reports whether the map lacks the kernel's variables, as that of an image built
+// without CONFIG_KALLSYMS_ALL does.
+func (m *Map) FunctionsOnly() bool { return m.Lookup("_stext") != nil && m.Lookup("init_task") == nil }
+
 // SectionAt returns the name of the section that holds an address, or "".
 func (m *Map) SectionAt(address uint64) string {
 	for _, s := range m.Sections {

@@ -142,7 +142,7 @@ func (b *binder) apply() error {
 		}
 		for _, r := range b.uses[index] {
 			e.Sites = append(e.Sites, site{placeOf(r), r.Addend})
-			if takesAddress(r) {
+			if e.tested && b.takesAddress(r) {
 				r.Symbol, r.Addend = address.symbol, r.Addend+address.offset
 			} else {
 				r.Symbol, r.Addend = to.symbol, r.Addend+to.offset
@@ -174,7 +174,7 @@ func (b *binder) guard(printk string) error {
 			"the guard needs the kernel's version string, which is %w without its image or headers",
 			kmod.ErrUnavailable)
 	}
-	if slices.ContainsFunc(b.Symbols, func(s object.EditedSymbol) bool { return strings.HasPrefix(s.Name, "__cfi_") }) {
+	if b.usesCFI() {
 		return refuse("no-guard", "Use exported symbols only.", "it was compiled with Clang's CFI, under which the kernel could not call the guard")
 	}
 	for _, name := range []string{namespaceSymbol, printk} {
@@ -205,6 +205,13 @@ func (b *binder) guard(printk string) error {
 	}
 	b.addGuard(build, init, printk)
 	return nil
+}
+
+// usesCFI asks the kernel too, since not every machine's modules show it by their symbols.
+func (b *binder) usesCFI() bool {
+	symbols, err := b.symbolMap()
+	return err == nil && symbols.Lookup("report_cfi_failure") != nil ||
+		slices.ContainsFunc(b.Symbols, func(s object.EditedSymbol) bool { return strings.HasPrefix(s.Name, "__cfi_") })
 }
 
 // write returns the module as it now is, and the kernel's verdict.

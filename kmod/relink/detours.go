@@ -39,7 +39,7 @@ func (w *walk) detoursOf(table *section) []detour {
 	for i := 1; i < len(relocs); i++ {
 		first, second := reference{Reloc: &relocs[i-1], In: table}, reference{Reloc: &relocs[i], In: table}
 		from := w.target(first)
-		if second.Offset == first.Offset+4 && isRelative(second.Type) && from.in != nil && from.in.IsCode() {
+		if second.Offset == first.Offset+4 && isRelative(w.arch, second.Type) && from.in != nil && from.in.IsCode() {
 			found = append(found, detour{from, second})
 		}
 	}
@@ -67,7 +67,7 @@ func (w *walk) addDetours() {
 	for _, d := range w.detours() {
 		p := w.parts[d.from.in]
 		p.relocs = append(p.relocs, object.Reloc{
-			Offset: d.from.at, Type: machine.Word, Symbol: d.to.Symbol, Addend: d.to.Addend,
+			Offset: d.from.at, Type: w.arch.Word, Symbol: d.to.Symbol, Addend: d.to.Addend,
 		})
 	}
 }
@@ -75,13 +75,7 @@ func (w *walk) addDetours() {
 // cutFragments parts the sections that hold pieces of many functions, and no symbols.
 func (w *walk) cutFragments() {
 	for r := range w.References() {
-		to := w.target(r)
-		if to.in == nil {
-			continue
-		}
-		isReplacement := to.in.Name == ".altinstr_replacement" && r.In.Name == alternativesTable
-		isFeatureTest := to.in.Name == ".altinstr_aux" && r.In.IsCode()
-		if isReplacement || isFeatureTest {
+		if to := w.target(r); to.bytes(1) != nil && w.machine.startsFragment(r, to) {
 			w.parts[to.in].cuts = append(w.parts[to.in].cuts, to.at)
 		}
 	}

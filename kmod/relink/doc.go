@@ -12,7 +12,7 @@
 // no CRC or vermagic is ever changed, and no export that the kernel would deny to a
 // module is bound by address.
 //
-// All but Load work on any system. Binding by address is for x86-64 modules.
+// All but Load work on any system. Binding by address is for x86-64 and arm64 modules.
 package relink
 
 //go:generate sh guard/build.sh

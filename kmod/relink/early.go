@@ -27,7 +27,7 @@ var shallowTables = []string{
 	alternativesTable, exceptionTable, jumpTable, staticCallTable,
 	".call_sites", ".cfi_sites", ".ibt_endbr_seal", ".parainstructions", ".retpoline_sites", ".return_sites",
 	".smp_locks", "__mcount_loc", "__patchable_function_entries", "__bug_table", "__kcfi_traps",
-	".orc_unwind_ip", ".eh_frame", ".sframe", "_error_injection_whitelist", "_kprobe_blacklist",
+	".orc_unwind_ip", ".eh_frame", ".init.eh_frame", ".sframe", "_error_injection_whitelist", "_kprobe_blacklist",
 	// Strings.
 	"__dyndbg", "__trace_printk_fmt", "__tracepoint_str",
 	// No other module can take an export until init has succeeded.
@@ -58,7 +58,7 @@ func (w *walk) enter(r reference) {
 	case table == ".printk_index":
 		w.enterPrintkEntry(w.target(r))
 	case table == alternativesTable:
-		w.enterAlternative(w.target(r))
+		w.machine.enterAlternative(w, r)
 	case table == thisModuleSection && w.isEntryPoint(r):
 	case slices.Contains(shallowTables, table):
 	default:
@@ -76,15 +76,6 @@ func (w *walk) isEntryPoint(r reference) bool {
 func (w *walk) enterPrintkEntry(entry spot) {
 	const format, function, file, level, prefix = 0, 8, 16, 28, 36
 	w.touchFields(entry, format, function, file, level, prefix)
-}
-
-// enterAlternative reads the pointer of a "call *pointer(%rip)", as the kernel does to
-// make the call direct.
-func (w *walk) enterAlternative(site spot) {
-	const indirectCall = "\xff\x15"
-	if string(site.bytes(2)) == indirectCall {
-		w.touchFields(site, 2)
-	}
 }
 
 // checkEarly refuses a symbol whose address the guard cannot protect.

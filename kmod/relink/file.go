@@ -5,14 +5,15 @@ import (
 	"tenon/internal/object"
 )
 
-// machine is the only one whose modules are bound by address.
-var machine = arch.X86_64
-
 // maxNames bounds the bytes of the names that are taken from a kernel.
 const maxNames = 256 << 20
 
 // A file is a module that is being edited.
-type file struct{ *object.Editor }
+type file struct {
+	*object.Editor
+	arch    *arch.Arch
+	machine machine // nil if it cannot be bound by address
+}
 
 type (
 	section   = object.EditedSection
@@ -21,11 +22,15 @@ type (
 
 func parseFile(name string, data []byte) (*file, error) {
 	editor, err := object.Edit(name, data)
-	return &file{editor}, err
+	if err != nil {
+		return nil, err
+	}
+	a, _ := arch.For(&editor.Header) // a module of any other may still use exports
+	return &file{editor, a, machineOf(a)}, nil
 }
 
 // isRelative reports whether a relocation stores a 32-bit distance to its symbol.
-func isRelative(kind uint32) bool {
-	how := machine.Reloc(kind)
+func isRelative(a *arch.Arch, kind uint32) bool {
+	how := a.Reloc(kind)
 	return how.Base == arch.Place && how.Size == 4 && (how.Operand == arch.Symbol || how.Operand == arch.Branch)
 }

@@ -3,26 +3,13 @@ package relink
 import (
 	"bytes"
 	"debug/elf"
-	_ "embed" // for the guard
 	"slices"
 	"strings"
-	"sync"
 
 	"tenon/internal/object"
 	"tenon/kmod"
 	"tenon/kmod/internal/ko"
 )
-
-//go:embed guard/guard.o
-var guardObject []byte
-
-var pieces = sync.OnceValue(func() *file {
-	f, err := parseFile("guard.o", guardObject)
-	if err != nil {
-		panic(err)
-	}
-	return f
-})
 
 const (
 	// The sections that take tenon's code. The kernel frees the first after init.
@@ -42,7 +29,7 @@ type pointer struct {
 	offset int64
 }
 
-// addCode appends a piece of guard.S to a section, as a function. The piece's own
+// addCode appends a piece of the machine's code to a section, as a function. The piece's own
 // symbols stand for what links says.
 func (f *file) addCode(piece, into, function string, links map[string]pointer) uint32 {
 	at := f.Find(into)
@@ -50,7 +37,7 @@ func (f *file) addCode(piece, into, function string, links map[string]pointer) u
 		header := object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR, Align: 16}
 		at = f.Add(&section{Name: into, Section: header})
 	}
-	from, to := pieces(), f.Sections[at]
+	from, to := f.machine.pieces(), f.Sections[at]
 	start, code := uint64(len(to.Data)), from.Contents(piece)
 	to.Data = append(to.Data, code...)
 	for r := range from.References() {
@@ -81,9 +68,9 @@ func (f *file) entryPoint(function string) *object.Reloc {
 func (f *file) addEntryPoints(initAt, exitAt uint64) *object.Reloc {
 	nothing, table := f.addCode(".nothing", stubSection, "tenon_nothing", nil), f.RelocsOf(f.Find(thisModuleSection))
 	if exitAt != 0 && f.entryPoint("cleanup_module") == nil {
-		table.Relocs = append(table.Relocs, object.Reloc{Offset: exitAt, Type: machine.Word, Symbol: nothing})
+		table.Relocs = append(table.Relocs, object.Reloc{Offset: exitAt, Type: f.arch.Word, Symbol: nothing})
 	}
-	table.Relocs = append(table.Relocs, object.Reloc{Offset: initAt, Type: machine.Word, Symbol: nothing})
+	table.Relocs = append(table.Relocs, object.Reloc{Offset: initAt, Type: f.arch.Word, Symbol: nothing})
 	return &table.Relocs[len(table.Relocs)-1]
 }
 

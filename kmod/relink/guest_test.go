@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -15,11 +16,15 @@ import (
 	"tenon/kmod/relink"
 )
 
-var command = sync.OnceValue(func() string {
-	path := filepath.Join(scratch, "tenon")
-	must.Do(testenv.Build("./cmd/tenon", "amd64", path))
-	return path
-})
+var command, arm64Command = commandFor("amd64"), commandFor("arm64")
+
+func commandFor(goarch string) func() string {
+	return sync.OnceValue(func() string {
+		path := filepath.Join(scratch, goarch, "tenon")
+		must.Do(testenv.Build("./cmd/tenon", goarch, path))
+		return path
+	})
+}
 
 // A boot collects commands for a guest, each with what it should print.
 type boot struct {
@@ -30,7 +35,7 @@ type boot struct {
 // The guest compares what probe reports with /proc, and says "right" if they agree.
 const guestFunctions = `cd /work
 threads=$(cat /proc/sys/kernel/threads-max)
-function=$(grep -m1 ' start_thread$' /proc/kallsyms | cut -d' ' -f1)
+function=$(grep -m1 ' kernel_clone$' /proc/kallsyms | cut -d' ' -f1)
 report() { sed "s/^$function $threads $threads percpu=1,1 /right /" /sys/module/probe/parameters/report; rmmod probe; }
 `
 
@@ -55,11 +60,19 @@ func (b *boot) probe(name string, data []byte, want string) {
 
 func (b *boot) finish(t *testing.T, k *testkernel.Kernel) {
 	t.Helper()
-	got := k.Run(t, testkernel.Guest{
-		Script: "PATH=$PATH:" + scratch + "\n" + guestFunctions + b.script + "dmesg | grep -E 'WARNING|BUG'",
-		Files:  map[string]string{"/work": b.dir}, Programs: []string{command()},
-	})
-	if got != b.want {
+	guest := testkernel.Guest{
+		Script: "PATH=$PATH:" + scratch + "/amd64\n" + guestFunctions + b.script + "dmesg | grep -E 'WARNING|BUG'",
+		Files:  map[string]string{"/work": b.dir},
+	}
+	if strings.HasSuffix(k.Release, testkernel.ARM64) {
+		guest.Files["/bin/tenon"] = arm64Command()
+		for _, name := range []string{"ld-linux-aarch64.so.1", "libc.so.6", "libdl.so.2", "libpthread.so.0"} {
+			guest.Files["/lib/"+name] = "/usr/aarch64-linux-gnu/lib/" + name
+		}
+	} else {
+		guest.Programs = []string{command()}
+	}
+	if got := k.Run(t, guest); got != b.want {
 		t.Errorf("the guest printed\n%s\nwant\n%s", got, b.want)
 	}
 }

@@ -44,9 +44,13 @@ var labs sync.Map
 
 func openLab(t testing.TB, series string) *lab {
 	t.Helper()
-	k := testkernel.Get(t, series)
-	once, _ := labs.LoadOrStore(series, sync.OnceValue(func() *lab {
-		l := &lab{Kernel: k, kernel: open(k.Root, k.Release), dir: filepath.Join(scratch, series)}
+	const objects = "probe.o library.o plain.o unsafe.o early.o late.o stale.o stale_weak.o stripped.o"
+	return labOf(testkernel.Get(t, series), objects)
+}
+
+func labOf(k *testkernel.Kernel, objects string) *lab {
+	once, _ := labs.LoadOrStore(k.Release, sync.OnceValue(func() *lab {
+		l := &lab{Kernel: k, kernel: open(k.Root, k.Release), dir: filepath.Join(scratch, k.Release)}
 		l.names = unsafeNames(l.kernel)
 		header := ""
 		for macro, name := range l.names {
@@ -54,7 +58,6 @@ func openLab(t testing.TB, series string) *lab {
 		}
 		must.Do(os.CopyFS(l.dir, os.DirFS("testdata")))
 		write(l.dir, "names.h", []byte(header))
-		const objects = "probe.o library.o plain.o unsafe.o early.o late.o stale.o stale_weak.o stripped.o"
 		write(l.dir, "Kbuild", []byte("obj-m += "+objects+"\n"))
 		must.Do(k.Make(l.dir, "KBUILD_MODPOST_WARN=1"))
 		return l

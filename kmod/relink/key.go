@@ -3,14 +3,12 @@ package relink
 import (
 	"crypto"
 	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"tenon/internal/text"
 	"tenon/kmod"
+	"tenon/kmod/internal/modsig"
 )
 
 // Key is an RSA or ECDSA key that signs modules, with its certificate.
@@ -20,13 +18,14 @@ type Key struct {
 }
 
 // ReadKey reads a private key and its certificate, each in PEM or DER. Both may be in
-// one file, as in the kernel's signing_key.pem.
+// one file, as in the kernel's signing_key.pem. As for the kernel's sign-file, the
+// environment variable KBUILD_SIGN_PIN holds the key's passphrase, if it has one.
 func ReadKey(keyPath, certificatePath string) (*Key, error) {
 	data, err := os.ReadFile(keyPath)
 	if err != nil {
 		return nil, err
 	}
-	signer, err := parseKey(data)
+	signer, err := modsig.ParseKey(data, os.Getenv(modsig.PassphraseVariable))
 	if err != nil {
 		return nil, text.ErrorIn(keyPath, "%w", err)
 	}
@@ -40,28 +39,4 @@ func ReadKey(keyPath, certificatePath string) (*Key, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s is not the certificate of the key in %s", text.Printable(certificatePath), text.Printable(keyPath))
-}
-
-func parseKey(data []byte) (crypto.Signer, error) {
-	withoutBOM := []byte(strings.TrimPrefix(string(data), "\ufeff"))
-	for block, rest := pem.Decode(withoutBOM); block != nil; block, rest = pem.Decode(rest) {
-		if strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED") {
-			return nil, errors.New("the key has a passphrase; take it off with openssl pkey")
-		}
-		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
-			data = block.Bytes
-			break
-		}
-	}
-	if key, err := x509.ParsePKCS1PrivateKey(data); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParseECPrivateKey(data); err == nil {
-		return key, nil
-	}
-	key, _ := x509.ParsePKCS8PrivateKey(data)
-	if signer, ok := key.(crypto.Signer); ok {
-		return signer, nil
-	}
-	return nil, errors.New("expected an RSA or ECDSA private key, in PEM or DER")
 }

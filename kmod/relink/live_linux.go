@@ -64,10 +64,8 @@ func liveTarget(build kmod.Build, r *record, vouched []string) *target {
 			}
 			return indexTypes(btf)
 		}),
-		callable: func(e *entry, _ uint64) (bool, error) {
-			m, err := symbols()
-			return err == nil && (!usesIBT(m) || e.Callable && r.Prepared == build), err
-		},
+		config:        func(string) (string, error) { return "", kmod.ErrUnavailable },
+		hasLanding:    func(e *entry, _ uint64) (bool, error) { return e.Callable && r.Prepared == build, nil },
 		judge:         func(m *kmod.Module, _ bool) (kmod.Verdict, error) { return judgeLive(m, vouched) },
 		signatureHash: func() string { return "" },
 	}

@@ -68,7 +68,7 @@ func (b *binder) recheck() error {
 	}
 	var problems []kmod.Problem
 	for _, e := range b.record.Entries {
-		if e.State != Bound {
+		if e.State != Bound || b.machine == nil {
 			continue
 		}
 		if r := b.checkEarly(&e); r != nil {

@@ -6,7 +6,7 @@ import (
 )
 
 // The kernel sets parameters before the guard runs, lets sysfs show and store them
-// meanwhile, and frees them after a refusal. The offsets here are those of x86-64.
+// meanwhile, and frees them after a refusal. The offsets here are those of any 64-bit kernel.
 
 // These types read and write their variable, and take nothing in it for a pointer.
 var scalarTypes = []string{

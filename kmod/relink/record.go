@@ -47,6 +47,8 @@ type origin struct {
 	InModule bool    `json:"was_in_module,omitempty"`
 	CRC      *uint32 `json:"crc,omitempty"`
 	At       uint64  `json:"was_at,omitempty"`
+	// PerCPU is nil where At tells, or the record is from before tenon noted it.
+	PerCPU *bool `json:"was_per_cpu,omitempty"`
 	// Callable is set for a function that could be called through a pointer.
 	Callable bool `json:"was_callable,omitempty"`
 }

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/arch"
 	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/internal/kernel"
+	"tenon/kmod/internal/ko"
 	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/unpack"
 )
@@ -40,6 +42,8 @@ func Prepare(m *kmod.Module, k *kmod.Kernel, strategy kmod.Strategy, options Opt
 func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error) {
 	r := &record{Version: formatVersion, Strategy: strategy, Entries: []entry{}}
 	r.Prepared, _ = b.build() // a bare Module.symvers does not say
+	a, _ := arch.For(&ko.Of(b.module).Header)
+	bindable := machineOf(a) != nil
 	var forbidden []kmod.Problem
 	for _, wanted := range b.module.Imports {
 		info := kmod.SymbolInfo{Class: kmod.Supported, Export: exportAmong(b.options.Siblings, wanted.Name)}
@@ -61,13 +65,16 @@ func (b *binder) survey(k *kmod.Kernel, strategy kmod.Strategy) (*record, error)
 		if wanted.HasCRC {
 			e.CRC = new(uint32(wanted.CRC))
 		}
-		if len(info.Definitions) == 1 && strategy.Allows(kmod.Address, e.Weak) && b.isX86() {
+		if len(info.Definitions) == 1 && strategy.Allows(kmod.Address, e.Weak) && bindable {
 			types, err := b.types()
 			if err != nil {
 				return nil, err
 			}
 			e.At = info.Definitions[0].Address
 			e.Prototype = types.lookup(e.Name)
+			if symbols, err := b.symbolMap(); err == nil && !isOffset(e.At) {
+				e.PerCPU = new(isPerCPU(info.Definitions[0], symbols))
+			}
 		}
 		r.Entries = append(r.Entries, e)
 	}

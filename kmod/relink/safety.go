@@ -21,15 +21,16 @@ func refuse(kind kmod.Kind, advice, format string, args ...any) *refusal {
 const (
 	kindAbsent   = "absent-symbol"
 	kindEarly    = "early-reference"
+	kindSealed   = "sealed"
 	doWithout    = "Do without the symbol."
 	portIt       = "Port the module to this kernel, and rebuild it."
-	otherMachine = "is not exported, and tenon binds by address for x86-64 only, not for %s"
+	otherMachine = "is not exported, and tenon binds by address for x86-64 and arm64 only, not for %s"
 )
 
 // locate finds the address of a symbol, if it is safe to bind.
 func (b *binder) locate(e *entry) (uint64, error) {
 	symbols, err := b.symbolMap()
-	if err != nil && !b.isX86() {
+	if err != nil && b.machine == nil {
 		return 0, refuse(kindAbsent, doWithout, otherMachine, b.module.Machine())
 	} else if err != nil {
 		return 0, err
@@ -47,13 +48,14 @@ func (b *binder) locate(e *entry) (uint64, error) {
 	case !b.module.GPLCompatible():
 		return 0, refuse("licence", "Do without the symbol, or use a GPL-compatible licence.",
 			"is not exported, and the module's licence is '%s'", b.module.License)
-	case !b.isX86():
+	case b.machine == nil:
 		return 0, refuse("machine", doWithout, otherMachine, b.module.Machine())
 	case slices.ContainsFunc(found, func(s kmod.Symbol) bool { return s.Address != found[0].Address }):
 		return 0, refuse("ambiguous", doWithout, "is ambiguous: the kernel has %d symbols of that name", len(found))
 	case isClone(e.Name):
 		return 0, refuse("clone", doWithout, "is a compiler's clone, whose calling convention may be its own")
-	case e.At != 0 && isOffset(e.At) != isOffset(found[0].Address):
+	case e.At != 0 && isOffset(e.At) != isOffset(found[0].Address),
+		e.PerCPU != nil && *e.PerCPU != isPerCPU(found[0], symbols):
 		return 0, refuse("prototype", portIt, "is per-CPU in only one of this kernel and the one that the module was prepared for")
 	}
 	s := found[0]
@@ -66,16 +68,14 @@ func (b *binder) locate(e *entry) (uint64, error) {
 	if r := b.checkEarly(e); r != nil {
 		return 0, r
 	}
-	return s.Address, b.checkLanding(e, s)
+	return s.Address, b.checkLanding(e, s, symbols)
 }
-
-func (b *binder) isX86() bool { return b.module.Machine() == machine.Name }
 
 // checkMap notices a System.map that another build has left beside the image, by tables
 // whose size almost any change to the kernel alters.
 func checkMap(symbols *kmod.SymbolMap) error {
 	for _, s := range symbols.Sections {
-		if s.Name != ".orc_unwind" && s.Name != ".BTF" && s.Name != "__bug_table" {
+		if !slices.Contains([]string{".orc_unwind", ".BTF", "__bug_table", "__ksymtab"}, s.Name) {
 			continue
 		}
 		if end := symbols.Lookup("__stop_" + strings.TrimPrefix(s.Name, ".")); end != nil && end[0].Address != s.Address+s.Size {
@@ -98,21 +98,33 @@ func absence(name string, symbols *kmod.SymbolMap) *refusal {
 			return refuse("clone", doWithout, "is there only as the compiler's clone %s, whose calling convention may be its own", s.Name)
 		}
 	}
+	if symbols.FunctionsOnly() {
+		return refuse(kindAbsent, "If it is a variable, put the kernel's real System.map beside its image. "+
+			"Otherwise declare it weak, or name the module that exports it.",
+			"is not in the kernel's symbol map, which lists functions only")
+	}
 	return refuse(kindAbsent, "Declare it weak, or name the module that exports it.", "is not in the kernel")
 }
 
 // isOffset tells a per-CPU variable's offset, which KASLR does not move, from an address.
 func isOffset(address uint64) bool { return int64(address) >= 0 }
 
+// liesBetween is false if the map lacks either bound.
+func liesBetween(s kmod.Symbol, symbols *kmod.SymbolMap, first, last string) bool {
+	start, end := symbols.Lookup(first), symbols.Lookup(last)
+	return start != nil && end != nil && start[0].Address <= s.Address && s.Address < end[0].Address
+}
+
+func isPerCPU(s kmod.Symbol, symbols *kmod.SymbolMap) bool {
+	return isOffset(s.Address) || liesBetween(s, symbols, "__per_cpu_start", "__per_cpu_end") ||
+		symbols.SectionAt(s.Address) == ".data..percpu"
+}
+
 func checkMemory(s kmod.Symbol, symbols *kmod.SymbolMap) error {
-	between := func(first, last string) bool {
-		start, end := symbols.Lookup(first), symbols.Lookup(last)
-		return start != nil && end != nil && start[0].Address <= s.Address && s.Address < end[0].Address
-	}
 	section := symbols.SectionAt(s.Address)
 	switch {
-	case isOffset(s.Address) || between("__per_cpu_start", "__per_cpu_end") || section == ".data..percpu":
-	case between("__init_begin", "__init_end") || between("_sinittext", "_einittext") ||
+	case isPerCPU(s, symbols):
+	case liesBetween(s, symbols, "__init_begin", "__init_end") || liesBetween(s, symbols, "_sinittext", "_einittext") ||
 		strings.HasPrefix(section, ".init") || strings.HasPrefix(section, ".exit"):
 		return refuse("init-memory", doWithout, "is in __init memory, which the kernel frees after it has booted")
 	case s.Type|0x20 == 'a':

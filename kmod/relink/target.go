@@ -19,10 +19,11 @@ type target struct {
 	// live is set if those addresses are the ones in use, which need no anchor or guard.
 	live bool
 	// types is empty without BTF.
-	types func() (typeIndex, error)
-	// callable reports whether IBT is sure to let a function be called through a pointer.
-	callable func(e *entry, address uint64) (bool, error)
-	judge    func(m *kmod.Module, quick bool) (kmod.Verdict, error)
+	types  func() (typeIndex, error)
+	config configLookup
+	// hasLanding reports whether a function is sure to start with what IBT or BTI asks for.
+	hasLanding func(e *entry, address uint64) (bool, error)
+	judge      func(m *kmod.Module, quick bool) (kmod.Verdict, error)
 	// waived are the kinds of problem that are no reason to refuse.
 	waived        []kmod.Kind
 	signatureHash func() string
@@ -31,10 +32,11 @@ type target struct {
 func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 	siblings := slices.DeleteFunc(slices.Clone(options.Siblings), func(s *kmod.Module) bool { return s.Name == m.Name })
 	landings := sync.OnceValues(func() ([]byte, error) {
-		return optional(kernel.Of(k).Derive("landings-v1", deriveLandings))
+		return optional(kernel.Of(k).Derive("landings-v2", deriveLandings))
 	})
 	return &target{
-		name: k.Name, build: k.Build, symbolMap: k.Symbols, waived: []kmod.Kind{kmod.KindUnsigned},
+		name: k.Name, build: k.Build, symbolMap: k.Symbols, config: k.Config,
+		waived: []kmod.Kind{kmod.KindUnsigned},
 		export: func(name string) (*kmod.Export, error) {
 			if e := exportAmong(siblings, name); e != nil {
 				return e, nil
@@ -44,17 +46,9 @@ func newTarget(m *kmod.Module, k *kmod.Kernel, options Options) *target {
 		types: sync.OnceValues(func() (typeIndex, error) {
 			return optional(kernel.Of(k).Derive("prototypes-v3", deriveTypes))
 		}),
-		callable: func(_ *entry, address uint64) (bool, error) {
+		hasLanding: func(_ *entry, address uint64) (bool, error) {
 			table, err := landings()
-			if len(table) > 0 || err != nil {
-				return hasLanding(table, address), err
-			}
-			ibt, unknown := k.Config("CONFIG_X86_KERNEL_IBT")
-			if unknown != nil {
-				symbols, err := k.Symbols()
-				return err == nil && !usesIBT(symbols), err
-			}
-			return ibt == "", nil
+			return hasLanding(table, address), err
 		},
 		judge: func(m *kmod.Module, quick bool) (kmod.Verdict, error) {
 			verdicts, err := k.Check([]*kmod.Module{m}, kmod.Options{

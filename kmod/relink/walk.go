@@ -3,12 +3,10 @@ package relink
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"slices"
 	"sort"
 	"strings"
 
-	"tenon/internal/arch"
 	"tenon/internal/object"
 )
 
@@ -98,11 +96,7 @@ func (p *parts) from(at uint64) []object.Reloc {
 }
 
 func (w *walk) target(r reference) spot {
-	to := spot{w.Home(r.Symbol), w.Symbols[r.Symbol].Value + uint64(r.Addend)}
-	if r.In.IsCode() && isRelative(r.Type) {
-		return to.plus(4) // from the end of the instruction
-	}
-	return to
+	return spot{w.Home(r.Symbol), w.Symbols[r.Symbol].Value + uint64(r.Addend) + w.machine.bias(r)}
 }
 
 func (w *walk) referenceAt(field spot) (reference, bool) {
@@ -154,6 +148,14 @@ func (w *walk) reach(s spot) {
 	}
 }
 
+// reachAll reaches all that overlaps a stretch of a section.
+func (w *walk) reachAll(stretch part) {
+	for at := stretch.start; at < min(stretch.end, uint64(len(stretch.in.Data))); {
+		w.reach(spot{stretch.in, at})
+		_, at = w.parts[stretch.in].around(at)
+	}
+}
+
 func (w *walk) finish() {
 	for len(w.pending) > 0 {
 		next := w.pending[len(w.pending)-1]
@@ -168,30 +170,7 @@ func (w *walk) visit(v part) {
 		w.follow(reference{Reloc: &relocs[i], In: v.in})
 	}
 	if v.in.IsCode() {
-		w.visitBranches(v)
-	}
-}
-
-// visitBranches finds the calls, jumps and addresses within a section, which have no relocations.
-// It decodes no instructions, and takes any bytes for one that could be.
-func (w *walk) visitBranches(v part) {
-	p, code := w.parts[v.in], v.in.Data
-	for at := v.start + 1; at < v.end; at++ {
-		kind := machine.DistanceAfter(code[v.start:at])
-		if kind == arch.ShortJump {
-			if near := (spot{v.in, at + 1 + uint64(int8(code[at]))}); w.mayStartFunction(near) {
-				w.reach(near)
-			}
-			continue
-		}
-		if kind == arch.NoDistance || at+4 > v.end || p.isRelocated(at) {
-			continue
-		}
-		distance := int32(binary.LittleEndian.Uint32(code[at:]))
-		far := spot{v.in, at + 4 + uint64(distance)}
-		if kind == arch.LongJump || w.mayStartFunction(far) { // assembly may jump into the middle of a function
-			w.reach(far)
-		}
+		w.machine.visitCode(w, v)
 	}
 }
 
@@ -200,16 +179,4 @@ func (w *walk) visitBranches(v part) {
 func (p *parts) isRelocated(at uint64) bool {
 	relocs := p.from(at)
 	return len(relocs) > 0 && relocs[0].Offset < at+4
-}
-
-// mayStartFunction is also true wherever no symbol is, since strip removes those of
-// static functions.
-func (w *walk) mayStartFunction(s spot) bool {
-	if s.bytes(1) == nil {
-		return false
-	}
-	p := w.parts[s.in]
-	start, _ := p.around(s.at)
-	_, named := p.starts[start]
-	return p.starts[s.at] || !named && len(p.starts) > 0
 }

@@ -29,7 +29,7 @@ static int __init probe_init(void)
 	for_each_possible_cpu(cpu)
 		sum += per_cpu(process_counts, cpu);
 	snprintf(report, sizeof report, "%lx %d %d percpu=%d,%d gcd=%lu root=%lu switches=%d nowhere=%d",
-		 kallsyms_lookup_name("start_thread"), max_threads, *pointer,
+		 kallsyms_lookup_name("kernel_clone"), max_threads, *pointer,
 		 sum > 0 && sum == nr_processes(), this_cpu_read(process_counts) == sum, gcd(square, 60),
 		 int_sqrt ? int_sqrt(square) : 0, nr_context_switches ? nr_context_switches() > 0 : -1, &tenon_nowhere != NULL);
 	return 0;
