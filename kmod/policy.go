@@ -39,7 +39,13 @@ func (t *target) readPolicy() policy {
 	p.lockedDown = p.lockedDown || strings.Contains(lockdown, "[") && !strings.Contains(lockdown, "[none]")
 	lockedByFirmware := c.Has("CONFIG_LOCK_DOWN_IN_EFI_SECURE_BOOT") || c.Has("CONFIG_LOCK_DOWN_IN_SECURE_BOOT")
 	p.lockedDown = p.lockedDown || lockedByFirmware && t.bootsSecurely()
-	for _, line := range []string{c["CONFIG_CMDLINE"], t.System.Read("/proc/cmdline"), t.Cmdline} {
+	carried := ""
+	if !t.Quick {
+		if facts, err := t.Facts(); err == nil {
+			carried = facts.Cmdline
+		}
+	}
+	for _, line := range []string{c["CONFIG_CMDLINE"], carried, t.System.Read("/proc/cmdline"), t.Cmdline} {
 		for word := range strings.FieldsSeq(line) {
 			if word == "--" { // the rest is for init
 				break

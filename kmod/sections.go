@@ -27,9 +27,7 @@ func (t *target) checkSections(v *Verdict, m *ko.Module, c *ko.Contents) {
 		v.refuseIf(t.has(vmlinux.Constructors), stageTables, EINVAL, Problem{Kind: KindBadELF,
 			Message: "it has both .ctors and .init_array", Advice: "Build all of the module with one compiler."})
 	}
-	for _, p := range t.missingMitigations(m, c) {
-		v.warn(p)
-	}
+	t.warnOfMitigations(v, m, c)
 }
 
 const copyAgain = "Build or copy the module again."
@@ -229,31 +227,4 @@ func (t *target) checkName(v *Verdict, name string) {
 	case t.BuiltIn() == nil:
 		v.skip("built-in")
 	}
-}
-
-// missingMitigations warns of x86-64 code that lacks the kernel's defences. The loader takes it.
-func (t *target) missingMitigations(m *ko.Module, c *ko.Contents) (warnings []Problem) {
-	if c.Machine != elf.EM_X86_64 {
-		return nil
-	}
-	const endbr64, ret = "\xf3\x0f\x1e\xfa", 0xc3
-	thunked := slices.ContainsFunc(m.Imports, func(i Import) bool { return i.Name == "__x86_return_thunk" })
-	wantsThunks := t.option("CONFIG_RETHUNK") == yes || t.option("CONFIG_MITIGATION_RETHUNK") == yes
-	bare, unmarked := false, false
-	for name, code := range c.Functions() {
-		const call, jump = 0xe8, 0xe9
-		endsInBranch := len(code) >= 5 && (code[len(code)-5] == call || code[len(code)-5] == jump)
-		bare = bare || code[len(code)-1] == ret && !endsInBranch
-		bare = bare || len(code) > 1 && code[len(code)-2] == ret && code[len(code)-1] == 0xcc
-		unmarked = unmarked || name == "init_module" && string(code[:min(len(code), 4)]) != endbr64
-	}
-	if bare && wantsThunks && !thunked {
-		warnings = append(warnings, Problem{Kind: KindNoReturnThunks,
-			Message: "it was compiled without return thunks, unlike the kernel"})
-	}
-	if unmarked && t.option("CONFIG_X86_KERNEL_IBT") == yes {
-		warnings = append(warnings, Problem{Kind: KindNoEndbr,
-			Message: "it was compiled without ENDBR, so it will crash a processor that tracks indirect branches"})
-	}
-	return warnings
 }

@@ -135,7 +135,11 @@ func (s *set) judge(m *member) {
 
 // takeView leaves of a module what this kernel's loader sees, and reports whether that is known.
 func (s *set) takeView(m *member) bool {
-	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) != yes {
+	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) == unknown {
+		m.verdict.malformed(unknown, stageFormat, "its .modinfo is not marked to be loaded")
+		return false
+	}
+	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) == no {
 		bare := *m.Module
 		bare.Marks, bare.License, bare.Namespaces = ko.Marks{}, "", nil
 		m.Module = &bare

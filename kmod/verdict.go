@@ -52,7 +52,8 @@ type Verdict struct {
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 
-	trusted verity // whether the kernel finds its signature good
+	trusted verity             // whether the kernel finds its signature good
+	ifNull  map[string]Problem // what each weak import would cause if it were NULL
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets

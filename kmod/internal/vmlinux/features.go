@@ -46,6 +46,11 @@ var (
 	PostQuantum     = feature("", "7.0", "mldsa44\x00")
 	ExportFlags     = feature("", "7.1", "no flags for exported symbols")
 
+	// These are arm64's.
+	ModulePLTs     = feature("", "6.5", "module PLT section(s) missing")
+	DynamicFtrace  = feature("CONFIG_DYNAMIC_FTRACE", "", "ftrace: allocating %ld entries")
+	InitTrampoline = feature("", "6.18", ".init.text.ftrace_trampoline\x00")
+
 	// No config or release tells of these.
 	StackGuardGOT = feature("", Unnumbered, "Unsupported GOTPCREL relocation")
 	DebianHashes  = feature("", Unnumbered, "Module hash %*phN is blacklisted")
