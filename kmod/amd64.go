@@ -3,6 +3,7 @@ package kmod
 import (
 	"debug/elf"
 	"slices"
+	"strings"
 
 	"tenon/internal/object"
 	"tenon/kmod/internal/ko"
@@ -29,7 +30,7 @@ func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty 
 	case elf.R_X86_64_NONE:
 		return "", no
 	case elf.R_X86_64_REX_GOTPCRELX: // how older releases of clang reach the stack protector's value
-		isGuard := p.Symtab.Name(p.Symtab.At(int(r.Symbol))) == "__ref_stack_chk_guard"
+		isGuard := strings.HasSuffix(p.Symtab.Name(p.Symtab.At(int(r.Symbol))), "_stack_chk_guard")
 		return unknownType, verityOf(isGuard).and(p.has(vmlinux.StackGuardGOT)).not()
 	default:
 		return unknownType, yes

@@ -167,10 +167,10 @@ func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 		return
 	}
 	if t.Quick {
-		t.checkName(v, m.Name)
+		t.checkName(v, m, m.Name)
 		return
 	}
-	t.checkName(v, c.StructName())
+	t.checkName(v, m, c.StructName())
 	t.checkSections(v, m, c)
 	t.checkRelocations(v, c)
 	t.checkBTF(v, m, c)

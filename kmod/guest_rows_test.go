@@ -191,10 +191,9 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 		return licence + "DEFINE_PER_CPU(int [" + strconv.Itoa(size/4) + "], data) __aligned(4);"
 	}
 	dir := k.Build(t, map[string]string{
-		"Kbuild": "obj-m := plain.o other.o most.o over.o large.o nvme.o workqueue.o patch.o twice.o\n" +
-			"twice-y := one.o two.o\nCFLAGS_other.mod.o := -include $(src)/other.h\n",
-		"other.h": "#undef CONFIG_KPROBES\n",
-		"plain.c": licence + startAndStop, "other.c": licence + startAndStop, "patch.c": patchSource,
+		"Kbuild": "obj-m := plain.o most.o over.o large.o nvme.o workqueue.o patch.o twice.o\n" +
+			"twice-y := one.o two.o\n",
+		"plain.c": licence + startAndStop, "patch.c": patchSource,
 		"most.c": perCPU(8 << 10), "over.c": perCPU(8<<10 + 4), "large.c": perCPU(16 << 10),
 		"nvme.c": licence, "workqueue.c": licence,
 		"one.c": licence + "static int level; module_param(level, int, 0444);",
@@ -203,18 +202,20 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 	built := func(name string) []byte { return testenv.Read(t, dir+"/"+name+".ko") }
 	add := func(want string, p probe) { probes, wants = append(probes, p), append(wants, want) }
 	for name, want := range map[string]string{
-		"plain": "OK", "other": "ENOEXEC", "most": "OK", "over": "ENOMEM", "large": "ENOMEM",
+		"plain": "OK", "most": "OK", "over": "ENOMEM", "large": "ENOMEM",
 		"nvme": "EINVAL", "workqueue": "EINVAL?", "twice": "EEXIST",
 	} {
 		add(want, probe{name: name, file: built(name)})
 	}
+	header := testenv.Write(t, "other.h", []byte("#undef CONFIG_KPROBES\n"))
+	other := k.Build(t, map[string]string{"other.c": licence + startAndStop}, "KCFLAGS=-include "+header)
+	add("ENOEXEC", probe{name: "built with other options", file: testenv.Read(t, other+"/other.ko")})
 	for symbol, want := range map[string]string{
-		".klp.sym.vmlinux.init_task,0": "OK", ".klp.sym.vmlinux.no_such_symbol,0": "EINVAL",
-		".klp.sym.vmlinux.init_task,1": "OK", ".klp.sym.vmlinux.init_task,2": "EINVAL",
+		".klp.sym.vmlinux.kernel_init,0": "OK", ".klp.sym.vmlinux.no_such_symbol,0": "EINVAL",
+		".klp.sym.vmlinux.kernel_init,1": "OK", ".klp.sym.vmlinux.kernel_init,2": "EINVAL",
 		".klp.sym.vmlinux.type_show,0": "EINVAL", ".klp.sym.vmlinux.type_show,2": "OK",
-		".klp.sym.vmlinux.init_task": "EINVAL", ".klp.sym.dummy.dummy_setup,0": "EINVAL",
+		".klp.sym.vmlinux.kernel_init": "EINVAL", ".klp.sym.dummy.dummy_setup,0": "EINVAL",
 	} {
-		symbol = strings.Replace(symbol, "init_task", "kernel_init", 1)
 		add(want, probe{name: symbol, file: livePatch(built("patch"), ".klp.rela.vmlinux", symbol)})
 	}
 	add("OK", probe{name: "a patch for later", file: livePatch(built("patch"), ".klp.rela.dummy", ".klp.sym.dummy.x,0")})

@@ -43,9 +43,12 @@ func (v *Verdict) malformed(checked verity, s stage, format string, args ...any)
 	v.doubt(s, p)
 }
 
+// writtenSections are those that the kernel writes to after it has set their rights.
+var writtenSections = []string{ko.StructSection, ".data", ".bss", "__dyndbg", "__tracepoints", "_ftrace_events"}
+
 func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 	counts := map[string]int{}
-	for i := 1; i < len(c.Sections); i++ {
+	for i := range c.Sections {
 		s := &c.Sections[i]
 		name := c.SectionName(s)
 		if name == ko.InfoSection || name == ko.StructSection {
@@ -69,6 +72,9 @@ func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 		}
 		if s.Type == elf.SHT_NULL {
 			v.malformed(no, stageSections, "section %s has no type", name)
+		}
+		if s.Flags&elf.SHF_WRITE == 0 && slices.Contains(writtenSections, name) {
+			v.malformed(no, stageSections, "section %s is not writable", name)
 		}
 	}
 	for _, name := range []string{ko.InfoSection, ko.StructSection, "symbol table"} {
@@ -179,22 +185,20 @@ func (t *target) checkSysfs(v *Verdict, c *ko.Contents) {
 			Message: text.Printablef("it has two parameters named %s", name)})
 	}
 	var names []string
+	symbols := c.SectionOfType(elf.SHT_SYMTAB)
 	for i := range c.Sections {
-		if s := &c.Sections[i]; c.IsLoaded(s) && s.Size > 0 {
+		s := &c.Sections[i]
+		kept := c.IsLoaded(s) || s == symbols || uint32(i) == symbols.Link
+		if kept && s.Size > 0 {
 			names = append(names, "'"+c.SectionName(s)+"'")
 		}
 	}
 	if name := firstRepeat(names); name != "" && t.option("CONFIG_KALLSYMS") != no {
-		// The rule has no message, so nothing shows whether an older kernel has taken it over.
-		rule := unknown
-		if t.isAtLeast("6.12") {
-			rule = t.option("CONFIG_KALLSYMS")
-		}
 		p := Problem{Kind: KindDuplicateName, Advice: "Link the module with the kernel's own script.",
 			Message: text.Printablef("it has two sections named %s, which Linux refuses from 6.12 on", name)}
-		if rule == yes {
+		if t.isAtLeast("6.12") && t.option("CONFIG_KALLSYMS") == yes {
 			v.refuse(stageSysfs, EEXIST, p)
-		} else {
+		} else { // the rule has no message, so nothing shows whether an older kernel has taken it over
 			v.doubt(stageSysfs, p)
 		}
 	}
@@ -212,7 +216,7 @@ func firstRepeat(names []string) string {
 
 // checkName refuses the name of built-in code that has a folder in /sys/module. A version always
 // gives it one, and so may its parameters or its driver.
-func (t *target) checkName(v *Verdict, name string) {
+func (t *target) checkName(v *Verdict, m *ko.Module, name string) {
 	versioned, builtIn := t.BuiltIn()[name]
 	p := Problem{Kind: KindBuiltIn, Message: text.Printablef("%s is built into the kernel", name),
 		Advice: "Use the built-in driver, or rename the module."}
@@ -221,7 +225,7 @@ func (t *target) checkName(v *Verdict, name string) {
 		v.malformed(no, stageSysfs, "it has no name")
 	case versioned && t.option("CONFIG_SYSFS") != no:
 		v.refuse(stageSysfs, EINVAL, p)
-	case builtIn:
+	case builtIn && (!m.Marks.InTree || m.Release() != t.Release): // its own tree has such namesakes
 		p.Message += ", which may hold the name"
 		v.doubt(stageSysfs, p)
 	case t.BuiltIn() == nil:
