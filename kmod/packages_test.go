@@ -18,7 +18,6 @@ import (
 	"tenon/internal/testenv/must"
 	"tenon/internal/testkernel"
 	"tenon/kmod"
-	"tenon/kmod/internal/kernel"
 )
 
 // standIns lays out some of a Debian kernel's files as Ubuntu and Red Hat pack theirs.
@@ -95,10 +94,11 @@ func TestSplitPackagesAnswerAsTheInstalledKernel(t *testing.T) {
 				t.Errorf("%s gives\n%s\nand the installed kernel\n%s", names, all, want)
 			}
 		}
-		builtIn := must.Get(kernel.Of(openKernel("/", folder)).ModulesFile("modules.builtin").Text())
-		if builtIn != string(testenv.Read(t, k.Modules()+"/modules.builtin")) {
-			t.Errorf("%s has another modules.builtin", folder)
-		}
+	}
+	blacklist := kmod.GateOptions{Options: kmod.Options{Cmdline: "module_blacklist=gre"}}
+	_, want = gate(t, []string{k.Modules()}, modules, blacklist)
+	if answers, all := gate(t, []string{dir + "/redhat"}, modules, blacklist); answers != "ENOENT loads" || all != want {
+		t.Errorf("with a blacklist, the packages give\n%s\nand the installed kernel\n%s", all, want)
 	}
 	for _, fuse := range []string{"/ubuntu/linux-modules-extra.deb", "/redhat/x86_64/kernel-modules-1-1.x86_64.rpm"} {
 		must.Do(os.Remove(dir + fuse))

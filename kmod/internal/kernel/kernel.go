@@ -37,6 +37,7 @@ type Kernel struct {
 	Profile   func() (vmlinux.Profile, error)
 	Symbols   func() (*symlist.Map, error)
 	StableABI func() (StableABI, error)
+	BuiltIn   func() BuiltIn
 	RawTypes  func() (*types.Table, error)
 	Types     func() (*types.Set, error)
 
@@ -45,9 +46,9 @@ type Kernel struct {
 	abiDirs  []abiPlace
 	unpacked func() (*vmlinux.Image, error)
 
-	packages       packages
-	packagedSample *ko.Module
-	packagedBTF    func() map[string][]byte // by module
+	packages                     packages
+	packagedSample               *ko.Module
+	packagedBTF, packagedDepends func() map[string][]byte // by module
 
 	moduleTypes sync.Map
 	typeOwners  func() string
@@ -57,6 +58,7 @@ type Kernel struct {
 type sources struct {
 	image, symvers, config, systemMap *rootfs.File
 	utsRelease, utsVersion            *rootfs.File // generated headers
+	builtIn, builtInPaths             *rootfs.File
 }
 
 // Handle is for a public type to embed, so that Of reaches the kernel with nothing exported.
@@ -73,13 +75,15 @@ func Of(public interface{ kernel() *Kernel }) *Kernel { return public.kernel() }
 func newKernel(release string) *Kernel {
 	k := &Kernel{Name: release, Release: release}
 	k.unpacked = sync.OnceValues(k.openImage)
-	k.packagedBTF = sync.OnceValue(func() map[string][]byte { return k.packages.readTypes() })
+	k.packagedBTF = sync.OnceValue(func() map[string][]byte { return k.packages.byModule(typesEntry) })
+	k.packagedDepends = sync.OnceValue(func() map[string][]byte { return k.packages.byModule(dependsEntry) })
 	k.Facts = sync.OnceValues(k.readFacts)
 	k.Table = sync.OnceValues(k.readTable)
 	k.Config = sync.OnceValues(k.readConfig)
 	k.Profile = sync.OnceValues(k.readProfile)
 	k.Symbols = sync.OnceValues(k.readSymbols)
 	k.StableABI = sync.OnceValues(k.readStableABI)
+	k.BuiltIn = sync.OnceValue(k.readBuiltIn)
 	k.RawTypes = sync.OnceValues(k.readRawTypes)
 	k.typeOwners = sync.OnceValue(k.readTypeOwners)
 	k.Types = sync.OnceValues(k.readTypes)

@@ -23,7 +23,7 @@ import (
 
 // A pack is a .deb or .rpm with some of a kernel's files. It is unpacked only as far as a question
 // takes, and all that it yields is cached by its SHA-256: a listing, each useful file as it is, and
-// the exports and the BTF of its modules.
+// the exports, BTF and dependencies of its modules.
 type pack struct {
 	name, host, hash string
 	listing
@@ -52,7 +52,7 @@ var releaseInPath = regexp.MustCompile(`(?:^|/)(?:lib/modules/([^/]+)/|src/(?:li
 	`|boot/(?:vmlinu[xz]|Image|config)-([^/]+?)(?:\.gz|\.xz)?$)`)
 
 // The entries that are not files, whose names cannot start like these.
-const listingEntry, exportsEntry, typesEntry = "/listing", "/exports", "/types"
+const listingEntry, exportsEntry, typesEntry, dependsEntry = "/listing", "/exports", "/types", "/depends"
 
 // packVersion changes whenever an entry's format or meaning does. The patterns count by themselves.
 const packVersion = 1
@@ -117,7 +117,7 @@ func (p *pack) read(opened *unpack.Package, entry string) (map[string][]byte, er
 	case entry == listingEntry:
 		data, err := list(opened)
 		return map[string][]byte{entry: data}, err
-	case entry == exportsEntry || entry == typesEntry || p.eager:
+	case strings.HasPrefix(entry, "/") || p.eager:
 		return p.readAll(opened, true)
 	}
 	if files := opened.Glean(entry, p.keeps); files[entry] != nil {
@@ -160,10 +160,10 @@ func (p *pack) readAll(opened *unpack.Package, withModules bool) (map[string][]b
 		entries[name] = []byte{} // a link is listed, and has no content
 	}
 	var (
-		reader  ko.Reader
-		buffer  bytes.Buffer
-		exports []ko.Export
-		types   []byte
+		reader         ko.Reader
+		buffer         bytes.Buffer
+		exports        []ko.Export
+		types, depends []byte
 	)
 	err := opened.Walk(func(name string, content io.Reader) error {
 		_, isModule := ko.Name(name)
@@ -186,10 +186,11 @@ func (p *pack) readAll(opened *unpack.Package, withModules bool) (map[string][]b
 		}
 		exports = append(exports, m.Exports...)
 		types = appendField(appendField(types, m.Name), object.View(reader.Contents().SplitBTF()))
+		depends = appendField(appendField(depends, m.Name), strings.Join(m.Depends, " "))
 		return m.Damage
 	})
 	if withModules {
-		entries[exportsEntry], entries[typesEntry] = encodeExports(exports), types
+		entries[exportsEntry], entries[typesEntry], entries[dependsEntry] = encodeExports(exports), types, depends
 	}
 	return entries, err
 }
@@ -236,6 +237,10 @@ func (s *sources) slotFor(name string) **rootfs.File {
 		return &s.utsRelease
 	case is("utsversion.h"):
 		return &s.utsVersion
+	case is("modules.builtin.modinfo"):
+		return &s.builtIn
+	case is("modules.builtin"):
+		return &s.builtInPaths
 	}
 	return nil
 }

@@ -2,13 +2,10 @@ package kernel
 
 import (
 	"cmp"
-	"path"
 	"slices"
-	"strings"
 
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
-	"tenon/kmod/internal/rootfs"
 )
 
 // packages are those that make one kernel. Where two have a file of one kind, the first counts.
@@ -24,6 +21,7 @@ func (ps packages) open() (*Kernel, error) {
 		}
 		p.addTo(&k.sources)
 	}
+	k.builtIn = cmp.Or(k.builtIn, k.builtInPaths)
 	if first := ps[0]; k.image == nil && k.symvers == nil {
 		return nil, text.ErrorIn(first.name, "no kernel image or Module.symvers in this package%s", first.otherHalf())
 	}
@@ -102,35 +100,20 @@ func (ps packages) exports() (exports []ko.Export, err error) {
 	return exports, nil
 }
 
-// readTypes returns the modules' BTF, by name.
-func (ps packages) readTypes() map[string][]byte {
-	byModule := map[string][]byte{}
+// byModule returns an entry's part for each module, by name.
+func (ps packages) byModule(entry string) map[string][]byte {
+	parts := map[string][]byte{}
 	for _, p := range slices.Backward(ps) {
 		if len(p.Modules) == 0 {
 			continue
 		}
-		data, _ := p.entry(typesEntry) // Damage reports the error
+		data, _ := p.entry(entry) // Damage reports the error
 		for f := fields(data); len(f) > 0; {
 			name := string(f.next())
-			byModule[name] = f.next()
+			parts[name] = f.next()
 		}
 	}
-	return byModule
-}
-
-// ModulesFile returns a file that lies in the kernel's folder of modules, such as modules.builtin, or nil.
-func (k *Kernel) ModulesFile(name string) *rootfs.File {
-	if k.Tree != nil {
-		return k.Tree.root.File(k.Tree.dir + "/" + name)
-	}
-	for _, p := range k.packages {
-		for _, file := range p.Files {
-			if path.Base(file) == name && strings.Contains(file, "lib/modules/") {
-				return p.file(file)
-			}
-		}
-	}
-	return nil
+	return parts
 }
 
 // Damage returns the error if a package has proved unreadable, though whoever asked made do without it.

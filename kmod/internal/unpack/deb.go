@@ -109,7 +109,7 @@ func fromTarHeader(r io.Reader, offset uint64) io.Reader {
 	}
 }
 
-const xzHeaderSize, xzFooterSize = 12, 12
+const xzFooterSize = 12
 
 // An xzBlock has the offsets at which it starts.
 type xzBlock struct{ packed, unpacked uint64 }
