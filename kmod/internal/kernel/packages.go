@@ -39,7 +39,11 @@ func (ps packages) open() (*Kernel, error) {
 	if k.Release == "" && k.packagedSample != nil {
 		k.Release = k.packagedSample.Release()
 	}
-	return k, k.findRelease()
+	err = k.findRelease()
+	if k.Release == "" && len(ps[0].Releases) > 0 {
+		k.Release = ps[0].Releases[0]
+	}
+	return k, err
 }
 
 func (p *pack) expectModules(expected bool) {
