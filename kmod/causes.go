@@ -2,9 +2,7 @@ package kmod
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -60,11 +58,8 @@ func Explain(older, newer *Kernel, changes []Change) ([]Cause, error) {
 	if symbols == nil {
 		return []Cause{}, nil
 	}
-	found, err := explainCached([2]*kernel.Kernel{kernel.Of(older), kernel.Of(newer)}, symbols)
-	if err != nil {
-		return nil, err
-	}
-	return found.of(symbols), nil
+	return explainCached("grouped", [2]*kernel.Kernel{kernel.Of(older), kernel.Of(newer)}, symbols,
+		func(f *findings) []Cause { return f.of(symbols) })
 }
 
 // of groups some of the symbols by their causes.
@@ -199,7 +194,8 @@ func (t *target) explainAll(modules []*ko.Module, verdicts []Verdict) {
 			symbols = append(symbols, v.changedSymbols()...)
 		}
 		slices.Sort(symbols)
-		found, err := explainCached([2]*kernel.Kernel{builtFor, t.Kernel}, slices.Compact(symbols))
+		found, err := explainCached("whole", [2]*kernel.Kernel{builtFor, t.Kernel}, slices.Compact(symbols),
+			func(f *findings) *findings { return f })
 		for i := 0; err == nil && i < len(some); i++ {
 			some[i].Causes = found.of(some[i].changedSymbols())
 		}
@@ -215,23 +211,25 @@ func (v *Verdict) changedSymbols() (symbols []string) {
 	return symbols
 }
 
-func explainCached(kernels [2]*kernel.Kernel, symbols []string) (*findings, error) {
-	before, errBefore := kernels[0].TypesKey()
-	after, errAfter := kernels[1].TypesKey()
-	if err := cmp.Or(errBefore, errAfter); err != nil {
-		return nil, err
+// explainCached keeps only what digest makes of the findings, as all the paths of a whole kernel are slow to read.
+func explainCached[T any](form string, kernels [2]*kernel.Kernel, symbols []string,
+	digest func(*findings) T) (result T, err error) {
+	var keys [2]string
+	var failures [2]error
+	parallel.For(len(kernels), func(i int) { keys[i], failures[i] = kernels[i].TypesKey() })
+	if err := cmp.Or(failures[:]...); err != nil {
+		return result, err
 	}
-	name := fmt.Sprintf("%x.causes-v1", sha256.Sum256(fmt.Appendln(nil, before, after, symbols)))
+	name := cache.Hash([]byte(strings.Join(append(keys[:], symbols...), "\x00"))) + ".causes-v2." + form
 	data, err := cache.Get("layouts", name, func() ([]byte, error) {
 		found, err := explain(kernels, symbols)
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(found)
+		return json.Marshal(digest(found))
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = json.Unmarshal(data, &result)
 	}
-	found := new(findings)
-	return found, json.Unmarshal(data, found)
+	return result, err
 }

@@ -1,6 +1,7 @@
 package kmod
 
 import (
+	"cmp"
 	"slices"
 
 	"tenon/internal/parallel"
@@ -30,23 +31,26 @@ func (c Change) Breaks() bool {
 func Diff(older, newer *Kernel, modules ...*Module) (changes []Change, complete bool, err error) {
 	kernels := []*Kernel{older, newer}
 	var sides [2]struct {
-		*ko.Table
-		err error
+		exports     []Export
+		withModules bool
+		err         error
 	}
-	parallel.For(len(kernels), func(i int) { sides[i].Table, sides[i].err = kernels[i].usedExports(modules) })
-	var names []string
-	for _, side := range sides {
-		if side.err != nil {
-			return nil, false, side.err
-		}
-		for _, e := range side.Rows {
-			names = append(names, e.Name)
-		}
+	parallel.For(len(kernels), func(i int) {
+		sides[i].exports, sides[i].withModules, sides[i].err = kernels[i].usedExports(modules)
+	})
+	if err := cmp.Or(sides[0].err, sides[1].err); err != nil {
+		return nil, false, err
 	}
-	slices.Sort(names)
-	changes, complete = []Change{}, sides[0].WithModules && sides[1].WithModules
-	for _, name := range slices.Compact(names) {
-		c := Change{Symbol: name, Old: sides[0].Index[name], New: sides[1].Index[name]}
+	changes, complete = []Change{}, sides[0].withModules && sides[1].withModules
+	for before, after := sides[0].exports, sides[1].exports; len(before)+len(after) > 0; {
+		var c Change
+		if len(after) == 0 || len(before) > 0 && before[0].Name < after[0].Name {
+			c.Symbol = before[0].Name
+		} else {
+			c.Symbol = after[0].Name
+		}
+		c.Old, before = takeExport(before, c.Symbol)
+		c.New, after = takeExport(after, c.Symbol)
 		inImage := c.Old != nil && c.Old.Owner == Vmlinux || c.New != nil && c.New.Owner == Vmlinux
 		c.Kinds = changeKinds(c.Old, c.New)
 		if c.Kinds != nil && (complete || inImage) {
@@ -56,25 +60,34 @@ func Diff(older, newer *Kernel, modules ...*Module) (changes []Change, complete 
 	return changes, complete, nil
 }
 
-// usedExports returns the exports that some modules use, or all if there are none.
-func (k *Kernel) usedExports(modules []*Module) (*ko.Table, error) {
-	if len(modules) == 0 {
-		exports, withModules, err := k.Exports()
-		return ko.NewTable(exports, withModules), err
+// takeExport takes all of a name from the front of a list. That of Vmlinux counts, or else the first.
+func takeExport(exports []Export, name string) (e *Export, rest []Export) {
+	for ; len(exports) > 0 && exports[0].Name == name; exports = exports[1:] {
+		if e == nil || exports[0].Owner == Vmlinux {
+			e = &exports[0]
+		}
 	}
-	var used []Export
+	return e, exports
+}
+
+// usedExports is Exports for only those that some modules use, or all if there are none.
+func (k *Kernel) usedExports(modules []*Module) (used []Export, withModules bool, err error) {
+	if len(modules) == 0 {
+		return k.Exports()
+	}
 	for _, m := range modules {
 		for _, wanted := range ko.Of(m).Versioned() {
 			found, err := kernel.Of(k).Find(kernel.Query{Symbol: wanted.Name, Likely: m.Depends})
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			if found.Export != nil && found.AddOn == nil {
 				used = append(used, *found.Export)
 			}
 		}
 	}
-	return ko.NewTable(used, kernel.Of(k).KnowsModules()), nil
+	slices.SortStableFunc(used, func(a, b Export) int { return cmp.Compare(a.Name, b.Name) })
+	return used, kernel.Of(k).KnowsModules(), nil
 }
 
 func changeKinds(before, after *Export) (kinds []string) {

@@ -46,3 +46,18 @@ func ExampleRoot_CheckFiles() {
 		}
 	}
 }
+
+func ExampleRoot_Gate() {
+	root, err := kmod.OpenRoot("/")
+	if err != nil {
+		log.Fatal(err)
+	}
+	matrix, err := root.Gate([]string{"kernels"}, []string{"dist"}, kmod.GateOptions{Any: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(matrix.Markdown())
+	if !matrix.Fits() {
+		log.Fatal("the driver is not ready for release")
+	}
+}

@@ -87,8 +87,8 @@ func (t *Tree) lookup(table *ko.Table, row *ko.Export, q Query) (found Answer, e
 	}
 	if !table.WithModules && t.Owners() == nil { // depmod has not run yet
 		all, _ := t.allExports()
-		if e := all.Index[q.Symbol]; e != nil {
-			owner = e.Owner
+		if i, ok := slices.BinarySearchFunc(all, ko.Export{Name: q.Symbol}, byName); ok {
+			owner = all[i].Owner
 			if try(owner) {
 				return found, nil
 			}

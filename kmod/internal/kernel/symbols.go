@@ -51,16 +51,25 @@ func (k *Kernel) Exports() (exports []ko.Export, withModules bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	exports, withModules = slices.Clone(table.Rows), k.KnowsModules()
-	if withModules && !table.WithModules {
-		own, err := k.Tree.allExports()
-		if err != nil {
+	var own []ko.Export
+	if withModules = k.KnowsModules(); withModules && !table.WithModules {
+		if own, err = k.Tree.allExports(); err != nil {
 			return nil, false, err
 		}
-		exports = append(exports, own.Rows...)
 	}
-	slices.SortStableFunc(exports, func(a, b ko.Export) int { return strings.Compare(a.Name, b.Name) })
-	return exports, withModules, nil
+	listed := make([]*ko.Export, len(table.Rows))
+	for i := range listed {
+		listed[i] = &table.Rows[i]
+	}
+	slices.SortStableFunc(listed, func(a, b *ko.Export) int { return strings.Compare(a.Name, b.Name) })
+	exports = make([]ko.Export, 0, len(listed)+len(own))
+	for _, e := range listed {
+		for ; len(own) > 0 && own[0].Name < e.Name; own = own[1:] {
+			exports = append(exports, own[0])
+		}
+		exports = append(exports, *e)
+	}
+	return append(exports, own...), withModules, nil
 }
 
 // KnowsModules reports whether the exports of the kernel's own modules can be had.

@@ -3,7 +3,6 @@ package kernel
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,10 +30,11 @@ type Tree struct {
 
 	Owners     func() map[string]string // by symbol, from modules.symbols; nil without it
 	indexed    func() map[string]string // relative paths by name, from modules.dep
+	ownFiles   func() []rootfs.ModuleFile
 	own        func() map[string]rootfs.ModuleFile
 	addOns     func() (*addOns, error)
-	allExports func() (*ko.Table, error) // of its own modules
-	opened     sync.Map                  // of *OpenedModule, by relative path
+	allExports func() ([]ko.Export, error) // of its own modules, sorted by name
+	opened     sync.Map                    // of *OpenedModule, by relative path
 }
 
 // addOns are the modules outside ownFolder, the best rank first.
@@ -66,7 +66,8 @@ func (k *Kernel) addModules(r rootfs.Root, dir string) {
 	t := &Tree{root: r, dir: dir, host: host, hasOwn: r.Find(dir+"/"+ownFolder) != ""}
 	t.Owners = sync.OnceValue(t.readOwners)
 	t.indexed = sync.OnceValue(t.readIndex)
-	t.own = sync.OnceValue(t.listOwn)
+	t.ownFiles = sync.OnceValue(t.listOwn)
+	t.own = sync.OnceValue(t.indexOwn)
 	t.addOns = sync.OnceValues(func() (*addOns, error) { return t.listAddOns(k.Release) })
 	t.allExports = sync.OnceValues(t.readAllExports)
 	k.Tree = t
@@ -100,14 +101,21 @@ func (t *Tree) readIndex() map[string]string {
 	return paths
 }
 
-func (t *Tree) listOwn() map[string]rootfs.ModuleFile {
-	files := map[string]rootfs.ModuleFile{}
+func (t *Tree) listOwn() (files []rootfs.ModuleFile) {
 	if t.hasOwn {
-		for _, file := range t.root.Walk(nil, ownFolder, t.root.Find(t.dir+"/"+ownFolder)) {
-			name, _ := ko.Name(file.Path)
-			file.Path = filepath.ToSlash(file.Path)
-			files[name] = file
-		}
+		files = t.root.Walk(nil, ownFolder, t.root.Find(t.dir+"/"+ownFolder))
+	}
+	for i := range files {
+		files[i].Path = filepath.ToSlash(files[i].Path)
+	}
+	return files
+}
+
+func (t *Tree) indexOwn() map[string]rootfs.ModuleFile {
+	files := make(map[string]rootfs.ModuleFile, len(t.ownFiles()))
+	for _, file := range t.ownFiles() {
+		name, _ := ko.Name(file.Path)
+		files[name] = file
 	}
 	return files
 }
@@ -210,13 +218,11 @@ func (t *Tree) OpenAll(files []rootfs.ModuleFile) []*OpenedModule {
 	return opened
 }
 
-func (t *Tree) readAllExports() (*ko.Table, error) {
-	files := slices.SortedFunc(maps.Values(t.own()), func(a, b rootfs.ModuleFile) int {
-		return cmp.Compare(a.Path, b.Path)
-	})
+func (t *Tree) readAllExports() ([]ko.Export, error) {
+	files := t.ownFiles()
 	key := keyOf(files)
 	if stored, ok := cache.Load("trees", key); ok {
-		return ko.NewTable(decodeExports(stored), false), nil
+		return decodeExports(stored), nil
 	}
 	var rows []ko.Export
 	var err error
@@ -225,11 +231,14 @@ func (t *Tree) readAllExports() (*ko.Table, error) {
 			rows = append(rows, o.Exports...)
 		}
 	}
+	slices.SortStableFunc(rows, byName)
 	if err == nil && key != "" && key == keyOf(files) {
 		cache.Store("trees", key, encodeExports(rows))
 	}
-	return ko.NewTable(rows, false), err
+	return rows, err
 }
+
+func byName(a, b ko.Export) int { return strings.Compare(a.Name, b.Name) }
 
 // keyOf returns a name that changes whenever any of some files does, or "" if their status cannot
 // vouch for that.
