@@ -124,14 +124,16 @@ func arm64FieldOf(kind elf.R_AARCH64) arm64Field {
 	return arm64Field{}
 }
 
-// checkARM64Relocation returns a fault if the relocation has one, or may have. One that it has
-// only if a weak import is NULL is kept until that is known.
+// checkARM64Relocation returns a fault if the relocation has one, or may have. That of a weak
+// import waits until it is known whether that is NULL.
 func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty verity) {
 	kind := elf.R_AARCH64(r.Type)
 	field := arm64FieldOf(kind)
 	switch {
 	case kind == elf.R_AARCH64_NONE || kind == elf.R_AARCH64_NULL:
 		return "", no
+	case kind == elf.R_AARCH64_ADR_GOT_PAGE:
+		return unknownType + "; if it is for the address of a weak import, tenon kmod prepare replaces it", yes
 	case field.size == 0:
 		return unknownType, yes
 	case field.size > p.section.Size-r.Offset:
@@ -140,19 +142,22 @@ func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty 
 		return "", no
 	}
 	symbol := p.Symtab.At(int(r.Symbol))
-	if symbol.Section == object.SectionUndefined && symbol.Bind() == elf.STB_WEAK {
-		null := object.Symbol{Section: object.SectionAbsolute}
-		if fits := p.reaches(r, field, null); fits != yes {
-			p.noteIfNull(r, p.Symtab.Names.At(symbol.NameOffset), fits.not())
-		}
+	if symbol.Section != object.SectionUndefined || symbol.Bind() != elf.STB_WEAK {
+		return overflow(p.reaches(r, field, symbol))
 	}
-	switch p.reaches(r, field, symbol) {
-	case yes:
-		return "", no
-	case no:
-		return "overflows", yes
+	name := p.Symtab.Names.At(symbol.NameOffset)
+	fault, faulty = overflow(p.reaches(r, field, symbol))
+	p.postpone(r, outcome{name, false}, fault, faulty)
+	null := object.Symbol{Section: object.SectionAbsolute}
+	p.postpone(r, outcome{name, true}, "cannot reach NULL", p.reaches(r, field, null).not())
+	return "", no
+}
+
+func overflow(fits verity) (fault string, faulty verity) {
+	if fits == unknown {
+		return "may overflow, depending on where the kernel puts the module", unknown
 	}
-	return "may overflow, depending on where the kernel puts the module", unknown
+	return "overflows", fits.not()
 }
 
 // reaches reports whether a field can hold what a relocation puts there.

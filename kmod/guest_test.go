@@ -116,7 +116,7 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	one("ML-DSA and signed attributes", "OK", damaged(sign(t, subject, pair, "-nocerts"), scheme(mldsaScheme)))
 	const sha2 = "\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02" // then 1 for SHA-256, and 6 for SHA-512/256
 	one("unknown hash and signed attributes", "OK", bytes.ReplaceAll(sign(t, subject, pair, "-nocerts"), []byte(sha2+"\x01"), []byte(sha2+"\x06")))
-	harm("wrong machine", "ENOEXEC", func(p patient) { p.Data[18] = 183 })
+	harm("wrong machine", "ENOEXEC", func(p patient) { p.Data[18] ^= 62 ^ 183 })
 	harm("not relocatable", "ENOEXEC", func(p patient) { p.Data[16] = 3 })
 	one("truncated", "ENOEXEC", subject[:len(subject)/2])
 	harm("no symbol table", "ENOEXEC", inHeader(".symtab", func(h []byte) { h[4] = 1 }))
@@ -223,14 +223,18 @@ func TestEveryLoaderCheckAgreesWithTheKernel(t *testing.T) {
 			identity := runTrials(t, k, "nokaslr module.sig_enforce=1 module_blacklist=x,dummy", "uname -v; md5sum </proc/kallsyms\n", []trial{
 				{"unsigned", unsigned, "EKEYREJECTED"}, {"unknown key", [][]byte{signed}, "EKEYREJECTED"}, {"blacklisted", [][]byte{own}, "EPERM"},
 			})
-
-			kernel, sum := openKernel(k.Root, k.Release), md5.New()
-			for _, s := range must.Get(kernel.Symbols()).Symbols {
-				fmt.Fprintf(sum, "%016x %c %s\n", s.Address, s.Type, s.Name)
-			}
-			if got := fmt.Sprintf("%s\n%x  -", must.Get(kernel.Build()).Version, sum.Sum(nil)); got != identity {
-				t.Errorf("version and symbol map: got\n%s\nthe guest has\n%s", got, identity)
-			}
+			checkIdentity(t, k, identity)
 		})
+	}
+}
+
+// checkIdentity takes what a guest without KASLR prints for its version and its symbol map.
+func checkIdentity(t *testing.T, k *testkernel.Kernel, identity string) {
+	kernel, sum := openKernel(k.Root, k.Release), md5.New()
+	for _, s := range must.Get(kernel.Symbols()).Symbols {
+		fmt.Fprintf(sum, "%016x %c %s\n", s.Address, s.Type, s.Name)
+	}
+	if got := fmt.Sprintf("%s\n%x  -", must.Get(kernel.Build()).Version, sum.Sum(nil)); got != identity {
+		t.Errorf("version and symbol map: got\n%s\nthe guest has\n%s", got, identity)
 	}
 }

@@ -90,23 +90,30 @@ func (p *relocating) problem(r object.Reloc, fault string) Problem {
 			"and do not relocate it beforehand."}
 }
 
-// noteIfNull keeps a relocation that fails, or may, if a weak import turns out to be NULL.
-func (p *relocating) noteIfNull(r object.Reloc, symbol string, faulty verity) {
-	v := p.verdict
-	if known, ok := v.ifNull[symbol]; ok && !known.Doubt {
-		return
-	}
-	if v.ifNull == nil {
-		v.ifNull = map[string]Problem{}
-	}
-	problem := p.problem(r, "cannot reach NULL")
-	problem.Symbol, problem.Doubt = strings.Clone(symbol), faulty == unknown
-	v.ifNull[problem.Symbol] = problem
+// An outcome is what may become of a weak import.
+type outcome struct {
+	symbol string
+	null   bool
 }
 
-// relocateNull is for a weak import that has turned out to be NULL.
-func (v *Verdict) relocateNull(symbol string) {
-	if p, ok := v.ifNull[symbol]; p.Doubt {
+// postpone keeps the fault that a relocation has, or may have, after one outcome.
+func (p *relocating) postpone(r object.Reloc, o outcome, fault string, faulty verity) {
+	v := p.verdict
+	if known, ok := v.postponed[o]; faulty == no || ok && !known.Doubt {
+		return
+	}
+	if v.postponed == nil {
+		v.postponed = map[outcome]Problem{}
+	}
+	o.symbol = strings.Clone(o.symbol)
+	problem := p.problem(r, fault)
+	problem.Symbol, problem.Doubt = o.symbol, faulty == unknown
+	v.postponed[o] = problem
+}
+
+// relocateWeak reports the fault that was waiting for an outcome.
+func (v *Verdict) relocateWeak(o outcome) {
+	if p, ok := v.postponed[o]; p.Doubt {
 		v.doubt(stageRelocations, p)
 	} else if ok {
 		v.refuse(stageRelocations, ENOEXEC, p)

@@ -54,12 +54,13 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 			Message: text.Printablef("comes from %s, which may not load", o.from.Path),
 			Advice:  text.Printablef("Check %s first.", o.from.Path)})
 	}
-	if p := s.whyHidden(m, o, former); p != nil {
+	p := s.whyHidden(m, o, former)
+	v.relocateWeak(outcome{wanted.Name, p != nil})
+	if p != nil {
 		p.Symbol = wanted.Name
 		if wanted.Weak {
 			v.warn(Problem{Kind: KindWeakNull, Symbol: wanted.Name,
 				Message: p.Message + ", so the weak reference will be NULL"})
-			v.relocateNull(wanted.Name)
 		} else {
 			v.refuse(stageSymbols, ENOENT, *p)
 		}

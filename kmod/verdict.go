@@ -49,7 +49,7 @@ type Verdict struct {
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 
-	ifNull map[string]Problem // what each weak import would cause if it were NULL
+	postponed map[outcome]Problem // until the weak imports are resolved
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets

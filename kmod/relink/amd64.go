@@ -20,6 +20,8 @@ var amd64Pieces = embedded(&amd64Object)
 
 func (amd64) pieces() *file { return amd64Pieces() }
 
+func (amd64) adapt(*file) {}
+
 // bias allows for distances being from the end of their instruction.
 func (amd64) bias(r reference) uint64 {
 	if r.In.IsCode() && isRelative(arch.X86_64, r.Type) {

@@ -23,6 +23,34 @@ var arm64Pieces = embedded(&arm64Object)
 
 func (arm64) pieces() *file { return arm64Pieces() }
 
+// adapt gives a module the slots of a global offset table. Compilers load the address of a weak
+// import from one, since no page is within reach of NULL, but the loader makes none.
+func (arm64) adapt(f *file) {
+	const slotSection, slotSize = ".rodata.tenon", 8
+	direct := map[elf.R_AARCH64]elf.R_AARCH64{
+		elf.R_AARCH64_ADR_GOT_PAGE:     elf.R_AARCH64_ADR_PREL_PG_HI21,
+		elf.R_AARCH64_LD64_GOT_LO12_NC: elf.R_AARCH64_LDST64_ABS_LO12_NC,
+	}
+	slots := map[uint32]uint32{}
+	for _, r := range slices.Collect(f.References()) {
+		kind, isSlot := direct[elf.R_AARCH64(r.Type)]
+		if !isSlot || r.Addend != 0 || f.Home(r.Symbol) != nil {
+			continue
+		}
+		if slots[r.Symbol] == 0 {
+			at := f.findOrAdd(slotSection, elf.SHF_ALLOC)
+			start := uint64(len(f.Contents(slotSection)))
+			f.Sections[at].Data = slices.Concat(f.Contents(slotSection), make([]byte, slotSize))
+			table := f.RelocsOf(at)
+			table.Relocs = append(table.Relocs, object.Reloc{Offset: start, Type: f.arch.Word, Symbol: r.Symbol})
+			slot := f.Define("tenon_slot_"+f.Symbols[r.Symbol].Name, at, start)
+			f.Symbols[slot].Info, f.Symbols[slot].Size = elf.ST_INFO(elf.STB_GLOBAL, elf.STT_OBJECT), slotSize
+			slots[r.Symbol] = slot
+		}
+		r.Type, r.Symbol = uint32(kind), slots[r.Symbol]
+	}
+}
+
 func (arm64) bias(reference) uint64 { return 0 }
 
 // An entry of .altinstructions has two distances, a feature and two lengths. If the second length is

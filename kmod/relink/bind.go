@@ -80,6 +80,9 @@ func (b *binder) open() (err error) {
 	if b.preparing {
 		b.addUsage()
 	}
+	if b.machine != nil {
+		b.machine.adapt(b.file)
+	}
 	b.findUses()
 	b.early = sync.OnceValue(b.earlyImports)
 	return nil

@@ -1,6 +1,8 @@
 package relink
 
 import (
+	"debug/elf"
+
 	"tenon/internal/arch"
 	"tenon/internal/object"
 )
@@ -27,6 +29,14 @@ func parseFile(name string, data []byte) (*file, error) {
 	}
 	a, _ := arch.For(&editor.Header) // a module of any other may still use exports
 	return &file{editor, a, machineOf(a)}, nil
+}
+
+// findOrAdd returns the index of a section of tenon's own.
+func (f *file) findOrAdd(name string, flags elf.SectionFlag) uint32 {
+	if at := f.Find(name); at != 0 {
+		return at
+	}
+	return f.Add(&section{Name: name, Section: object.Section{Type: elf.SHT_PROGBITS, Flags: flags, Align: 16}})
 }
 
 // isRelative reports whether a relocation stores a 32-bit distance to its symbol.

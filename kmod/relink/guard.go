@@ -32,11 +32,7 @@ type pointer struct {
 // addCode appends a piece of the machine's code to a section, as a function. The piece's own
 // symbols stand for what links says.
 func (f *file) addCode(piece, into, function string, links map[string]pointer) uint32 {
-	at := f.Find(into)
-	if at == 0 {
-		header := object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR, Align: 16}
-		at = f.Add(&section{Name: into, Section: header})
-	}
+	at := f.findOrAdd(into, elf.SHF_ALLOC|elf.SHF_EXECINSTR)
 	from, to := f.machine.pieces(), f.Sections[at]
 	start, code := uint64(len(to.Data)), from.Contents(piece)
 	to.Data = append(to.Data, code...)

@@ -12,6 +12,8 @@ import (
 type machine interface {
 	// pieces returns the code that tenon may add to a module, a section for each piece.
 	pieces() *file
+	// adapt rewrites, for good, those references to weak imports that the loader would not apply.
+	adapt(module *file)
 
 	// bias is how far past its symbol and addend a reference leads.
 	bias(r reference) uint64

@@ -70,7 +70,8 @@ func Installed(r rootfs.Root, release string) *Kernel {
 	k.Home, k.System = r, r
 	k.addBoot(r, "/boot", release)
 	k.symvers = r.File(append(packedNames("/boot/symvers-"+release), packedNames(dir+"/symvers")...)...)
-	k.image = cmp.Or(k.image, r.File(dir+"/vmlinuz", dir+"/vmlinux", dir+"/vmlinux.xz", dir+"/vmlinux.gz"))
+	k.image = cmp.Or(k.image, r.File(dir+"/vmlinuz", dir+"/vmlinux", dir+"/vmlinux.xz", dir+"/vmlinux.gz",
+		dir+"/Image", dir+"/vmlinuz.efi", dir+"/vmlinuz-virt.efi"))
 	k.config = cmp.Or(k.config, r.File(dir+"/config"))
 	k.systemMap = cmp.Or(k.systemMap, r.File(dir+"/System.map"))
 	k.Bootable = k.image != nil || k.symvers != nil
@@ -105,7 +106,7 @@ func packedNames(name string) []string {
 func (k *Kernel) addBoot(r rootfs.Root, dir, release string) {
 	named := func(prefix string) string { return dir + "/" + prefix + "-" + release }
 	k.image = cmp.Or(k.image, r.File(named("vmlinuz"), named("vmlinux"), named("vmlinux")+".gz", named("vmlinux")+".xz",
-		named("Image")))
+		named("Image"), named("Image")+".gz"))
 	k.config = r.File(named("config"))
 	k.systemMap = r.File(named("System.map"))
 }
@@ -115,7 +116,7 @@ func (k *Kernel) addBuild(r rootfs.Root, dir string) {
 	k.symvers = cmp.Or(k.symvers, r.File(packedNames(dir+"/Module.symvers")...))
 	k.config = cmp.Or(k.config, r.File(dir+"/.config", dir+"/include/config/auto.conf"))
 	k.systemMap = cmp.Or(k.systemMap, r.File(dir+"/System.map"))
-	k.image = cmp.Or(k.image, r.File(dir+"/arch/x86/boot/bzImage", dir+"/vmlinux"))
+	k.image = cmp.Or(k.image, r.File(dir+"/arch/x86/boot/bzImage", dir+"/vmlinux", dir+"/arch/arm64/boot/Image"))
 	k.utsVersion = r.File(dir+"/include/generated/utsversion.h", dir+"/include/generated/compile.h")
 	if k.Release == "" {
 		// Debian's kernel.release is not the release that modules are built for.

@@ -66,7 +66,7 @@ func (s *sources) slotFor(name string) **rootfs.File {
 	beside := strings.HasSuffix(dir, "boot/") || path.Base(path.Dir(path.Clean(dir))) == "modules"
 	var slot **rootfs.File
 	switch {
-	case beside && (stem == "vmlinuz" || stem == "vmlinux"):
+	case beside && slices.Contains([]string{"vmlinuz", "vmlinux", "Image", "vmlinuz.efi"}, stem):
 		slot = &s.image
 	case beside && slices.Contains(packedNames("symvers"), stem) || base == "Module.symvers":
 		slot = &s.symvers
