@@ -41,34 +41,12 @@ func (t *target) hasPLTs() verity {
 	return t.has(vmlinux.ModulePLTs)
 }
 
-// An interval holds what a value may be, as it depends on where the kernel and the module lie.
-type interval struct{ least, most int64 }
-
-func exactly(value int64) interval   { return interval{value, value} }
-func within(distance int64) interval { return interval{-distance, distance} }
-func signedBits(n int) interval      { return interval{-1 << (n - 1), 1<<(n-1) - 1} }
-func unsignedBits(n int) interval    { return interval{0, 1<<n - 1} }
-
 var (
 	anyValue      = interval{math.MinInt64, math.MaxInt64}
 	kernelAddress = interval{-1 << 48, -1 << 33}
 	// Modules are kept where 32 bits reach the kernel and each other. Half of that is left for addends.
 	kernelDistance = within(1 << 30)
 )
-
-// fits reports whether the interval, once an addend has moved it, lies within a field's.
-func (i interval) fits(addend int64, field interval) verity {
-	least, most := i.least+addend, i.most+addend
-	switch {
-	case field == anyValue || least <= most && least >= field.least && most <= field.most:
-		return yes
-	case least > most && field.least > most && field.most < least: // it wraps around, far from the field
-		return no
-	case least <= most && (least > field.most || most < field.least):
-		return no
-	}
-	return unknown
-}
 
 // An arm64Field is what a type of relocation fills in. The loader's ranges are not all the psABI's.
 type arm64Field struct {
@@ -137,7 +115,7 @@ func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty 
 	case field.size == 0:
 		return unknownType, yes
 	case field.size > p.section.Size-r.Offset:
-		return outsideModule, yes
+		return outsideModule, unknown
 	case field.values == anyValue:
 		return "", no
 	}
@@ -193,7 +171,7 @@ func (p *relocating) reaches(r object.Reloc, field arm64Field, symbol object.Sym
 // alwaysHasStubs is unknown for the older loaders that set none aside for calls unless they have KASLR.
 func (t *target) alwaysHasStubs() verity {
 	c, _ := t.Config()
-	if c != nil && !c.Has("CONFIG_RANDOMIZE_BASE") && CompareReleases(t.Release, "6.5") < 0 {
+	if c != nil && !c.Has("CONFIG_RANDOMIZE_BASE") && !t.isAtLeast("6.5") {
 		return unknown
 	}
 	return yes

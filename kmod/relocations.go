@@ -2,16 +2,12 @@ package kmod
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"strings"
 
 	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
-	"tenon/kmod/internal/vmlinux"
 )
-
-const flagLivepatchRelocs elf.SectionFlag = 0x100000
 
 const (
 	unknownType   = "is of a type that the kernel does not apply"
@@ -23,9 +19,10 @@ type relocating struct {
 	*target
 	*ko.Contents
 	verdict  *Verdict
-	section  *object.Section // that the table at hand applies to
-	data     []byte          // of that section
-	codeSize int64           // for arm64
+	section  *object.Section            // that the table at hand applies to
+	data     []byte                     // of that section
+	written  map[*object.Section][]bool // for x86-64: the bytes that have been relocated
+	codeSize int64                      // for arm64
 }
 
 func (t *target) checkRelocations(v *Verdict, c *ko.Contents) {
@@ -33,7 +30,7 @@ func (t *target) checkRelocations(v *Verdict, c *ko.Contents) {
 	var check func(object.Reloc) (fault string, faulty verity)
 	switch c.Machine {
 	case elf.EM_X86_64:
-		check = p.checkAMD64Relocation
+		check, p.written = p.checkAMD64Relocation, map[*object.Section][]bool{}
 	case elf.EM_386:
 		check = checkI386Relocation
 	case elf.EM_AARCH64:
@@ -43,10 +40,12 @@ func (t *target) checkRelocations(v *Verdict, c *ko.Contents) {
 		v.skip("relocations")
 		return
 	}
-	for i := range c.Sections {
+	for i := 1; i < len(c.Sections); i++ {
 		s := &c.Sections[i]
 		p.section = c.SectionAt(s.Info)
-		if !s.IsRelocs() || s.Flags&flagLivepatchRelocs != 0 || p.section == nil || p.section.Flags&elf.SHF_ALLOC == 0 {
+		isPatch := s.Flags&ko.FlagLivepatch != 0
+		applies := c.IsLoaded(p.section) || c.IsPerCPU(p.section) && t.option("CONFIG_SMP") == no
+		if !applies || !s.IsRelocs() && !isPatch || isPatch && !p.resolvePatch(s) {
 			continue
 		}
 		relocs, err := c.Relocs(s)
@@ -66,7 +65,7 @@ func (p *relocating) checkTable(relocs object.Relocs, check func(object.Reloc) (
 	symbols, doubted := int64(p.Symtab.Len()), false
 	for start := 0; start < relocs.Len(); start += len(buffer) {
 		for _, r := range relocs.Read(start, buffer[:]) {
-			fault, faulty := outsideModule, yes
+			fault, faulty := outsideModule, unknown // the loader does not look
 			if int64(r.Symbol) < symbols && r.Offset <= p.section.Size {
 				fault, faulty = check(r)
 			}
@@ -120,36 +119,29 @@ func (v *Verdict) relocateWeak(o outcome) {
 	}
 }
 
-func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty verity) {
-	size := uint64(4)
-	switch elf.R_X86_64(r.Type) {
-	case elf.R_X86_64_PC32, elf.R_X86_64_PLT32, elf.R_X86_64_32S:
-	case elf.R_X86_64_64, elf.R_X86_64_PC64:
-		size = 8
-	case elf.R_X86_64_32:
-		own := p.SectionAt(p.Symtab.At(int(r.Symbol)).Section)
-		if own != nil && p.SectionName(own) != ".data..percpu" {
-			return "cannot hold a kernel address: the code was not compiled with -mcmodel=kernel", yes
-		}
-	case elf.R_X86_64_NONE:
-		return "", no
-	default:
-		return unknownType, yes
-	}
-	if size > p.section.Size-r.Offset {
-		return outsideModule, yes
-	}
-	if p.data == nil {
-		return "", no
-	}
-	place := p.data[r.Offset:]
-	if binary.LittleEndian.Uint32(place) != 0 || size == 8 && binary.LittleEndian.Uint32(place[4:]) != 0 {
-		return "has a target that is not zero", verityOf(p.has(vmlinux.ZeroTargets) != no)
-	}
-	return "", no
-}
-
 func checkI386Relocation(r object.Reloc) (fault string, faulty verity) {
 	kind := elf.R_386(r.Type)
 	return unknownType, verityOf(kind != elf.R_386_32 && kind != elf.R_386_PC32 && kind != elf.R_386_PLT32)
+}
+
+// An interval holds what a value may be, as it depends on where the kernel and the module lie.
+type interval struct{ least, most int64 }
+
+func exactly(value int64) interval   { return interval{value, value} }
+func within(distance int64) interval { return interval{-distance, distance} }
+func signedBits(n int) interval      { return interval{-1 << (n - 1), 1<<(n-1) - 1} }
+func unsignedBits(n int) interval    { return interval{0, 1<<n - 1} }
+
+// fits reports whether the interval, once an addend has moved it, lies within a field's.
+func (i interval) fits(addend int64, field interval) verity {
+	least, most := i.least+addend, i.most+addend
+	switch {
+	case field == anyValue || least <= most && least >= field.least && most <= field.most:
+		return yes
+	case least > most && field.least > most && field.most < least: // it wraps around, far from the field
+		return no
+	case least <= most && (least > field.most || most < field.least):
+		return no
+	}
+	return unknown
 }

@@ -12,12 +12,15 @@ type Errno string
 
 // The errors that a loader returns.
 const (
+	EACCES       Errno = "EACCES"
 	EBADMSG      Errno = "EBADMSG"
+	EEXIST       Errno = "EEXIST"
 	EINVAL       Errno = "EINVAL"
 	EKEYREJECTED Errno = "EKEYREJECTED"
 	ELOOP        Errno = "ELOOP"
 	ENOENT       Errno = "ENOENT"
 	ENOEXEC      Errno = "ENOEXEC"
+	ENOMEM       Errno = "ENOMEM"
 	EPERM        Errno = "EPERM"
 )
 
@@ -49,6 +52,7 @@ type Verdict struct {
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 
+	trusted   verity              // whether the kernel finds its signature good
 	postponed map[outcome]Problem // until the weak imports are resolved
 }
 
@@ -95,17 +99,21 @@ type Problem struct {
 type stage int8
 
 const (
-	stageUnpack stage = iota
+	stageAdmission stage = iota
+	stageUnpack
 	stageSignature
 	stageFormat
 	stageBlacklist
 	stageLayout
 	stageModinfo
 	stageSections
+	stageMemory
+	stageTables
 	stageSymbols // here the loader goes on after a failure, and the last one counts
 	stageRelocations
 	stageExports
 	stageBTF
+	stageSysfs
 	stageInit
 	stageUnchecked // this and those below are not the kernel's
 	stageTypes
