@@ -20,11 +20,13 @@ import (
 
 // unified adds sections to systemd's stub, as its manual does. Each is a name and a file.
 func unified(t *testing.T, k *testkernel.Kernel, stubPackage string, sections ...[2]string) string {
-	stub := must.Get(filepath.Glob(must.Get(testkernel.Package(stubPackage)) + "/usr/lib/systemd/boot/efi/linux*.stub"))[0]
+	root := must.Get(testkernel.Package(stubPackage))
+	stub := must.Get(filepath.Glob(root + "/usr/lib/systemd/boot/efi/linux*.stub"))[0]
 	out := filepath.Join(t.TempDir(), "linux.efi")
 	var args []string
 	for i, s := range sections {
-		args = append(args, "--add-section", s[0]+"="+s[1], "--change-section-vma", fmt.Sprintf("%s=%#x", s[0], (i+1)<<20))
+		args = append(args, "--add-section", s[0]+"="+s[1],
+			"--change-section-vma", fmt.Sprintf("%s=%#x", s[0], (i+1)<<20))
 	}
 	testenv.Run(t, k.Tool("objcopy"), append(args, stub, out)...)
 	return out
@@ -48,7 +50,8 @@ func TestKernelsAsTheyShip(t *testing.T) {
 		return testenv.Write(t, "packed", []byte(testenv.Run(t, program, append(flags, "-1", "-c", arm.Image())...)))
 	}
 	gz, lz4, zstd := packed("gzip"), packed("lz4", "-l"), packed("zstd")
-	gzWithTree := testenv.Write(t, "Image.gz-dtb", append(testenv.Read(t, gz), "\xd0\x0d\xfe\xed and the rest of a tree"...))
+	const tree = "\xd0\x0d\xfe\xed and the rest of a device tree"
+	gzWithTree := testenv.Write(t, "Image.gz-dtb", append(testenv.Read(t, gz), tree...))
 	cmdline := strings.Repeat("quiet ", 100) + "module.sig_enforce=1" // too long for Android's first field
 	cmdlineFile := testenv.Write(t, "cmdline", []byte(cmdline+"\n"))
 	android := func(version, image string) string {

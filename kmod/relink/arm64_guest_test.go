@@ -90,8 +90,11 @@ func TestOnTheARM64BuildKernel(t *testing.T) {
 	b.run("tryload "+b.add("library.ko", library.Bytes())+" && rmmod library && tryload library.ko", "OK\nOK")
 
 	// With no image in the guest, these bind from /proc/kallsyms.
-	b.run("tenon kmod load "+b.add("load-time.ko", l.prepared("probe", kmod.StrategyLoadTime).Bytes())+" && report", right)
-	b.run("tenon kmod load "+b.add("late.ko", l.prepared("calls", kmod.StrategyLoadTime).Bytes())+reportCalls, rightCalls)
+	load := func(name string) string {
+		return "tenon kmod load " + b.add(name+"-late.ko", l.prepared(name, kmod.StrategyLoadTime).Bytes())
+	}
+	b.run(load("probe")+" && report", right)
+	b.run(load("calls")+reportCalls, rightCalls)
 	b.finish(t, l.Kernel)
 }
 
@@ -111,7 +114,8 @@ func TestEarlyReferencesOnARM64(t *testing.T) {
 	}
 	result, err := relink.Prepare(m, l.variant(t, edits...), kmod.StrategyRelink, relink.Options{})
 	for _, e := range edits {
-		if got := outcome(t, e.symbol, result, err); (got == "early-reference") != strings.HasPrefix(e.symbol, "early_") {
+		got := outcome(t, e.symbol, result, err)
+		if (got == "early-reference") != strings.HasPrefix(e.symbol, "early_") {
 			t.Errorf("%s: %s", e.symbol, got)
 		}
 	}

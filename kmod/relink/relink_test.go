@@ -155,8 +155,11 @@ func TestSafetyRules(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	l := openLab(t, "6.1")
 	probe := l.module("probe")
-	const x86, riscv = "\x01\x00\x3e\x00\x01\x00\x00\x00\x00", "\x01\x00\xf3\x00\x01\x00\x00\x00\x00" // type, machine, version
-	for kind, m := range map[string]*kmod.Module{"licence": patched(probe, "license=GPL", "license=ZPL"), "machine": patched(probe, x86, riscv)} {
+	// The type, the machine and the version.
+	const x86, riscv = "\x01\x00\x3e\x00\x01\x00\x00\x00\x00", "\x01\x00\xf3\x00\x01\x00\x00\x00\x00"
+	for kind, m := range map[string]*kmod.Module{
+		"licence": patched(probe, "license=GPL", "license=ZPL"), "machine": patched(probe, x86, riscv),
+	} {
 		result, err := relink.Prepare(m, l.kernel, kmod.StrategyRelink, relink.Options{})
 		if got := outcome(t, "max_threads", result, err); got != kind {
 			t.Errorf("got %s, want %s", got, kind)

@@ -47,7 +47,8 @@ func TestKeysWithPassphrases(t *testing.T) {
 func TestOtherEncryptionIsNamed(t *testing.T) {
 	testenv.Need(t, "openssl")
 	path := testenv.Write(t, "key.pem", []byte(testenv.Run(t, "openssl", "genpkey", "-quiet", "-algorithm", "RSA")))
-	for _, command := range []string{"pkcs8 -topk8 -v1 PBE-SHA1-3DES", "pkey -camellia128", "pkey -traditional -aria128"} {
+	commands := []string{"pkcs8 -topk8 -v1 PBE-SHA1-3DES", "pkey -camellia128", "pkey -traditional -aria128"}
+	for _, command := range commands {
 		data := testenv.Run(t, "openssl", append(strings.Fields(command), "-in", path, "-passout", "pass:abcd")...)
 		if _, err := ParseKey([]byte(data), "abcd"); err == nil || !strings.Contains(err.Error(), "encrypt it anew") {
 			t.Errorf("%s: %v", command, err)
