@@ -170,7 +170,7 @@ func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 		t.checkName(v, m, m.Name)
 		return
 	}
-	t.checkName(v, m, c.StructName())
+	t.checkName(v, m, t.nameInStruct(m, c))
 	t.checkSections(v, m, c)
 	t.checkRelocations(v, c)
 	t.checkBTF(v, m, c)

@@ -21,12 +21,14 @@ const (
 	preamble = `MODULE("a_mod", "6.1.0-1 SMP modversions ", "GPL");`
 	symvers  = "0x1 module_layout vmlinux EXPORT_SYMBOL\n0x80000002 plain vmlinux EXPORT_SYMBOL\n" +
 		"0x3 ours vmlinux EXPORT_SYMBOL_GPL module:b,a-*\n0x4 theirs vmlinux EXPORT_SYMBOL_GPL module:a,b-*\n"
-	config = "CONFIG_X86_64=y\nCONFIG_SMP=y\nCONFIG_MODVERSIONS=y\n"
+	config    = "CONFIG_X86_64=y\nCONFIG_SMP=y\nCONFIG_MODVERSIONS=y\n"
+	enforcing = "CONFIG_MODULE_SIG=y\nCONFIG_MODULE_SIG_FORCE=y\n"
 )
 
 func TestModulesOfAnyMachine(t *testing.T) {
 	const source = preamble + `VERSION(module_layout, 1); IMPORT(plain, 0x80000002);
-		EXPORT(one, 0x11223344, "", ""); EXPORT(two, 5, "_gpl", "SPACE"); EXPORT(three, 6, "_gpl", "");`
+		EXPORT(one, 0x11223344, "", ""); EXPORT(two, 5, "_gpl", "SPACE"); EXPORT(three, 6, "_gpl", "");
+		char a IN(".plt"), b IN(".init.plt"), c IN(".text.ftrace_trampoline");`
 	want := []kmod.Export{
 		{Name: "one", Owner: "a_mod", CRC: 0x11223344},
 		{Name: "two", Owner: "a_mod", Namespace: "SPACE", CRC: 5, GPLOnly: true},
@@ -42,6 +44,19 @@ func TestModulesOfAnyMachine(t *testing.T) {
 		}
 		if v := verdictOf(kmod.NewKernel("6.1.0-1", symvers, config), m, kmod.Options{}); (kinds(v.Problems) == "wrong-machine") == (target == "x86_64") {
 			t.Errorf("%s on x86-64: %+v", target, v)
+		}
+	}
+}
+
+// The loaders of these machines supply some symbols themselves.
+func TestSymbolsThatTheLoaderSupplies(t *testing.T) {
+	for target, source := range map[string]string{
+		"powerpc64": `VERSION(plain, 0x80000002); __asm__(".text; bl .plain; .quad .TOC.");`,
+		"s390x":     `IMPORT(plain, 0x80000002); __asm__(".text; larl %r12, _GLOBAL_OFFSET_TABLE_");`,
+	} {
+		m := must.Get(kmod.ParseModule("a.ko", compile(t, "clang-19 --target="+target+"-linux-gnu", preamble+source)))
+		if !slices.Equal(m.Imports, []kmod.Import{{Name: "plain", CRC: 0x80000002, HasCRC: true}}) {
+			t.Errorf("%s: imports %v", target, m.Imports)
 		}
 	}
 }
@@ -76,48 +91,64 @@ func TestRulesFollowReleaseAndConfig(t *testing.T) {
 		layout   = "VERSION(module_layout, 1);"
 		extended = layout + `IMPORT(plain, 9); unsigned crcs[] IN("__version_ext_crcs") = {1, 0x80000002};
 			char names[] IN("__version_ext_names") = "module_layout\0plain";`
+		onlyExtended = `unsigned crcs[] IN("__version_ext_crcs") = {1};
+			char names[] IN("__version_ext_names") = "module_layout";`
 		ubuntu = `REFER(plain); struct { unsigned n1, c1; char a[8]; unsigned n2, c2; char b[16]; unsigned end; }
 			packed IN("__versions") = {16, %#x, "plain", 24, 1, "module_layout"};`
 		writable = layout + `__asm__(".section .odd,\"awx\"; .byte 0; .text");`
 	)
-	for _, c := range []struct{ release, symvers, option, source, problems, unchecked string }{
-		{"6.14.0", symvers, "", extended, "", "struct-module-size"},
-		{"6.1.0-1", symvers, "", extended, "crc-mismatch", ""},
-		{"6.2.0", symvers, "", fmt.Sprintf(ubuntu, uint32(0x80000002)), "", ""},
-		{"6.2.0", symvers, "", fmt.Sprintf(ubuntu, 9), "crc-mismatch", ""},
-		{"6.1.0-1", symvers, "", layout + "IMPORT(plain, 0x180000002);", "crc-mismatch", ""},
-		{"6.16.0", symvers, "", layout + "IMPORT(ours, 3);", "", "struct-module-size"},
-		{"6.16.0", symvers, "", layout + "IMPORT(theirs, 4);", "namespace", "struct-module-size"},
-		{"6.16.0", symvers, "", layout + `INFO("import_ns=module:a,b-*");`, "private-namespace", "struct-module-size"},
-		{"6.1.0-1", symvers, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS", layout + "IMPORT(theirs, 4);", "", ""},
-		{"6.1.0-1", symvers, "", layout + "REFER(plain);", "missing-crc?", ""},
-		{"3.10.0", symvers, "", layout + "REFER(plain);", "missing-crc", ""},
-		{"6.1.0-1", symvers, "", "REFER(plain);", "no-versions", ""},
-		{"6.1.0-1", symvers, "CONFIG_MODULE_FORCE_LOAD", "REFER(plain);", "", ""},
-		{"6.1.0-1", symvers, "CONFIG_STRICT_MODULE_RWX", writable, "writable-code", ""},
-		{"5.4.0", symvers, "CONFIG_STRICT_MODULE_RWX", writable, "", ""},
-		{"6.1.0-1", symvers, "", layout + `INFO("livepatch=Y");`, "livepatch", ""},
-		{"6.1.0-1", symvers, "", layout + `EXPORT(plain, 1, "", "");`, "duplicate-export", ""},
-		{"6.1.0-1", "0x0 plain vmlinux", "", layout + "IMPORT(plain, 9);", "", ""},
-		{"6.1.0-2", "0x0 plain vmlinux", "", layout + "IMPORT(plain, 9);", "vermagic", ""},
+	for _, c := range []struct{ release, symvers, option, source, problems string }{
+		{"6.14.0", symvers, "", extended, ""},
+		{"6.1.0-1", symvers, "", extended, "crc-mismatch?"},
+		{"6.1.0-1", symvers, "", strings.Replace(extended, "plain, 9", "plain, 0x80000002", 1), ""},
+		{"6.14.0", symvers, "", onlyExtended, "vermagic"},
+		{"6.14.0", symvers, "", layout + `unsigned crcs[] IN("__version_ext_crcs") = {1};`, "bad-elf"},
+		{"5.14.0-503.el9_5", symvers, "", layout, "struct-module-size?"},
+		{"6.1.0-1", symvers, "CONFIG_VERSION_SIGNATURE", layout + "REFER(plain);", ""},
+		{"6.1.0-1", symvers, "", layout + `char data[8196] IN(".data..percpu");`, "too-large"},
+		{"6.12.0", symvers, "CONFIG_MEM_ALLOC_PROFILING", layout + `char data[8196] IN(".data..percpu");`, "too-large?"},
+		{"6.1.0-1", symvers, "", layout + "char data[1 << 30];", "too-large?"},
+		{"6.1.0-1", symvers, "CONFIG_CONSTRUCTORS", layout + `long a IN(".ctors"), b IN(".init_array");`, "bad-elf"},
+		{"6.1.0-1", symvers, `CONFIG_CMDLINE="nomodule"` + "\nX", layout, "disabled"},
+		{"6.1.0-1", symvers, "", layout + `VERSION(plain, 0x80000002); __asm__(".text; movl $plain, %eax");`, "bad-relocation?"},
+		{"6.2.0", symvers, "", fmt.Sprintf(ubuntu, uint32(0x80000002)), ""},
+		{"6.2.0", symvers, "", fmt.Sprintf(ubuntu, 9), "crc-mismatch"},
+		{"6.1.0-1", symvers, "", layout + "IMPORT(plain, 0x180000002);", "crc-mismatch"},
+		{"6.16.0", symvers, "", layout + "IMPORT(ours, 3);", ""},
+		{"6.16.0", symvers, "", layout + "IMPORT(theirs, 4);", "namespace"},
+		{"6.16.0", symvers, "", layout + `INFO("import_ns=module:a,b-*");`, "private-namespace"},
+		{"6.1.0-1", symvers, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS", layout + "IMPORT(theirs, 4);", ""},
+		{"6.1.0-1", symvers, "", layout + "REFER(plain);", "missing-crc?"},
+		{"3.10.0", symvers, "", layout + "REFER(plain);", "missing-crc"},
+		{"6.1.0-1", symvers, "", "REFER(plain);", "no-versions"},
+		{"6.1.0-1", symvers, "CONFIG_MODULE_FORCE_LOAD", "REFER(plain);", ""},
+		{"6.1.0-1", symvers, "CONFIG_STRICT_MODULE_RWX", writable, "writable-code"},
+		{"5.4.0", symvers, "CONFIG_STRICT_MODULE_RWX", writable, "writable-code?"},
+		{"6.1.0-1", symvers, "", layout + `INFO("livepatch=Y");`, "livepatch"},
+		{"6.1.0-1", symvers, "", layout + `EXPORT(plain, 1, "", "");`, "duplicate-export"},
+		{"6.1.0-1", "0x0 plain vmlinux", "", layout + "IMPORT(plain, 9);", ""},
+		{"6.1.0-2", "0x0 plain vmlinux", "", layout + "IMPORT(plain, 9);", "vermagic"},
 	} {
 		options := config
 		if c.option != "" {
 			options += c.option + "=y"
 		}
 		v := verdictOf(kmod.NewKernel(c.release, c.symvers, options), must.Get(kmod.ParseModule("a.ko", compile(t, "gcc", preamble+c.source))), kmod.Options{})
-		if kinds(v.Problems) != c.problems || strings.Join(uncheckedRules(v), " ") != c.unchecked {
-			t.Errorf("%s %s %s: want %q and unchecked %q, got %+v", c.release, c.option, c.source, c.problems, c.unchecked, v)
+		if kinds(v.Problems) != c.problems || v.Loads != (c.problems == "") {
+			t.Errorf("%s %s %s: want %q, got %+v", c.release, c.option, c.source, c.problems, v)
+		}
+		if unchecked := strings.Join(uncheckedRules(v), " "); v.Loads && unchecked != "built-in struct-module-size" {
+			t.Errorf("%s %s %s: unchecked %q", c.release, c.option, c.source, unchecked)
 		}
 	}
 }
 
 func TestSignaturesByOpenSSL(t *testing.T) {
 	module := compile(t, "gcc", preamble+`VERSION(module_layout, 1); INFO("note=1");`)
-	k := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y\nCONFIG_MODULE_SIG_FORCE=y")
+	k := kmod.NewKernel("6.1.0-1", symvers, config+enforcing+"CONFIG_CRYPTO_ECDSA=y")
 	expect := func(what, want string, file []byte, certificate string) {
 		options := kmod.Options{Certificates: must.Get(kmod.ReadCertificates(certificate))}
-		if v := verdictOf(k, must.Get(kmod.ParseModule("a.ko", file)), options); kinds(v.Problems)+strings.Join(v.Unchecked, " ") != want {
+		if v := verdictOf(k, must.Get(kmod.ParseModule("a.ko", file)), options); kinds(v.Problems) != want {
 			t.Errorf("%s: want %q, got %+v", what, want, v)
 		}
 	}
@@ -131,7 +162,7 @@ func TestSignaturesByOpenSSL(t *testing.T) {
 			expect(flags, "", signed, pair)
 			expect(flags, "", signed, der)
 			expect(flags, "bad-signature", damaged(signed, replace(".modinfo", "note=1", "note=2")), pair)
-			expect(flags, "signature", signed, authority) // the built-in keys are unknown
+			expect(flags, "unknown-key?", signed, authority) // the built-in keys are unknown
 		}
 	}
 	issued := newKeyPair(t, "rsa:2048", "-CA", authority)

@@ -3,6 +3,7 @@
 package kmod_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"os"
 	"path/filepath"
@@ -84,9 +85,9 @@ func TestPartialKnowledgeIsListed(t *testing.T) {
 	symvers := testenv.Write(t, "symvers", testenv.Read(t, must.Get(k.Symvers())))
 	for name, want := range map[string]string{
 		k.Modules():                         "",
-		filepath.Dir(must.Get(k.Symvers())): "signature struct-module-size",
-		must.Get(testkernel.Deb("linux-headers-" + k.Release)): "signature struct-module-size",
-		symvers: "signature btf machine struct-module-size vermagic layout",
+		filepath.Dir(must.Get(k.Symvers())): "signature built-in struct-module-size",
+		must.Get(testkernel.Deb("linux-headers-" + k.Release)): "signature built-in struct-module-size",
+		symvers: "signature built-in btf machine struct-module-size vermagic layout",
 	} {
 		v := must.Get(openKernel("/", name).Check([]*kmod.Module{module}, kmod.Options{}))[0]
 		if got := strings.Join(v.Unchecked, " "); !v.Loads || got != want {
@@ -100,6 +101,21 @@ func TestPartialKnowledgeIsListed(t *testing.T) {
 	v := verdictOf(openKernel("/", testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image()))), module, kmod.Options{})
 	if !v.CannotTell() || v.Fits() || v.Problems[0].Kind != kmod.KindUncheckedSymbol {
 		t.Errorf("an image alone vouches for imports from its modules: %+v", v)
+	}
+}
+
+// A kernel that a user built from Debian's source has the user's name in uname -v.
+func TestDebiansRulesWithoutItsName(t *testing.T) {
+	t.Parallel()
+	for _, series := range testkernel.Series() {
+		k := testkernel.Get(t, series)
+		image := bytes.ReplaceAll(must.Get(openKernel(k.Root, k.Release).ELF()), []byte(" Debian "), []byte(" Nobody "))
+		path := must.Get(filepath.Glob(k.Modules() + "/kernel/drivers/net/dummy.ko*"))[0]
+		file := damaged(must.Get(kmod.OpenModule(path)).ELF(), dropCRC("rtnl_lock"))
+		own := openKernel("/", testenv.Write(t, "vmlinux", image))
+		if v := verdictOf(own, must.Get(kmod.ParseModule("a.ko", file)), kmod.Options{}); v.Errno != kmod.EINVAL {
+			t.Errorf("%s: %+v", series, v)
+		}
 	}
 }
 

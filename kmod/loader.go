@@ -86,7 +86,7 @@ func (t *target) checkStructSize(v *Verdict, m *ko.Module) {
 		Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)}
 	switch {
 	case size == m.StructSize:
-	case size == 0 && t.option("CONFIG_MODULES") == yes && m.Release() != t.Release && t.hidesChanges():
+	case size == 0 && t.option("CONFIG_MODVERSIONS") == yes && m.Release() != t.Release && t.hidesChanges():
 		p.Message = "its struct module may have another size than the kernel's, since the CRCs do not tell here"
 		p.Advice = "Name the kernel's image or its package."
 		v.doubt(stageFormat, p)

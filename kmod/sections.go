@@ -214,6 +214,19 @@ func firstRepeat(names []string) string {
 	return ""
 }
 
+// nameInStruct returns the name that counts in sysfs, if the kernel's types say where that is.
+func (t *target) nameInStruct(m *ko.Module, c *ko.Contents) string {
+	facts, err := t.Facts()
+	if err != nil {
+		return m.Name
+	}
+	i := slices.IndexFunc(facts.ModuleMembers, func(member vmlinux.Member) bool { return member.Name == "name" })
+	if i < 0 {
+		return m.Name
+	}
+	return c.StructText(facts.ModuleMembers[i].Offset)
+}
+
 // checkName refuses the name of built-in code that has a folder in /sys/module. A version always
 // gives it one, and so may its parameters or its driver.
 func (t *target) checkName(v *Verdict, m *ko.Module, name string) {
@@ -222,7 +235,7 @@ func (t *target) checkName(v *Verdict, m *ko.Module, name string) {
 		Advice: "Use the built-in driver, or rename the module."}
 	switch {
 	case name == "":
-		v.malformed(no, stageSysfs, "it has no name")
+		v.malformed(no, stageSysfs, "its struct module has no name")
 	case versioned && t.option("CONFIG_SYSFS") != no:
 		v.refuse(stageSysfs, EINVAL, p)
 	case builtIn && (!m.Marks.InTree || m.Release() != t.Release): // its own tree has such namesakes

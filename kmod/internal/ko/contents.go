@@ -229,8 +229,8 @@ func (c *Contents) readInfo(m *Module) {
 			m.Marks.Retpoline = true
 		}
 	}
-	if name == "" {
-		name = strings.Clone(c.StructName())
+	if name == "" { // struct module starts with a state and two pointers, then the name
+		name = strings.Clone(c.StructText(uint64(3 * c.WordSize())))
 	}
 	if name != "" {
 		m.Name = name

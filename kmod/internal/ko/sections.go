@@ -51,10 +51,8 @@ func (c *Contents) Used() (used []*object.Section) {
 	return used
 }
 
-// StructName returns the name in the module's struct module, which follows a state and two pointers.
-func (c *Contents) StructName() string {
-	return object.Strings(c.load(c.thisModule)).At(uint32(3 * c.WordSize()))
-}
+// StructText returns the string at an offset in the module's struct module.
+func (c *Contents) StructText(offset uint64) string { return BoundedName(c.load(c.thisModule), offset) }
 
 // StructPointers returns the offsets of the pointers in the module's struct module.
 func (c *Contents) StructPointers() (offsets []uint64) {
