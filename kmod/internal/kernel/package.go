@@ -225,7 +225,7 @@ func (s *sources) slotFor(name string) **rootfs.File {
 		return slices.ContainsFunc(names, func(n string) bool { return slices.Contains(packedNames(n), base) })
 	}
 	switch {
-	case is("vmlinuz", "vmlinux", "Image"):
+	case is("vmlinuz", "vmlinux", "Image", "vmlinuz.efi", "vmlinuz-virt.efi"):
 		return &s.image
 	case is("symvers", "Module.symvers"):
 		return &s.symvers
