@@ -15,6 +15,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
+	"tenon/kmod/internal/unpack/plainxz"
 )
 
 // MaxSize is the most that a compressed module, image or list may unpack to.
@@ -64,6 +65,9 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		}
 		return use(r)
 	case XZ:
+		if blocks := plainxz.Blocks(data, MaxWindow); blocks != nil {
+			return plainxz.Stream(blocks, use)
+		}
 		if blockOptions(data[min(xzHeaderSize, len(data)):]).isARM64() {
 			plain, err := unpackARM64(data)
 			if err != nil {
@@ -71,7 +75,7 @@ func Stream(data []byte, use func(io.Reader) error) error {
 			}
 			return use(bytes.NewReader(plain))
 		}
-		return streamXZ(packed, use)
+		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 	case Zstd:
 		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {
 			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow))
@@ -80,10 +84,6 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		return use(lz4.NewReader(packed))
 	}
 	return use(packed)
-}
-
-func streamXZ(packed io.Reader, use func(io.Reader) error) error {
-	return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 }
 
 type decoder interface {
