@@ -46,25 +46,33 @@ func benchGate(b *bench) {
 		took := s.unpackAndDepmod(image, release)
 		withHeaders, alone = withHeaders+took, alone+took
 	}
-	name := "10 modules, " + strconv.Itoa(len(releases)) + " kernels"
-	s.gate(name+", --quick", withHeaders, len(releases), "--quick", "-k", b.path("kernels"))
-	s.gate(name+", every check", withHeaders, len(releases), "-k", b.path("kernels"))
+	name, modules := "10 modules, "+strconv.Itoa(len(releases))+" kernels", b.path("modules")
+	s.gate(name+", --quick", withHeaders, len(releases), "--quick", "-k", b.path("kernels"), modules)
+	// One build on all the kernels also takes the layouts, and the causes of each changed CRC.
+	s.gate(name+", every check", withHeaders, len(releases), "-k", b.path("kernels"), modules)
+	s.gate(name+", --any, every check", withHeaders, len(releases), "--any", "-k", b.path("kernels"), b.path("builds"))
 	// Here depmod has its Module.symvers for nothing, and tenon recovers the exports.
-	s.gate(name+", --quick, no headers", alone, len(releases), "--quick", "-k", b.path("images"))
+	s.gate(name+", --quick, no headers", alone, len(releases), "--quick", "-k", b.path("images"), modules)
 }
 
+// unpackAndDepmod also keeps the kernel's own builds of the modules.
 func (s kmodSuite) unpackAndDepmod(image, release string) time.Duration {
 	root := s.path("unpacked")
 	defer os.RemoveAll(root)
-	return timed(func() {
+	took := timed(func() {
 		run("dpkg-deb", "-x", image, root)
 		run("cp", "-r", s.path("modules"), root+"/lib/modules/"+release+"/updates")
 		run(testkernel.Depmod, "-n", "-e", "-E", root+"/usr/src/linux-headers-"+release+"/Module.symvers", "-b", root, release)
 	})()
+	must.Do(os.MkdirAll(s.path("builds/"+release), 0o755))
+	for _, module := range gateModules {
+		run("cp", root+"/lib/modules/"+release+"/kernel/"+module, s.path("builds/"+release))
+	}
+	return took
 }
 
 func (s kmodSuite) gate(name string, peer time.Duration, kernels int, args ...string) {
-	args = slices.Concat([]string{"check"}, args, []string{s.path("modules")})
+	args = append([]string{"check"}, args...)
 	check := wall("sh", s.anyVerdict(args...)...)
 	must.Do(os.RemoveAll(s.cache))
 	s.compare(name+", cold", check(), "dpkg-deb -x and depmod", peer, 2)

@@ -70,9 +70,11 @@ func (s kmodSuite) causes() {
 		forget()
 		return wall("sh", why...)()
 	}
-	times := medians(5, first, wall("sh", why...), pahole)
+	plain := s.anyVerdict("diff", "--root", root, newest[1], newest[0])
+	times := medians(5, first, wall("sh", why...), pahole, wall("sh", plain...))
 	s.compare("kmod diff --why", times[0], "pahole", times[2], 2)
 	s.compare("kmod diff --why, again", times[1], "pahole", times[2], 2)
+	s.compare("kmod diff, again", times[3], "pahole", times[2], 2)
 	forget()
 	peak, out := s.peakMemory("sh", why...)
 	if !strings.Contains(out, " reason") {
