@@ -27,8 +27,8 @@ var gateModules = []string{
 // benchGate takes the kernels that have headers, since depmod needs the Module.symvers in those.
 func benchGate(b *bench) {
 	s := kmodSuite{bench: b, cache: b.path("gate-cache")}
-	cloud, full := must.Get(testkernel.Releases("6.1", testkernel.Cloud)), must.Get(testkernel.Releases("6.1", testkernel.Full))
-	releases := slices.Concat(cloud, full)
+	cloud := must.Get(testkernel.Releases("6.1", testkernel.Cloud))
+	releases := slices.Concat(cloud, must.Get(testkernel.Releases("6.1", testkernel.Full)))
 	releases = releases[:min(len(releases), 10)]
 	for _, dir := range []string{"kernels", "images", "modules"} {
 		must.Do(os.Mkdir(b.path(dir), 0o755))
@@ -38,7 +38,8 @@ func benchGate(b *bench) {
 	}
 	var withHeaders, alone time.Duration
 	for _, release := range releases {
-		image, headers := must.Get(testkernel.Deb("linux-image-"+release)), must.Get(testkernel.Deb("linux-headers-"+release))
+		image := must.Get(testkernel.Deb("linux-image-" + release))
+		headers := must.Get(testkernel.Deb("linux-headers-" + release))
 		for _, link := range [][2]string{{image, "kernels"}, {headers, "kernels"}, {image, "images"}} {
 			must.Do(os.Symlink(link[0], filepath.Join(b.path(link[1]), filepath.Base(link[0]))))
 		}
@@ -62,7 +63,8 @@ func (s kmodSuite) unpackAndDepmod(image, release string) time.Duration {
 	took := timed(func() {
 		run("dpkg-deb", "-x", image, root)
 		run("cp", "-r", s.path("modules"), root+"/lib/modules/"+release+"/updates")
-		run(testkernel.Depmod, "-n", "-e", "-E", root+"/usr/src/linux-headers-"+release+"/Module.symvers", "-b", root, release)
+		symvers := root + "/usr/src/linux-headers-" + release + "/Module.symvers"
+		run(testkernel.Depmod, "-n", "-e", "-E", symvers, "-b", root, release)
 	})()
 	must.Do(os.MkdirAll(s.path("builds/"+release), 0o755))
 	for _, module := range gateModules {

@@ -193,7 +193,8 @@ func (s *builds) judge(k int) ([]Verdict, error) {
 		for j, i := range set {
 			modules[j], verdicts[j] = s.modules[i], s.verdicts[k][i].clone()
 		}
-		if err := t.judge(modules, verdicts, func(j int) (*ko.Module, error) { return s.inputs[set[j]].open() }); err != nil {
+		open := func(j int) (*ko.Module, error) { return s.inputs[set[j]].open() }
+		if err := t.judge(modules, verdicts, open); err != nil {
 			return nil, cmp.Or(t.Damage(), err)
 		}
 		for j, i := range set {

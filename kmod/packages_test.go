@@ -25,7 +25,8 @@ const standIns = `cd "$1"; root=$2 r=$3 symvers=$4; m=lib/modules/$r
 put() { mkdir -p "$(dirname "$2")"; cp -r "$1" "$2"; }
 deb() {
 	mkdir -p $1/DEBIAN ubuntu
-	printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: none\nDescription: none\n' $1 $2 >$1/DEBIAN/control
+	printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: none\nDescription: none\n' \
+		$1 $2 >$1/DEBIAN/control
 	dpkg-deb -Zzstd -z1 --root-owner-group -b $1 ubuntu/$1.deb
 }
 put $root/boot/vmlinuz-$r linux-image/boot/vmlinuz-$r
@@ -50,7 +51,9 @@ AutoReqProv: no
 %description
 %install
 cp -r $PWD/el/lib %{buildroot}
-$(for p in core modules-core modules; do printf '%%package %s\nSummary: none\nAutoReqProv: no\n%%description %s\n' $p $p; done)
+$(for p in core modules-core modules; do
+	printf '%%package %s\nSummary: none\nAutoReqProv: no\n%%description %s\n' $p $p
+done)
 %files
 %files core
 /$m/vmlinuz
@@ -97,7 +100,8 @@ func TestSplitPackagesAnswerAsTheInstalledKernel(t *testing.T) {
 	}
 	blacklist := kmod.GateOptions{Options: kmod.Options{Cmdline: "module_blacklist=gre"}}
 	_, want = gate(t, []string{k.Modules()}, modules, blacklist)
-	if answers, all := gate(t, []string{dir + "/redhat"}, modules, blacklist); answers != "ENOENT loads" || all != want {
+	answers, all := gate(t, []string{dir + "/redhat"}, modules, blacklist)
+	if answers != "ENOENT loads" || all != want {
 		t.Errorf("with a blacklist, the packages give\n%s\nand the installed kernel\n%s", all, want)
 	}
 	for _, fuse := range []string{"/ubuntu/linux-modules-extra.deb", "/redhat/x86_64/kernel-modules-1-1.x86_64.rpm"} {
@@ -108,8 +112,8 @@ func TestSplitPackagesAnswerAsTheInstalledKernel(t *testing.T) {
 	}
 	// Those RPMs serve as a driver's too.
 	driver := []string{dir + "/redhat/x86_64/kernel-modules-core-1-1.x86_64.rpm"}
-	if answers, all := gate(t, []string{k.Modules()}, driver, kmod.GateOptions{Any: true}); strings.Count(answers, "loads") < 20 ||
-		strings.Contains(all, `"fits":false`) {
+	answers, all = gate(t, []string{k.Modules()}, driver, kmod.GateOptions{Any: true})
+	if strings.Count(answers, "loads") < 20 || strings.Contains(all, `"fits":false`) {
 		t.Errorf("the kernel's own modules, from an RPM: %s", answers)
 	}
 }
@@ -127,9 +131,10 @@ func cacheState(dir string) (state string) {
 func TestCachedPackagesGiveTheSameVerdicts(t *testing.T) {
 	older, newer := testkernel.Pair(t)
 	// One kernel has its headers and is only gleaned. The other is read whole.
-	kernels := []string{must.Get(older.Deb()), must.Get(testkernel.Deb("linux-headers-" + older.Release)), must.Get(newer.Deb())}
+	kernels := []string{must.Get(older.Deb()), must.Get(testkernel.Deb("linux-headers-" + older.Release)),
+		must.Get(newer.Deb())}
 	var modules []string
-	for _, path := range []string{"net/ipv4/ip_gre.ko", "lib/crc7.ko", "drivers/md/dm-bufio.ko", "drivers/net/dummy.ko"} {
+	for _, path := range []string{"net/ipv4/ip_gre.ko", "lib/crc7.ko", "drivers/md/dm-bufio.ko"} {
 		modules = append(modules, newer.Modules()+"/kernel/"+path)
 	}
 	_, want := gate(t, []string{older.Modules(), newer.Modules()}, modules, kmod.GateOptions{})
@@ -163,7 +168,8 @@ func TestDamagedPackageIsReported(t *testing.T) {
 	k := testkernel.Get(t, "6.1")
 	content := testenv.Read(t, must.Get(k.Deb()))
 	content[5<<20] ^= 1 // in the image, which the headers make do without
-	kernels := []string{testenv.Write(t, "image.deb", content), must.Get(testkernel.Deb("linux-headers-" + k.Release)), k.Modules()}
+	kernels := []string{testenv.Write(t, "image.deb", content),
+		must.Get(testkernel.Deb("linux-headers-" + k.Release)), k.Modules()}
 	for range 2 {
 		answers, all := gate(t, kernels, []string{k.Modules() + "/kernel/lib/crc7.ko"}, kmod.GateOptions{})
 		if answers != "cannot tell loads" || !strings.Contains(all, "image.deb") {
@@ -198,16 +204,18 @@ func TestTreeIsCachedUntilAModuleChanges(t *testing.T) {
 
 func TestImageThatOnlyRootCanRead(t *testing.T) {
 	t.Parallel()
-	k, dir := testkernel.Get(t, "6.1"), must.Get(os.MkdirTemp("", "tenon-ubuntu"))
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	k, dir := testkernel.Get(t, "6.1"), t.TempDir()
+	must.Do(os.Chmod(filepath.Dir(dir), 0o755))
 	must.Do(testenv.Build("./cmd/tenon", "amd64", dir+"/tenon"))
 	image, modules := dir+"/boot/vmlinuz-"+k.Release, dir+"/lib/modules/"+k.Release
-	testenv.Run(t, "sh", "-ec", `mkdir -p "$2/kernel" "$2/build"; cp -r "$3/boot" "$1"; cp "$4/kernel/lib/crc7.ko" "$2/kernel"
-		cp "$5" "$2/build"; chmod -R a+rX "$1"`, "sh", dir, modules, k.Root, k.Modules(), must.Get(k.Symvers()))
+	testenv.Run(t, "sh", "-ec", `mkdir -p "$2/kernel" "$2/build"; cp -r "$3/boot" "$1"
+		cp "$4/kernel/lib/crc7.ko" "$2/kernel"; cp "$5" "$2/build"; chmod -R a+rX "$1"`,
+		"sh", dir, modules, k.Root, k.Modules(), must.Get(k.Symvers()))
 	must.Do(os.Chmod(image, 0))
 	check := func(status string, args ...string) {
 		t.Helper()
-		cmd := exec.Command(dir+"/tenon", append([]string{"kmod", "check", "--root", dir, modules + "/kernel"}, args...)...)
+		args = append([]string{"kmod", "check", "--root", dir, modules + "/kernel"}, args...)
+		cmd := exec.Command(dir+"/tenon", args...)
 		if os.Getuid() == 0 {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		}

@@ -168,7 +168,8 @@ func writeBuilds(w io.Writer, kernels []kmod.KernelResult, modules []string, ver
 			if v.Err != nil {
 				continue
 			}
-			overview.AddCells(text.Cell{Text: k.Name}, text.Cell{Text: modules[i]}, verdictCell(v), text.Cell{Text: v.Module})
+			overview.AddCells(text.Cell{Text: k.Name}, text.Cell{Text: modules[i]}, verdictCell(v),
+				text.Cell{Text: v.Module})
 			if verbose || !v.Fits() {
 				detailed = append(detailed, v)
 			}

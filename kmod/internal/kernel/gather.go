@@ -37,7 +37,8 @@ func Gather(r rootfs.Root, names []string) []Found {
 	}
 	parallel.For(len(inputs), func(i int) { inputs[i].read(r) })
 	// A folder may hold the distribution's other packages too.
-	inputs = slices.DeleteFunc(inputs, func(f Found) bool { return f.inFolder && f.Err == nil && !f.packages[0].isPart() })
+	isOther := func(f Found) bool { return f.inFolder && f.Err == nil && !f.packages[0].isPart() }
+	inputs = slices.DeleteFunc(inputs, isOther)
 	for i, name := range names {
 		if !slices.ContainsFunc(inputs, func(f Found) bool { return f.given == i }) {
 			err := text.ErrorIn(name, "none of the packages in this folder has a kernel")

@@ -32,6 +32,7 @@ type Tree struct {
 	indexed    func() map[string]string // relative paths by name, from modules.dep
 	ownFiles   func() []rootfs.ModuleFile
 	own        func() map[string]rootfs.ModuleFile
+	stamp      func() string
 	addOns     func() (*addOns, error)
 	allExports func() ([]ko.Export, error) // of its own modules, sorted by name
 	opened     sync.Map                    // of *OpenedModule, by relative path
@@ -67,6 +68,7 @@ func (k *Kernel) addModules(r rootfs.Root, dir string) {
 	t.Owners = sync.OnceValue(t.readOwners)
 	t.indexed = sync.OnceValue(t.readIndex)
 	t.ownFiles = sync.OnceValue(t.listOwn)
+	t.stamp = sync.OnceValue(t.readStamp)
 	t.own = sync.OnceValue(t.indexOwn)
 	t.addOns = sync.OnceValues(func() (*addOns, error) { return t.listAddOns(k.Release) })
 	t.allExports = sync.OnceValues(t.readAllExports)

@@ -2,8 +2,10 @@ package kernel
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -90,7 +92,7 @@ func (k *Kernel) ownModules() []string {
 	return slices.Sorted(maps.Keys(k.packagedBTF()))
 }
 
-// TypesKey changes whenever the kernel's types may have, as when more of its modules are installed.
+// TypesKey changes whenever the kernel's types may have, as when a module is added or replaced.
 func (k *Kernel) TypesKey() (string, error) {
 	image, err := k.Image()
 	if err != nil {
@@ -98,7 +100,7 @@ func (k *Kernel) TypesKey() (string, error) {
 	}
 	hash, err := image.Hash()
 	if k.Tree != nil {
-		return fmt.Sprint(hash, "-", k.Tree.countOwn()), err
+		return cache.Hash([]byte(hash + k.Tree.stamp())), err
 	}
 	for _, p := range k.packages {
 		if len(p.Modules) > 0 && err == nil {
@@ -110,16 +112,18 @@ func (k *Kernel) TypesKey() (string, error) {
 	return hash, err
 }
 
-func (t *Tree) countOwn() (count int) {
-	for _, file := range t.indexed() {
-		if strings.HasPrefix(file, ownFolder+"/") {
-			count++
+// readStamp sums up the names, sizes and times of the kernel's own modules. Unlike keyOf it always
+// answers, and is the same for a copy of the tree.
+func (t *Tree) readStamp() string {
+	files := t.ownFiles()
+	stamps := make([][]byte, len(files))
+	parallel.For(len(files), func(i int) {
+		if info, err := os.Stat(files[i].Host); err == nil {
+			stamps[i] = binary.AppendVarint([]byte(files[i].Path), info.Size())
+			stamps[i] = binary.AppendVarint(stamps[i], info.ModTime().UnixNano())
 		}
-	}
-	if count == 0 {
-		return len(t.own())
-	}
-	return count
+	})
+	return cache.Hash(bytes.Join(stamps, nil))
 }
 
 // TypesWith returns those of the first module that has a type or a symbol of some name, or nil.

@@ -67,9 +67,9 @@ func (b *Table) relocate(kernel *Table) error {
 		name, _ := b.base.name(wanted.name)
 		switch count := kernel.countMatches(name, wanted, embedded[uint32(i+1)]); {
 		case count == 0:
-			return errors.New(text.Printablef("the kernel has no type like its %s, of %d bytes", name, wanted.reference))
+			return fmt.Errorf("the kernel has no type like its %s, of %d bytes", text.Printable(name), wanted.reference)
 		case count > 1:
-			return errors.New(text.Printablef("the kernel has %d types like its %s", count, name))
+			return fmt.Errorf("the kernel has %d types like its %s", count, text.Printable(name))
 		}
 		typeNames[wanted.name] = true
 	}
@@ -140,7 +140,8 @@ func (b *Table) countMatches(name string, wanted btfType, embedded bool) (count 
 		isRival := func(other btfType) bool { return other.isComposite() && other.name == t.name }
 		ambiguous := slices.ContainsFunc(candidates[:i], isRival) || slices.ContainsFunc(candidates[i+1:], isRival)
 		// The loader's first match overwrites its note that the type is embedded.
-		sized := t.kind != btfForward && (!t.isComposite() || ambiguous) || wanted.isComposite() && embedded && count == 0
+		sized := t.kind != btfForward && (!t.isComposite() || ambiguous) ||
+			wanted.isComposite() && embedded && count == 0
 		if (!sized || t.reference == wanted.reference) && b.isOfKind(t, wanted) {
 			count++
 		}

@@ -128,8 +128,10 @@ func TestDistilledBasesAgreeWithTheKernel(t *testing.T) {
 		through := []uint32{kindPointer, kindConst, kindArray}[random.IntN(3)]
 		split, base := d.sections(through, memberName)
 		testenv.Run(t, "objcopy", "--strip-debug", "--add-section", ".BTF="+testenv.Write(t, "split", split),
-			"--add-section", ".BTF.base="+testenv.Write(t, "base", base), built+"/m.ko", fmt.Sprintf("%s/%03d.ko", dir, i))
-		cases, answers = append(cases, fmt.Sprintf("%+v through %d", d, through)), append(answers, table.Accept(split, base))
+			"--add-section", ".BTF.base="+testenv.Write(t, "base", base),
+			built+"/m.ko", fmt.Sprintf("%s/%03d.ko", dir, i))
+		cases = append(cases, fmt.Sprintf("%+v through %d", d, through))
+		answers = append(answers, table.Accept(split, base))
 	}
 	published := strings.Fields(k.Run(t, testkernel.Guest{Files: map[string]string{"/m": dir},
 		Script: `for m in /m/*.ko; do insmod $m; test -e /sys/kernel/btf/m; echo $?; rmmod m; done`}))

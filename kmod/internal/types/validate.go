@@ -141,7 +141,7 @@ func (b *Table) name(offset uint32) (string, bool) {
 // ErrLoop is a fault that the kernel has an errno of its own for.
 var ErrLoop = errors.New("refers to itself")
 
-// ErrTagOrder, like ErrLoop, is a fault that older kernels do not look for.
+// ErrTagOrder is, like ErrLoop, a fault that older kernels do not look for.
 var ErrTagOrder = errors.New("has a tag after a modifier")
 
 // Validate makes those of the kernel's checks whose outcome depends on the base:

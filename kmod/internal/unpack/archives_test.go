@@ -53,8 +53,9 @@ func buildRPM(t testing.TB, dir, more, payload string) []byte {
 	spec := "Name: p\nVersion: 2\nRelease: 3\nSummary: none\nLicense: none\nBuildArch: noarch\nAutoReqProv: no\n" +
 		"%description\n%install\ncp -r " + dir + "/opt %{buildroot}; cd %{buildroot}/opt\n" +
 		"ln 000 00; ln -s 000 link; touch empty; echo text >../ghost; " + more + "\n%files\n/opt\n%ghost /ghost\n"
-	testenv.Run(t, "rpmbuild", "--quiet", "-bb", "-D", "_topdir "+dir, "-D", "_tmppath "+dir, "-D", "__os_install_post %{nil}",
-		"-D", "_binary_payload "+payload, testenv.Write(t, "p.spec", []byte(spec)))
+	testenv.Run(t, "rpmbuild", "--quiet", "-bb", "-D", "_topdir "+dir, "-D", "_tmppath "+dir,
+		"-D", "__os_install_post %{nil}", "-D", "_binary_payload "+payload,
+		testenv.Write(t, "p.spec", []byte(spec)))
 	return testenv.Read(t, dir+"/RPMS/noarch/p-2-3.noarch.rpm")
 }
 
@@ -111,7 +112,8 @@ func TestRPMPayloads(t *testing.T) {
 	var numbered []byte
 	must.Do(WalkCpio(bytes.NewReader(p.payload), func(e CpioEntry, content io.Reader) error {
 		index := slices.IndexFunc(p.numbered, func(listed CpioEntry) bool { return "."+listed.Name == e.Name })
-		numbered = fmt.Appendf(numbered, "07070X%08x\x00\x00%s%s", index, must.Get(io.ReadAll(content)), make([]byte, -e.Size&3))
+		numbered = fmt.Appendf(numbered, "07070X%08x\x00\x00%s", index, must.Get(io.ReadAll(content)))
+		numbered = append(numbered, make([]byte, -e.Size&3)...)
 		return nil
 	}))
 	p.payload = append(numbered, p.payload[bytes.LastIndex(p.payload, []byte("070701")):]...)

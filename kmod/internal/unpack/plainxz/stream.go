@@ -64,7 +64,8 @@ func Blocks(file []byte, maxWindow uint64) (blocks []Block) {
 	if len(file) < headerSize+footerSize || !bytes.HasPrefix(file, []byte("\xfd7zXZ\x00\x00")) {
 		return nil
 	}
-	flags, body, footer := sealed(file[6:headerSize]), file[headerSize:len(file)-footerSize], file[len(file)-footerSize:]
+	flags := sealed(file[6:headerSize])
+	body, footer := file[headerSize:len(file)-footerSize], file[len(file)-footerSize:]
 	indexSize := 4 * (uint64(le.Uint32(footer[4:])) + 1)
 	sumSize, known := sumSizes[file[7]]
 	if !known || string(footer[8:]) != string(flags)+"YZ" || crc32.ChecksumIEEE(footer[4:10]) != le.Uint32(footer) ||
