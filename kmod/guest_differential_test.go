@@ -86,7 +86,8 @@ func (c changer) changeOne() string {
 		entry, i := c.entryOf(c.Section(".symtab"), 24)
 		return fmt.Sprintf("symbol %d %s: %s", i, table.Name(table.At(i)), c.change(entry, symbolFields))
 	case kind < 8:
-		s := pick(c, slices.DeleteFunc(slices.Clone(c.Sections), func(s object.Section) bool { return !s.IsRelocs() }))
+		hasNone := func(s object.Section) bool { return !s.IsRelocs() || s.Size == 0 }
+		s := pick(c, slices.DeleteFunc(slices.Clone(c.Sections), hasNone))
 		entry, i := c.entryOf(&s, 24)
 		return fmt.Sprintf("%s[%d]: %s", c.SectionName(&s), i, c.change(entry, relocationFields))
 	case kind < 9:
@@ -119,11 +120,8 @@ func inertModules(t *testing.T, k *testkernel.Kernel) (names []string, files [][
 			continue
 		}
 		names = append(names, m.Name)
-		files = append(files, damaged(m.ELF(), func(p patient) {
-			for entry := range slices.Chunk(p.Bytes(p.Section(".rela.gnu.linkonce.this_module")), 24) {
-				entry[8] = byte(elf.R_X86_64_NONE)
-			}
-		}))
+		noPointers := inHeader(".rela.gnu.linkonce.this_module", func(h []byte) { clear(h[32:40]) })
+		files = append(files, damaged(m.ELF(), noPointers))
 	}
 	return names, files
 }

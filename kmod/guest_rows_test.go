@@ -51,10 +51,10 @@ func askGuest(t *testing.T, k *testkernel.Kernel, cmdline string, probes []probe
 			case $said in *"module format"*) echo ENOEXEC;; *Invalid*) echo EINVAL;; *) echo "$said";; esac
 		}
 		report() {
-			while read name rest; do rmmod "$name"; done </proc/modules
 			echo "answer $1"
-			read name </proc/modules && exit
 			stty raw </dev/ttyS1 # waits for the output to drain
+			while read name rest; do rmmod "$name"; done </proc/modules
+			read name </proc/modules && exit
 		}
 		`
 	for len(answers) < len(probes) {
@@ -236,6 +236,8 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 		byKmod, byKernel string
 	}{
 		{"plain xz", packed(t, plain, "xz"), "OK", "EINVAL"},
+		{"SHA-256", packed(t, plain, "xz", "--check=sha256"), "OK", "EINVAL"},
+		{"no checksum", packed(t, plain, "xz", "--check=none"), "OK", "OK"},
 		{"not packed", plain, "OK", "EINVAL?"},
 		{"delta", packed(t, plain, "xz", "--check=crc32", "--delta", "--lzma2"), "OK", "EINVAL"},
 		{"x86", packed(t, plain, "xz", "--check=crc32", "--x86", "--lzma2"), "OK", "OK"},

@@ -159,11 +159,6 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	two("a set with another CRC", "EINVAL", damaged(vendor, replace(".modinfo", "license=Proprietary", "license=GPL\x00")), damaged(client, flipCRC("vendor_data")))
 	two("a failed provider", "ENOENT", damaged(vendor, flipCRC("module_layout")), client)
 	two("weak GPL-only is NULL", "OK", vendor, damaged(client, proprietary, flipCRC("ktime_get")))
-	if isRecent(k) {
-		for check, want := range map[string]string{"crc32": "OK", "none": "OK", "crc64": "EINVAL", "sha256": "EINVAL"} {
-			one("xz "+check, want, []byte(testenv.Run(t, "xz", "-0c", "--check="+check, dir+"/subject.ko")))
-		}
-	}
 	return trials, own, signed
 }
 

@@ -20,6 +20,9 @@ func (t *target) checkSections(v *Verdict, m *ko.Module, c *ko.Contents) {
 	t.checkMemory(v, c)
 	t.checkEntryPoints(v, c)
 	t.checkSysfs(v, c)
+	if name := c.BrokenTable(); name != "" && t.isAtLeast("5.10") {
+		v.malformed(no, stageExports, "a pointer in %s is missing or leads astray", name)
+	}
 	if len(m.Exports) > 0 && c.Loaded("__kflagstab") == nil && t.has(vmlinux.ExportFlags) == yes {
 		v.refuse(stageTables, ENOEXEC, Problem{Kind: KindBadELF, Message: "its exports have no flags", Advice: t.rebuild})
 	}
@@ -40,6 +43,7 @@ func (v *Verdict) malformed(checked verity, s stage, format string, args ...any)
 		return
 	}
 	p.Message += "; the kernel may not notice, and may crash"
+	p.derails = true
 	v.doubt(s, p)
 }
 

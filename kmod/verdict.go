@@ -92,7 +92,8 @@ type Problem struct {
 	Type  string `json:"type,omitempty"`
 	Moves []Move `json:"members,omitempty"`
 
-	stage stage
+	stage   stage
+	derails bool // the loader may never get to a later stage
 }
 
 // A stage is a step of the loader, in order. The first that fails sets the errno.
@@ -165,6 +166,11 @@ func (v *Verdict) doubtUnchecked() {
 
 // conclude gives the answer. It may be called again after more problems are found.
 func (v *Verdict) conclude() {
+	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.stage, b.stage) })
+	if i := slices.IndexFunc(v.Problems, func(p Problem) bool { return p.derails }); i >= 0 {
+		last := v.Problems[i].stage
+		v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool { return p.stage > last })
+	}
 	refused := slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Errno != "" })
 	v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool {
 		settled := p.Doubt && refused
@@ -173,7 +179,6 @@ func (v *Verdict) conclude() {
 		}
 		return settled
 	})
-	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.stage, b.stage) })
 	for i, p := range v.Problems {
 		if i == 0 || v.Problems[0].stage == stageSymbols && p.stage == stageSymbols {
 			v.Errno = p.Errno

@@ -182,7 +182,7 @@ func (c *Contents) checkSectionTable() error {
 	}
 	table := &c.Sections[c.SectionNames]
 	outside := func(s object.Section) bool {
-		return s.Flags&elf.SHF_ALLOC != 0 && uint64(s.NameOffset) >= table.Size
+		return s.Flags&elf.SHF_ALLOC != 0 && c.Bytes(&s) != nil && uint64(s.NameOffset) >= table.Size
 	}
 	if table.Type != elf.SHT_STRTAB || !bytes.HasSuffix(c.Bytes(table), []byte{0}) || slices.ContainsFunc(c.Sections, outside) {
 		return c.Errorf("damaged table of section names")

@@ -61,17 +61,21 @@ type pointer struct {
 	target  uint64
 }
 
+// relocsOf returns the relocations of a section, which may have none.
+func (c *Contents) relocsOf(table *object.Section) (object.Relocs, error) {
+	for i := range c.Sections {
+		if s := &c.Sections[i]; s.IsRelocs() && c.SectionAt(s.Info) == table {
+			c.load(s)
+			return c.Relocs(s)
+		}
+	}
+	return object.Relocs{}, nil
+}
+
 // pointers returns the relocated fields of a table.
 func (c *Contents) pointers(table *object.Section) ([]pointer, error) {
-	i := slices.IndexFunc(c.Sections, func(s object.Section) bool {
-		return s.IsRelocs() && c.SectionAt(s.Info) == table
-	})
-	if i < 0 {
-		return nil, nil
-	}
-	c.load(&c.Sections[i])
-	relocs, err := c.Relocs(&c.Sections[i])
-	if err != nil {
+	relocs, err := c.relocsOf(table)
+	if err != nil || relocs.Len() == 0 {
 		return nil, err
 	}
 	var data []byte

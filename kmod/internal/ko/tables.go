@@ -1,0 +1,100 @@
+package ko
+
+import (
+	"debug/elf"
+	"strings"
+
+	"tenon/internal/object"
+)
+
+// A column is a pointer that each entry of a table has.
+type column struct {
+	offset uint64
+	kind   elf.R_X86_64
+	// wants are the flags of the section that it leads into. Only a pointer to code must be the module's own.
+	wants elf.SectionFlag
+	// opcodes are the bytes that the kernel insists on finding there, if it does.
+	opcodes string
+}
+
+// A followedTable is one whose pointers the loader follows, and patches code by, before the module starts.
+type followedTable struct {
+	entrySize uint64
+	columns   []column
+}
+
+// followedTableOf has x86-64's tables as they are from Linux 5.10 on.
+func followedTableOf(name string) (table followedTable, ok bool) {
+	const near, far, code, data = elf.R_X86_64_PC32, elf.R_X86_64_64, elf.SHF_EXECINSTR, elf.SHF_WRITE
+	switch name {
+	case ".return_sites", ".retpoline_sites", ".call_sites", ".ibt_endbr_seal", ".smp_locks":
+		return followedTable{4, []column{{0, near, code, ""}}}, true
+	case "__mcount_loc":
+		return followedTable{8, []column{{0, far, code, ""}}}, true
+	case ".parainstructions":
+		return followedTable{16, []column{{0, far, code, ""}}}, true
+	case ".static_call_sites":
+		return followedTable{8, []column{{0, near, code, "\xe8\xe9\x0f"}, {4, near, data, ""}}}, true
+	case "__jump_table":
+		site := column{0, near, code, "\x0f\x66\xe9\xeb"}
+		return followedTable{16, []column{site, {4, near, code, ""}, {8, elf.R_X86_64_PC64, data, ""}}}, true
+	case "__param":
+		return followedTable{40, []column{{0, far, 0, ""}, {16, far, 0, ""}}}, true
+	case "__tracepoints_ptrs":
+		return followedTable{4, []column{{0, near, data, ""}}}, true
+	case "_ftrace_events", "_ftrace_eval_map", ".printk_index":
+		return followedTable{8, []column{{0, far, 0, ""}}}, true
+	}
+	return table, false
+}
+
+// BrokenTable names a table with a pointer that is missing or leads astray, or returns "". The kernel
+// trusts them all.
+func (c *Contents) BrokenTable() string {
+	if c.Machine != elf.EM_X86_64 {
+		return ""
+	}
+	for i := range c.Sections {
+		s := &c.Sections[i]
+		table, followed := followedTableOf(c.SectionName(s))
+		if followed && c.IsLoaded(s) && !c.isIntact(s, table) {
+			return c.SectionName(s)
+		}
+	}
+	return ""
+}
+
+func (c *Contents) isIntact(s *object.Section, table followedTable) bool {
+	relocs, err := c.relocsOf(s)
+	sound := uint64(0)
+	for i := range relocs.Len() {
+		r := relocs.At(i)
+		for _, col := range table.columns {
+			if r.Offset%table.entrySize == col.offset && r.Offset < s.Size && c.leadsWell(r, col) {
+				sound++
+			}
+		}
+	}
+	entries := (s.Size + table.entrySize - 1) / table.entrySize
+	return err == nil && sound == entries*uint64(len(table.columns))
+}
+
+func (c *Contents) leadsWell(r object.Reloc, col column) bool {
+	kind := elf.R_X86_64(r.Type)
+	if kind == elf.R_X86_64_PLT32 {
+		kind = elf.R_X86_64_PC32
+	}
+	if kind != col.kind || r.Symbol == 0 || int64(r.Symbol) >= int64(c.Symtab.Len()) {
+		return false
+	}
+	symbol := c.Symtab.At(int(r.Symbol))
+	if symbol.Section == object.SectionUndefined || symbol.Section == SectionLivepatch {
+		return col.wants != elf.SHF_EXECINSTR
+	}
+	home, at := c.SectionAt(symbol.Section), symbol.Value+uint64(r.Addend)
+	if !c.IsLoaded(home) || home.Flags&col.wants != col.wants || at > home.Size {
+		return false
+	}
+	code := c.Bytes(home)
+	return col.opcodes == "" || at < uint64(len(code)) && strings.IndexByte(col.opcodes, code[at]) >= 0
+}
