@@ -2,8 +2,8 @@ package kernel
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"tenon/internal/parallel"
@@ -60,9 +60,10 @@ func Gather(r rootfs.Root, names []string) []Found {
 // packagesIn returns the packages in a folder, unless that is a kernel itself.
 func packagesIn(r rootfs.Root, name string) []string {
 	host, err := r.Locate(name)
-	if err == nil {
-		host, err = filepath.Abs(host)
+	if info, statErr := os.Stat(host); err != nil || statErr != nil || !info.IsDir() {
+		return nil
 	}
+	host, err = filepath.Abs(host)
 	if err != nil || Installed(r, name) != nil || kernelInFolder(r, host) != nil {
 		return nil
 	}
@@ -72,7 +73,7 @@ func packagesIn(r rootfs.Root, name string) []string {
 // read opens a kernel, or else lists a package.
 func (f *Found) read(r rootfs.Root) {
 	host, err := r.Locate(f.Name)
-	if err != nil || !f.inFolder && (Installed(r, f.Name) != nil || !rootfs.IsPackage(host)) {
+	if err != nil || !f.inFolder && (!rootfs.IsPackage(host) || Installed(r, f.Name) != nil) {
 		f.Kernel, f.Err = openUnpackaged(r, f.Name)
 		return
 	}
@@ -92,11 +93,12 @@ func (f *Found) release() string {
 // isPart reports whether the package has something of a kernel that boots.
 func (p *pack) isPart() bool {
 	s := p.sources()
-	return !p.isDebug() && (s.image != nil || s.symvers != nil || len(p.Modules) > 0)
+	hasConfig := s.config != nil && len(p.Releases) > 0
+	return !p.isDebug() && (s.image != nil || s.symvers != nil || hasConfig || len(p.Modules) > 0)
 }
 
 // signedAgain is what Ubuntu adds to a version when only the signature of the image is new.
-var signedAgain = regexp.MustCompile(`\+\d+$`)
+var signedAgain = pattern(`\+\d+$`)
 
 // A build is what the packages of one kernel have in common. One release may have several.
 type build struct{ release, version, architecture string }
@@ -106,7 +108,7 @@ func (f *Found) build() (b build, known bool) {
 		return b, false
 	}
 	p := f.packages[0]
-	return build{f.release(), signedAgain.ReplaceAllString(p.Version, ""), p.Architecture}, true
+	return build{f.release(), signedAgain().ReplaceAllString(p.Version, ""), p.Architecture}, true
 }
 
 // join gives each package that has an image all those of its build that have none. Two images, as a

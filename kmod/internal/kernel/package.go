@@ -44,11 +44,16 @@ type listing struct {
 	Sample                string   // the path of one of them
 }
 
+// pattern compiles an expression when it is first needed, as most runs never do.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
 // usefulFile matches the files that describe a kernel. Those in the folder of modules are all kept.
-var usefulFile = regexp.MustCompile(`(^|/)(boot/(vmlinu[xz]|Image|symvers|config|System\.map)(-[^/]*|\.[a-z]+)?` +
+var usefulFile = pattern(`(^|/)(boot/(vmlinu[xz]|Image|symvers|config|System\.map)(-[^/]*|\.[a-z]+)?` +
 	`|lib/modules/[^/]+/[^/]+|Module\.symvers|\.config|System\.map|uts(release|version)\.h)$`)
 
-var releaseInPath = regexp.MustCompile(`(?:^|/)(?:lib/modules/([^/]+)/|src/(?:linux-headers-|kernels/)([^/]+)/` +
+var releaseInPath = pattern(`(?:^|/)(?:lib/modules/([^/]+)/|src/(?:linux-headers-|kernels/)([^/]+)/` +
 	`|boot/(?:vmlinu[xz]|Image|config)-([^/]+?)(?:\.gz|\.xz)?$)`)
 
 // The entries that are not files, whose names cannot start like these.
@@ -58,7 +63,7 @@ const listingEntry, exportsEntry, typesEntry, dependsEntry = "/listing", "/expor
 const packVersion = 1
 
 func (p *pack) key(entry string) string {
-	return cache.Hash(fmt.Appendln(nil, p.hash, entry, packVersion, exportsVersion, usefulFile, releaseInPath))
+	return cache.Hash(fmt.Appendln(nil, p.hash, entry, packVersion, exportsVersion, usefulFile(), releaseInPath()))
 }
 
 func openPack(name, host string) (*pack, error) {
@@ -139,13 +144,14 @@ func list(opened *unpack.Package) ([]byte, error) {
 		switch name, isModule := ko.Name(file); {
 		case isModule:
 			l.Modules, l.Sample = append(l.Modules, name), file
-		case usefulFile.MatchString(file):
+		case usefulFile().MatchString(file):
 			l.Files = append(l.Files, file)
 		default:
 			continue
 		}
 		// Red Hat's stable ABI lists lie beside the folders of modules.
-		if match := releaseInPath.FindStringSubmatch(file); match != nil && !strings.HasPrefix(match[1], "kabi-") {
+		match := releaseInPath().FindStringSubmatch(file)
+		if match != nil && !strings.HasPrefix(match[1], "kabi-") {
 			releases[cmp.Or(match[1:]...)] = true
 		}
 	}
