@@ -93,10 +93,10 @@ func (s *set) refuseNamespace(v *Verdict, e *Export) {
 
 // isBarred tells whether module_blacklist= names one of the kernel's own modules, or one that this needs.
 func (s *set) isBarred(name string) verity {
-	blacklist := s.policy().blacklist
-	if name == Vmlinux || len(blacklist) == 0 {
+	if name == Vmlinux || len(s.policy().blacklist) == 0 {
 		return no
 	}
+	blacklist := s.policy().blacklist
 	if slices.Contains(blacklist, name) {
 		return yes
 	}
