@@ -26,7 +26,7 @@ func ReadSymbols(s Source) (map[string]uint64, error) {
 		case object.IsELF(m.Data):
 			return symbols.readELF(s.name, m.Data)
 		}
-		return symbols.readText(s.name, string(m.Data))
+		return symbols.readText(s.name, text.Decode(m.Data))
 	})
 	if err == nil && len(symbols.addresses) == 0 {
 		err = text.ErrorIn(s.name, "has no global symbols")

@@ -18,7 +18,7 @@ var layers = []string{
 	"internal/native/program", "internal/native", "internal/native/syslib",
 	"internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
-	"internal/object", "internal/text", "internal/parallel",
+	"internal/object", "internal/ledger", "internal/text", "internal/parallel",
 }
 
 // layerOf returns the layer of a package, or of the nearest folder above it.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/ledger"
 	"tenon/internal/link"
 	"tenon/internal/object"
 	"tenon/internal/parallel"
@@ -79,7 +80,15 @@ func (b *builder) compileAll(sources []*link.Input) (err error) {
 	c.chooseFlags()
 
 	messages, failures := make([]bytes.Buffer, len(sources)), make([]error, len(sources))
-	parallel.For(len(sources), func(i int) { sources[i].Data, failures[i] = c.compile(sources[i].Name, &messages[i]) })
+	parallel.For(len(sources), func(i int) {
+		ledger.Read(sources[i].Name)
+		failures[i] = ledger.Compiling(func(flags []string) (err error) {
+			own := *c
+			own.flags = append(flags, c.flags...)
+			sources[i].Data, err = own.compile(sources[i].Name, &messages[i])
+			return err
+		})
+	})
 	if err := b.ctx.Err(); err != nil {
 		return err
 	}

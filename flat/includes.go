@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
 	"tenon/internal/cache"
+	"tenon/internal/ledger"
 )
 
 //go:embed include
@@ -73,10 +73,9 @@ func installHeaders(files map[string][]byte) (dir string, release func(), err er
 			return dir, func() {}, nil
 		}
 	}
-	if dir, err = os.MkdirTemp("", "tenon-flat"); err != nil {
+	if dir, release, err = ledger.TemporaryFolder("tenon-flat"); err != nil {
 		return "", nil, err
 	}
-	release = func() { _ = os.RemoveAll(dir) }
 	if err = cache.Mend(dir, files); err != nil {
 		release()
 	}

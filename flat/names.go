@@ -16,7 +16,7 @@ import (
 func ReadNames(paths ...string) (names []string, err error) {
 	for _, path := range paths {
 		err := object.WithFile(path, func(data []byte) error {
-			names, err = appendNames(names, path, string(data))
+			names, err = appendNames(names, path, text.Decode(data))
 			return err
 		})
 		if err != nil {

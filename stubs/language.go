@@ -25,7 +25,7 @@ type word struct {
 }
 
 func (r *reader) addText(name, source string) error {
-	s := scanner{text.Newlines(strings.TrimPrefix(source, "\ufeff")), position{name, 1, 1}, true}
+	s := scanner{text.Newlines(source), position{name, 1, 1}, true}
 	r.expect(min(strings.Count(source, "("), len(source)/len("Syscall(a)")))
 	for {
 		if err := s.skip(); err != nil || s.rest == "" {

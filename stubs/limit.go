@@ -111,7 +111,7 @@ func ReadNames(path string) (names []string, err error) {
 	err = object.WithFile(path, func(data []byte) error {
 		var spent budget
 		anyName := func(string) bool { return true }
-		return symlist.Names(path, object.View(data), anyName, func(number int, name string) error {
+		return symlist.Names(path, text.Decode(data), anyName, func(number int, name string) error {
 			names = append(names, strings.Clone(name))
 			return spent.spend(position{path, int32(number), 1}, name, "")
 		})

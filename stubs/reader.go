@@ -1,7 +1,6 @@
 package stubs
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 
@@ -45,10 +44,11 @@ type reader struct {
 func newReader() *reader { return &reader{moduleNamed: map[string]*module{}} }
 
 func (r *reader) add(name string, data []byte) error {
-	if object.IsELF(data) || object.IsArchive(data) || bytes.IndexByte(data[:min(len(data), 1024)], 0) >= 0 {
+	head := text.Decode(data[:min(len(data), 1024)])
+	if object.IsELF(data) || object.IsArchive(data) || strings.Contains(head, "\x00") {
 		return r.addLibrary(name, data)
 	}
-	return r.addText(name, object.View(data))
+	return r.addText(name, text.Decode(data))
 }
 
 // expect makes room for about count more functions.

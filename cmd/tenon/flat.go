@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,22 +56,20 @@ func newFlatCommand() *cobra.Command {
 }
 
 func (s *flatFlags) check(inputs []string) error {
-	switch info, err := os.Stat(s.output); {
+	switch {
 	case s.Target == "":
 		return errors.New("flat needs --target")
 	case s.output == "":
 		return errors.New("flat needs -o")
-	case s.output == "-" || err == nil && !info.Mode().IsRegular():
+	case isStream(s.output):
 		return fmt.Errorf("-o needs a plain file, which %s is not", s.output)
 	case len(s.optimise) != 1 || !strings.Contains("0123szg", s.optimise):
 		return fmt.Errorf("-O takes 0, 1, 2, 3, s, z or g, not %q", s.optimise)
 	case s.compileOnly && (len(inputs) > 1 || s.header != "" || s.exports != nil):
 		return errors.New("-c takes one source, and neither --header nor --exports")
 	}
-	if _, err := flat.ParseContext(string(s.Context)); err != nil {
-		return err
-	}
-	return checkOutputs([]string{s.output, s.output + ".json", s.header}, slices.Concat(inputs, s.exports, s.kernelFunctions))
+	_, err := flat.ParseContext(string(s.Context))
+	return err
 }
 
 func (s *flatFlags) run(inputs []string) (err error) {

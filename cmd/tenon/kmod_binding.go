@@ -41,8 +41,7 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 		if err != nil {
 			return err
 		}
-		inputs := []string{m.Path, *name, cmd.Flag("sign-key").Value.String(), cmd.Flag("sign-cert").Value.String()}
-		if err := cmp.Or(checkOutputs([]string{*output}, inputs), checkSuffix(*output, m.Compression)); err != nil {
+		if err := checkSuffix(*output, m.Compression); err != nil {
 			return err
 		}
 		bar := startProgress("Reading the kernel")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -41,9 +40,6 @@ modules, their symbols and imports, and the references that are still pending.`,
 				return usageError(cmd, fmt.Errorf("--format is %q, expected bin or elf", f.format))
 			}
 			files, f.load.Args = splitAtDash(cmd, files)
-			if err := checkOutputs([]string{f.output, f.output + ".json"}, slices.Concat(files, f.symbols)); err != nil {
-				return err
-			}
 			err := f.link(files)
 			if undefined := new(tenon.UndefinedError); errors.As(err, &undefined) {
 				undefined.Advice = "Name what defines them, give their addresses with --symbols or --define, or pass --allow-pending."

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"tenon/internal/ledger"
+
 	"github.com/spf13/cobra"
 )
 
@@ -28,6 +30,7 @@ var commands = []func() *cobra.Command{
 }
 
 func main() {
+	ledger.Keep()
 	var root *cobra.Command
 	if filepath.Base(os.Args[0]) == weakModulesName {
 		root = newWeakModulesCommand()

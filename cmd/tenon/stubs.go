@@ -34,7 +34,7 @@ func newStubsCommand() *cobra.Command {
 		Args:                  needs("a shared library or a specification"),
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, inputs []string) error {
-			if err := s.check(inputs); err != nil {
+			if err := s.check(); err != nil {
 				return usageError(cmd, err)
 			}
 			return s.run(inputs)
@@ -60,7 +60,7 @@ func newStubsCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *stubsFlags) check(inputs []string) error {
+func (s *stubsFlags) check() error {
 	if s.archive == "" && s.header == "" && s.spec == "" && s.verify == nil {
 		return errors.New("stubs needs -o, --header, --write-spec or --verify")
 	}
@@ -71,7 +71,7 @@ func (s *stubsFlags) check(inputs []string) error {
 	if s.Backend == "" && (s.Load != "" || s.Lookup != "") {
 		s.Backend = stubs.Custom
 	}
-	return checkOutputs([]string{s.archive, s.header, s.spec}, slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader}))
+	return nil
 }
 
 func (s *stubsFlags) run(inputs []string) error {

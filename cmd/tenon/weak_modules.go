@@ -130,7 +130,7 @@ func readModuleList(root *kmod.Root) (paths []string, err error) {
 	if len(input) > maxModuleList {
 		return nil, fmt.Errorf("the list of modules passes the limit of %d MiB", maxModuleList>>20)
 	}
-	for _, line := range text.Lines(string(input)) {
+	for _, line := range text.Lines(text.Decode(input)) {
 		file, err := filepath.Abs(line)
 		if err != nil {
 			return nil, err

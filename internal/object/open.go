@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"runtime"
 	"runtime/debug"
+	"slices"
+
+	"tenon/internal/ledger"
 )
 
 // MaxFileSize is the size of the largest input file.
@@ -25,11 +28,15 @@ type Mapping struct {
 }
 
 // Open returns the contents of a file that will be read for the most part.
-func Open(path string) (Mapping, error) { return openFile(path, true) }
+func Open(path string) (Mapping, error) {
+	ledger.Read(path)
+	return openFile(path, true)
+}
 
 // WithFile calls read, under Guard, with a file's contents, which last only as long as
 // the call. Pages come in as they are touched.
 func WithFile(path string, read func(data []byte) error) error {
+	ledger.Read(path)
 	m, err := openFile(path, false)
 	if err != nil {
 		return err
@@ -39,11 +46,37 @@ func WithFile(path string, read func(data []byte) error) error {
 }
 
 func readStream(path string, r io.Reader) (Mapping, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxStreamSize+1))
-	if err == nil && len(data) > maxStreamSize {
-		return Mapping{}, tooLarge(path, maxStreamSize)
+	data, err := AppendAtMost(nil, r, maxStreamSize)
+	if errors.Is(err, ErrTooLong) {
+		err = tooLarge(path, maxStreamSize)
 	}
 	return Mapping{Data: data}, err
+}
+
+// ErrTooLong is AppendAtMost's error for a stream that passes the limit.
+var ErrTooLong = errors.New("too long")
+
+// AppendAtMost appends all that r has. It keeps the pieces apart until it has seen the end, so a stream
+// that is too long takes no more memory than the limit.
+func AppendAtMost(data []byte, r io.Reader, limit int) ([]byte, error) {
+	pieces := [][]byte{data}
+	for size := len(data); size <= limit; {
+		piece := make([]byte, min(max(size/4, 16<<10), limit+1-size))
+		filled, err := 0, error(nil)
+		for filled < len(piece) && err == nil {
+			var n int
+			n, err = r.Read(piece[filled:])
+			filled += n
+		}
+		pieces, size = append(pieces, piece[:filled]), size+filled
+		if errors.Is(err, io.EOF) && size <= limit {
+			return slices.Concat(pieces...), nil
+		}
+		if err != nil && size <= limit {
+			return nil, err
+		}
+	}
+	return nil, ErrTooLong
 }
 
 func tooLarge(path string, limit uint64) error {

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"math"
 	"os"
+
+	"tenon/internal/ledger"
 )
 
 // Partial reads files one after another into the same memory, and of an ELF file
@@ -26,6 +28,7 @@ const smallPartial = 24 << 10
 
 // Open opens a regular file and loads its first bytes.
 func (p *Partial) Open(path string) error {
+	ledger.Read(path)
 	file, err := os.OpenFile(path, os.O_RDONLY|noWaiting, 0)
 	if err != nil {
 		return err

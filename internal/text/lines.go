@@ -4,14 +4,24 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"unsafe"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Lines yields each line that is not blank, with its number. A byte-order mark,
-// line endings and surrounding white space are dropped.
+// Decode returns a copy of a text file in UTF-8, without a byte-order mark. With one, it may be in UTF-16.
+func Decode(file []byte) string {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file) // it replaces what is invalid
+	return unsafe.String(unsafe.SliceData(decoded), len(decoded))
+}
+
+// Lines yields each line that is not blank, with its number. Line endings
+// and surrounding white space are dropped.
 func Lines(s string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
-		for line := range strings.Lines(Newlines(strings.TrimPrefix(s, "\ufeff"))) {
+		for line := range strings.Lines(Newlines(s)) {
 			number++
 			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
 				return

@@ -21,7 +21,7 @@ func TestPrintable(t *testing.T) {
 }
 
 func TestLines(t *testing.T) {
-	got := maps.Collect(Lines("\ufeffone\r\n\r\n  two\t\rthree"))
+	got := maps.Collect(Lines(Decode([]byte("\ufeffone\r\n\r\n  two\t\rthree"))))
 	if want := map[int]string{1: "one", 3: "two", 4: "three"}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

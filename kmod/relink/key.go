@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod"
 	"tenon/kmod/internal/modsig"
@@ -21,7 +22,7 @@ type Key struct {
 // one file, as in the kernel's signing_key.pem. As for the kernel's sign-file, the
 // environment variable KBUILD_SIGN_PIN holds the key's passphrase, if it has one.
 func ReadKey(keyPath, certificatePath string) (*Key, error) {
-	data, err := os.ReadFile(keyPath)
+	data, err := object.ReadFile(keyPath)
 	if err != nil {
 		return nil, err
 	}

@@ -138,7 +138,7 @@ func (m *image) configured() (listed, omitted []string) {
 	if m.tool() == initramfs.InitramfsTools {
 		packaged := root.List("/usr/share/initramfs-tools/modules.d", "")
 		for _, file := range append(packaged, "/etc/initramfs-tools/modules") {
-			for _, line := range text.Entries(root.Read(file)) {
+			for _, line := range text.Entries(text.Decode([]byte(root.Read(file)))) {
 				listed = append(listed, moduleName(strings.Fields(line)[0]))
 			}
 		}

@@ -25,7 +25,7 @@ func ScriptInputs(data []byte) (inputs []string) {
 		return nil
 	}
 	depth, lists := 0, false
-	for _, token := range scriptToken().FindAllString(string(data), -1) {
+	for _, token := range scriptToken().FindAllString(text.Decode(data), -1) {
 		switch {
 		case strings.HasPrefix(token, "/*") || token == "AS_NEEDED":
 		case token == "(":

@@ -257,7 +257,7 @@ func formatOf(s *rootfs.File) (fileFormat, error) {
 	switch {
 	case object.IsArchive(head), bytes.HasPrefix(head, []byte("\xed\xab\xee\xdb")):
 		return packageFormat, nil
-	case bytes.IndexByte(head, 0) >= 0, !utf8.Valid(head):
+	case strings.Contains(text.Decode(head), "\x00"), !utf8.ValidString(text.Decode(head)):
 		return imageFormat, nil
 	}
 	return listFormat, nil

@@ -1,7 +1,6 @@
 package modsig
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/aes"
 	"crypto/cipher"
@@ -15,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"tenon/internal/text"
 
 	"golang.org/x/crypto/scrypt"
 )
@@ -31,7 +32,7 @@ var (
 // openssl's ways: as PKCS #8, or under the headers of a PEM block.
 func ParseKey(data []byte, passphrase string) (crypto.Signer, error) {
 	block := &pem.Block{Bytes: data}
-	for next, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); next != nil; next, rest = pem.Decode(rest) {
+	for next, rest := pem.Decode([]byte(text.Decode(data))); next != nil; next, rest = pem.Decode(rest) {
 		if strings.HasSuffix(next.Type, "PRIVATE KEY") {
 			block = next
 			break

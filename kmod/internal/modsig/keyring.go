@@ -20,6 +20,7 @@ func ReadCertificates(path string) ([]*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
+	data = []byte(text.Decode(data))
 	der := data
 	if start := bytes.Index(data, []byte("-----BEGIN")); start >= 0 {
 		der = nil

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"tenon/internal/object"
+	"tenon/internal/text"
 	"tenon/kmod/internal/unpack"
 )
 
@@ -37,5 +38,5 @@ func (f *File) Text() (_ string, err error) {
 	if err == nil {
 		data, err = unpack.Bytes(f.Name, data, new(bytes.Buffer))
 	}
-	return object.View(data), err
+	return text.Decode(data), err
 }

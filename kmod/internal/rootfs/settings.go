@@ -18,7 +18,7 @@ var assignment = sync.OnceValue(func() *regexp.Regexp {
 func (r Root) Settings(files ...string) map[string]string {
 	s := map[string]string{}
 	for _, file := range files {
-		content := text.Newlines(strings.TrimPrefix(r.Read(file), "\ufeff"))
+		content := text.Newlines(text.Decode([]byte(r.Read(file))))
 		for _, m := range assignment().FindAllStringSubmatch(strings.ReplaceAll(content, "\\\n", ""), -1) {
 			name, appends := m[1], m[2] != ""
 			value := os.Expand(m[3]+m[5], func(variable string) string { return s[variable] }) + m[4]

@@ -4,6 +4,7 @@ package unpack
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -119,11 +120,14 @@ func Bytes(name string, data []byte, buffer *bytes.Buffer) ([]byte, error) {
 // ReadLimited replaces the contents of buffer with all that r has.
 func ReadLimited(r io.Reader, buffer *bytes.Buffer) error {
 	buffer.Reset()
-	// Stopping short of the limit spares the buffer one more doubling.
-	const most = MaxSize - 2*bytes.MinRead
-	n, err := buffer.ReadFrom(io.LimitReader(r, most))
-	if n == most {
-		return fmt.Errorf("it reaches the limit of %d MiB", MaxSize>>20)
+	const usual = 64 << 20 // past that, doubling the buffer would take far more than the limit
+	if n, err := buffer.ReadFrom(io.LimitReader(r, usual)); err != nil || n < usual {
+		return err
 	}
+	whole, err := object.AppendAtMost(buffer.Bytes(), r, MaxSize)
+	if errors.Is(err, object.ErrTooLong) {
+		return fmt.Errorf("it passes the limit of %d MiB", MaxSize>>20)
+	}
+	*buffer = *bytes.NewBuffer(whole)
 	return err
 }

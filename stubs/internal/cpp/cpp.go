@@ -53,7 +53,7 @@ func (m *Macros) readFile(path string, nesting int) error {
 		if len(data) > maxBytes || m.bytes > maxBytes || m.files > maxFiles || nesting > maxNesting {
 			return text.ErrorIn(path, "the headers pass the limit of %d MiB, %d files or %d levels of #include", maxBytes>>20, maxFiles, maxNesting)
 		}
-		return m.readSource(path, string(data), nesting)
+		return m.readSource(path, text.Decode(data), nesting)
 	})
 }
 
