@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"tenon/internal/ledger"
 	"tenon/internal/object"
 
 	"github.com/google/renameio/v2/maybe"
@@ -81,6 +82,7 @@ func Hash(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // HashFile is Hash for a file, which it does not read again until that changes.
 func HashFile(path string) (string, error) {
+	ledger.Read(path) // it is an input all the same
 	identity := FileIdentity(path)
 	name := Hash([]byte(identity))
 	if hash, ok := Load("hashes", name); ok {

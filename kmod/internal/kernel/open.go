@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -267,5 +266,6 @@ func holdsText(s *rootfs.File) (bool, error) {
 			return false, text.ErrorIn(s.Name, "%w", err)
 		}
 	}
-	return bytes.IndexByte(head, 0) < 0 && utf8.Valid(head), nil
+	start := text.Decode(head)
+	return !strings.Contains(start, "\x00") && utf8.ValidString(start), nil
 }
