@@ -67,11 +67,17 @@ func Store(kind, name string, content []byte) bool {
 		return false
 	}
 	// The checksum makes up for not waiting until the disk has the file.
-	file, err := os.CreateTemp(dir, ".new-")
+	var file *os.File
+	_, remove, err := ledger.Temporary(func() (_ string, err error) {
+		if file, err = os.CreateTemp(dir, ".new-"); err != nil {
+			return "", err
+		}
+		return file.Name(), nil
+	})
 	if err != nil {
 		return false
 	}
-	defer os.Remove(file.Name())
+	defer remove()
 	_, err = file.Write(content)
 	_, sumErr := file.Write(binary.LittleEndian.AppendUint32(nil, checksum(name, content)))
 	return errors.Join(err, sumErr, file.Close()) == nil && os.Rename(file.Name(), filepath.Join(dir, name)) == nil
