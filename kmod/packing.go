@@ -88,7 +88,11 @@ func (t *target) checkPacking(v *Verdict, m *ko.Module) {
 		refuse(byKernel().not(), EINVAL, KindCompression, "it was signed after it was packed, which modprobe cannot read")
 	}
 	if slices.Contains(t.modprobe().lacks, m.Compression) && byKernel() != yes {
-		v.refuseIf(byKernel().not(), stageUnpack, ENOEXEC, Problem{Kind: KindCompression,
+		errno := ENOEXEC // older ones hand it over as if it were plain
+		if t.modprobe().delegates == yes {
+			errno = ENOSYS
+		}
+		v.refuseIf(byKernel().not(), stageUnpack, errno, Problem{Kind: KindCompression,
 			Message: text.Printablef("this system's modprobe cannot unpack .%s files", m.Compression),
 			Advice:  "Unpack the module, or compress it as the kernel's own modules are."})
 	}

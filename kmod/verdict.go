@@ -21,6 +21,7 @@ const (
 	ENOENT       Errno = "ENOENT"
 	ENOEXEC      Errno = "ENOEXEC"
 	ENOMEM       Errno = "ENOMEM"
+	ENOSYS       Errno = "ENOSYS"
 	EPERM        Errno = "EPERM"
 )
 

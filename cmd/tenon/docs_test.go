@@ -43,6 +43,7 @@ func TestDocs(t *testing.T) {
 
 func follow(t *testing.T, dir, exchange string) {
 	command, shown, _ := strings.Cut(strings.ReplaceAll(exchange, "\\\n", " "), "\n")
+	addSamples(t, dir, command)
 	cmd := exec.Command("sh", "-c", command)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "XDG_CACHE_HOME="+dir)
 	output, err := cmd.CombinedOutput()
