@@ -101,7 +101,7 @@ func (r *Root) OpenModules(paths ...string) ([]*Module, error) {
 // file in memory, but for those from packages. It returns each kernel's verdicts; that of a file
 // that cannot be read has its Err set.
 func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([][]Verdict, error) {
-	b := r.examineFiles(kernels, paths, &options)
+	b := r.readFiles(kernels, paths, &options, true)
 	failures := make([]error, len(kernels))
 	parallel.For(len(kernels), func(k int) { b.verdicts[k], failures[k] = b.judgeAll(k) })
 	if err := errors.Join(failures...); err != nil {
@@ -110,7 +110,7 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 	return b.verdicts, nil
 }
 
-// A batch is some files, each of which has been read once and examined for all of some kernels.
+// A batch is some files, each of which is read once for all of some kernels.
 type batch struct {
 	targets  []*target
 	inputs   []input
@@ -118,7 +118,8 @@ type batch struct {
 	verdicts [][]Verdict  // by target, then by input
 }
 
-func (r *Root) examineFiles(kernels []*Kernel, paths []string, options *Options) *batch {
+// readFiles starts the verdicts only if it is to examine the files.
+func (r *Root) readFiles(kernels []*Kernel, paths []string, options *Options, examine bool) *batch {
 	b, builders := new(batch), newBuilders(options, kernels...)
 	for _, k := range kernels {
 		b.targets = append(b.targets, newTarget(k, options, builders))
@@ -135,7 +136,11 @@ func (r *Root) examineFiles(kernels []*Kernel, paths []string, options *Options)
 	var progress sync.Mutex
 	done := 0
 	parallel.ForWith(len(b.inputs), func(r *ko.Reader, i int) {
-		b.examine(r, i, options.Quick)
+		if in := &b.inputs[i]; examine {
+			b.examine(r, i, options.Quick)
+		} else {
+			b.modules[i], in.Err = in.read(r, true, func(*ko.Module, *ko.Contents) {})
+		}
 		if options.Progress != nil {
 			progress.Lock()
 			defer progress.Unlock()

@@ -90,7 +90,7 @@ func (r *Root) Gate(kernels, modules []string, options GateOptions) (_ *Matrix, 
 			opened, results = append(opened, newKernel(f.Kernel)), append(results, &matrix.Kernels[i])
 		}
 	}
-	b := r.examineFiles(opened, modules, &options.Options)
+	b := r.readFiles(opened, modules, &options.Options, !options.Any)
 	judge := b.judgeAll
 	if options.Any {
 		builds := sortBuilds(b)
@@ -175,15 +175,16 @@ func (s *builds) nearestFirst(release string) [][]int {
 	})
 }
 
-// judge returns the best verdict of each module for a kernel.
+// judge returns the best verdict of each module for a kernel. It examines no more builds than that takes.
 func (s *builds) judge(k int) ([]Verdict, error) {
 	t := s.targets[k]
 	best, chosen := make([]Verdict, len(s.names)), make([]*ko.Module, len(s.names))
 	for i, m := range s.modules {
 		if m == nil {
-			best[s.row[i]] = s.verdicts[k][i]
+			best[s.row[i]] = t.unreadable(s.inputs[i].ModuleFile)
 		}
 	}
+	var reader ko.Reader
 	isOpen := func(i int) bool { return chosen[s.row[i]] == nil || !best[s.row[i]].Fits() }
 	for _, set := range s.nearestFirst(t.Release) {
 		if !slices.ContainsFunc(set, isOpen) {
@@ -191,7 +192,13 @@ func (s *builds) judge(k int) ([]Verdict, error) {
 		}
 		modules, verdicts := make([]*ko.Module, len(set)), make([]Verdict, len(set))
 		for j, i := range set {
-			modules[j], verdicts[j] = s.modules[i], s.verdicts[k][i].clone()
+			in := s.inputs[i]
+			modules[j], in.Err = in.read(&reader, t.Quick, func(m *ko.Module, c *ko.Contents) {
+				t.examine(&verdicts[j], m, c)
+			})
+			if in.Err != nil {
+				verdicts[j] = t.unreadable(in.ModuleFile)
+			}
 		}
 		open := func(j int) (*ko.Module, error) { return s.inputs[set[j]].open() }
 		if err := t.judge(modules, verdicts, open); err != nil {
@@ -205,12 +212,6 @@ func (s *builds) judge(k int) ([]Verdict, error) {
 	}
 	t.explainAll(chosen, best)
 	return best, t.Damage()
-}
-
-// clone copies a verdict that has only been examined, so that it can be judged in several sets.
-func (v Verdict) clone() Verdict {
-	v.Problems, v.Warnings, v.Unchecked = slices.Clone(v.Problems), slices.Clone(v.Warnings), slices.Clone(v.Unchecked)
-	return v
 }
 
 // distance says how far a verdict is from fitting.

@@ -110,10 +110,11 @@ func reportUnread(matrix *kmod.Matrix) error {
 			printNote(k.Withheld.Error())
 		}
 	}
-	if kernels := readKernels(matrix); len(kernels) > 0 {
-		for i := range kernels[0].Verdicts {
-			if err := kernels[0].Verdicts[i].Err; err != nil {
+	for i := range matrix.Modules {
+		for _, k := range matrix.Kernels {
+			if err := k.Verdicts[i].Err; err != nil {
 				printError(err)
+				break
 			}
 		}
 	}

@@ -115,11 +115,22 @@ func (k *Kernel) TypesKey() (string, error) {
 // readStamp sums up the names, sizes and times of the kernel's own modules. Unlike keyOf it always
 // answers, and is the same for a copy of the tree.
 func (t *Tree) readStamp() string {
-	files := t.ownFiles()
+	var files []string
+	for _, file := range t.indexed() { // that spares a walk
+		if strings.HasPrefix(file, ownFolder+"/") {
+			files = append(files, file)
+		}
+	}
+	if files == nil {
+		for _, file := range t.ownFiles() {
+			files = append(files, file.Path)
+		}
+	}
+	slices.Sort(files)
 	stamps := make([][]byte, len(files))
 	parallel.For(len(files), func(i int) {
-		if info, err := os.Stat(files[i].Host); err == nil {
-			stamps[i] = binary.AppendVarint([]byte(files[i].Path), info.Size())
+		if info, err := os.Stat(t.host + "/" + files[i]); err == nil {
+			stamps[i] = binary.AppendVarint([]byte(files[i]), info.Size())
 			stamps[i] = binary.AppendVarint(stamps[i], info.ModTime().UnixNano())
 		}
 	})
