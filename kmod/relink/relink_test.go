@@ -275,7 +275,8 @@ func TestSigningAndCompression(t *testing.T) {
 			t.Error("it loads without its certificate")
 		}
 		options.Certificates = must.Get(kmod.ReadCertificates(certificate))
-		if v := must.Get(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0]; !v.Loads {
+		verifiable := kind[0] != "ec" || must.Get(l.kernel.Config("CONFIG_CRYPTO_ECDSA")) != ""
+		if v := must.Get(l.kernel.Check([]*kmod.Module{signed.Module}, options))[0]; v.Loads != verifiable {
 			t.Errorf("with its certificate: %+v", v)
 		}
 
