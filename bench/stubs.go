@@ -40,7 +40,28 @@ func benchStubs(b *bench) {
 	t = medians(7, throughGo(b.syntheticSpec(41604)), throughGo(b.syntheticSpec(416040)))
 	b.linear("a spec 10 times libLLVM's size", t[0], t[1], 10)
 
+	t = medians(7, throughGo(b.syntheticDef(41604)), throughGo(b.syntheticDef(416040)))
+	b.note("Go API, a .def of libLLVM's size", t[0])
+	b.linear("a .def 10 times libLLVM's size", t[0], t[1], 10)
+
+	b.shims(tenon)
 	b.boundCall(tenon)
+}
+
+// shims times the archive with its version script, and then the link that a shim needs.
+func (b *bench) shims(tenon string) {
+	archive, script := b.path("shim.a"), b.path("shim.map")
+	for _, name := range []string{"libz.so", "libcrypto.so", "libLLVM.so.19.1"} {
+		library := filepath.Join(testenv.LibDir, name)
+		jumps, _ := b.bareJumps(library)
+		t := medians(7,
+			fresh(archive, wall(tenon, "stubs", "-o", archive, "--export", "--version-script", script, library)),
+			fresh(b.path("jumps.o"), wall("as", "-o", b.path("jumps.o"), jumps)))
+		b.compare(name+", --export", t[0], "GNU as, bare jumps", t[1], 0)
+		link := wall("gcc", "-shared", "-o", b.path("shim.so"), "-Wl,--version-script="+script,
+			"-Wl,--whole-archive", archive, "-Wl,--no-whole-archive")
+		b.note(name+", GNU ld linking the shim", medians(3, link)[0])
+	}
 }
 
 // fresh removes a trial's output beforehand, off the clock.
@@ -70,6 +91,14 @@ func (b *bench) syntheticSpec(functions int) string {
 		source = fmt.Appendf(source, "Function(lib, f%0*d, V1)\n", 20+i%110, i)
 	}
 	return b.write(fmt.Sprintf("%d.stubs", functions), source)
+}
+
+func (b *bench) syntheticDef(functions int) string {
+	source := []byte("LIBRARY lib.so\nEXPORTS\n")
+	for i := range functions {
+		source = fmt.Appendf(source, "    f%0*d @%d\n", 20+i%110, i, i+1)
+	}
+	return b.write(fmt.Sprintf("%d.def", functions), source)
 }
 
 // boundCall times one object, linked both ways.

@@ -102,10 +102,11 @@ func (b *builder) addModules(modules []*module) error {
 		addReserved(b.templates[name].instantiate("tenon_"+name, nil, "", nil))
 	}
 	for _, m := range modules {
-		file, id := b.options.Backend.file(m), text.Underscored(m.name)
+		file, id := b.options.file(m), text.Underscored(m.name)
 		b.moduleSymbols[m], b.modules = b.binding.moduleSymbol(file), append(b.modules, id)
 		renames := map[string]string{"MODULE": b.moduleSymbols[m], "PLATFORM": b.binding.platform, "LOAD": b.binding.load, "LOOKUP": b.binding.lookup}
-		for _, query := range []string{"available", "error", "has", "bind_all"} {
+		renames["UNLOAD"] = b.binding.unload
+		for _, query := range []string{"available", "error", "has", "bind_all", "set_handle", "reset"} {
 			renames[strings.ToUpper(query)] = "tenon_" + id + "_" + query
 		}
 		if clash := addReserved(b.templates["module.o"].instantiate(b.nextName(), renames, valueSection, []byte(file+"\x00"))); clash != "" {
@@ -125,25 +126,32 @@ func (b *binding) moduleSymbol(file string) string {
 	return fmt.Sprintf("%s%016x", modulePrefix, h.Sum64())
 }
 
+func (b *builder) stubTemplate(t *template) *template {
+	if b.options.Export {
+		return t.exported()
+	}
+	return t
+}
+
 func (b *builder) addFunctions(functions []function) {
-	template, moulds := b.templates["function.o"], map[int]*mould{}
+	template, moulds := b.stubTemplate(b.templates["function.o"]), map[room]*mould{}
 	slotSize := int(template.Section(slotSection).Size)
 	names := make([]string, len(functions))
 	for i := range functions {
 		switch f := &functions[i]; {
-		case f.isSyscall(b.options):
-		case b.reserved[f.name]:
-			b.LeftOut = append(b.LeftOut, Omission{f.name, IsNeeded})
+		case f.isSyscall(b.options), !f.isWanted(b.options):
+		case b.reserved[f.name], f.alias != "" && slices.Contains(b.binding.optional, f.name):
+			b.LeftOut = append(b.LeftOut, Omission{f.symbol(), IsNeeded})
 		case strings.Contains(f.name, "@"):
 			b.LeftOut = append(b.LeftOut, Omission{f.name, HasAtSign})
 		default:
-			room, moduleSymbol := slotRoom(slotSize, f), b.moduleSymbols[f.module]
+			room, moduleSymbol := roomFor(f, slotSize), b.moduleSymbols[f.module]
 			m := moulds[room]
 			if m == nil {
 				m = template.mould(room, len(moduleSymbol))
 				moulds[room] = m
 			}
-			names[i] = f.name
+			names[i] = f.symbol()
 			b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
 			b.Functions++
 		}
@@ -158,10 +166,6 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 			continue
 		}
 		if table == nil {
-			if b.options.SyscallHeader == "" {
-				return f.at.errorf("the system call %v needs a number; "+
-					"name a syscall.h or unistd.h with Options.SyscallHeader", f)
-			}
 			if table, err = readSyscalls(b.options, b.machine); err != nil {
 				return err
 			}
@@ -170,7 +174,12 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 		if err != nil {
 			return err
 		}
-		template := cmp.Or(b.templates[table.abi+"_"+f.name+".o"], b.templates[table.abi+".o"])
+		abi, err := table.convention(b.options, b.machine)
+		if err != nil {
+			return err
+		}
+		call := strings.TrimPrefix(strings.TrimPrefix(f.sought(), "SYS_"), "__NR_")
+		template := b.stubTemplate(cmp.Or(b.templates[abi+"_"+call+".o"], b.templates[abi+".o"]))
 		renames := map[string]string{"FUNCTION": f.name}
 		if b.options.Backend == Console {
 			renames["__error"] = resolverPrefix + "console_error"

@@ -23,6 +23,11 @@ type Options struct {
 	//	void *lookup(void *handle, const char *name, const char *version);
 	Load, Lookup string
 
+	// Export makes the stubs visible to other modules, for a shim library. The archive then
+	// has the old versions of functions too, and loads a library that was read by an
+	// absolute path from there, since its soname may be the shim's.
+	Export bool
+
 	// DirectSyscalls makes FunctionOrSyscall a Syscall rather than a Function.
 	DirectSyscalls bool
 	// SyscallHeader is the path of a syscall.h or unistd.h with the calls' numbers.
@@ -56,14 +61,26 @@ func (b Backend) file(m *module) string {
 	return name + ".so"
 }
 
+// file returns the name under which the stubs load a module.
+func (o *Options) file(m *module) string {
+	if o.Export && m.path != "" && o.Backend != Console {
+		return m.path
+	}
+	return o.Backend.file(m)
+}
+
 // binding is what a back end puts into an archive.
 type binding struct {
 	// members are the parts of the resolver.
 	members []string
 	// These are the symbols in a module's struct backend.
 	platform, load, lookup string
+	// unload gives back a reference that load took.
+	unload string
 	// needs are the functions that it calls, which must not lead back to it.
 	needs []string
+	// optional are those that it calls unless a slot has their name.
+	optional []string
 }
 
 func (o *Options) binding(m *machine) (binding, error) {
@@ -73,10 +90,19 @@ func (o *Options) binding(m *machine) (binding, error) {
 	}
 	prefix := resolverPrefix + string(backend)
 	b := binding{members: []string{"enter.o", "bind.o"}, platform: prefix + "_platform", load: prefix + "_load", lookup: prefix + "_lookup"}
+	b.unload = resolverPrefix + "keep_loaded"
+	b.optional = []string{
+		"__errno_location", "__error", "pthread_self", "usleep", "write", "abort",
+		"sceKernelDlsym", "sceKernelLoadStartModule",
+	}
 	switch backend {
 	case Dlopen:
 		b.members = append(b.members, "dlopen.o")
-		b.needs = []string{"dlopen", "dlsym", "dlvsym", "dlerror", "__errno_location", "pthread_self", "syscall", "write", "abort"}
+		b.unload, b.optional = "dlclose", nil
+		b.needs = []string{
+			"dlopen", "dlsym", "dlvsym", "dlclose", "dlerror",
+			"__errno_location", "pthread_self", "syscall", "write", "abort",
+		}
 	case Custom:
 		if !text.IsIdentifier(o.Load, "") || !text.IsIdentifier(o.Lookup, "") {
 			return b, fmt.Errorf("%s and %s must be names of C functions", brief(o.Load), brief(o.Lookup))
@@ -88,7 +114,6 @@ func (o *Options) binding(m *machine) (binding, error) {
 			return b, fmt.Errorf("the console back end is for x86-64, not %s", m.Name)
 		}
 		b.members = append(b.members, "custom.o", "console.o")
-		b.needs = []string{"sceKernelDlsym"}
 	default:
 		return b, fmt.Errorf("unknown back end %s; there are dlopen, custom and console", brief(string(backend)))
 	}

@@ -30,6 +30,15 @@ const char *tenon_%[1]s_error(void);
 int tenon_%[1]s_has(const char *function);
 /* Binds each of its stubs that is linked in. Returns how many could not be. */
 int tenon_%[1]s_bind_all(void);
+
+/* These two unbind the stubs of %[1]s, and forget its failures and substitutes. */
+
+/* From now on the stubs use this handle, and load nothing. It stays the program's to
+ * close. With NULL, the library is not available. Other threads may go on calling. */
+void tenon_%[1]s_set_handle(void *handle);
+/* Closes the library if the stubs opened it with dlopen. The next call loads it again.
+ * If that unloads it, no other thread may be in a call to it or start one meanwhile. */
+void tenon_%[1]s_reset(void);
 `
 
 const headerEnd = `

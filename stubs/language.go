@@ -1,6 +1,7 @@
 package stubs
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -39,62 +40,107 @@ func (r *reader) addText(name, source string) error {
 
 const keywords = "Module, Function, Syscall or FunctionOrSyscall"
 
+// An argument is a place in a statement.
+type argument uint8
+
+const (
+	moduleName argument = iota
+	fileName
+	functionName
+	syscallName
+	aliasName
+	syscallNumber
+	versionName
+	argumentKinds
+)
+
+var argumentNames = [argumentKinds]string{
+	"a module name", "a file name", "a function name", "a system call's name",
+	"the name to look up", "a system call's number", "a version",
+}
+
+// A form is a kind of statement. Its first few arguments are required.
+type form struct {
+	required                   int
+	arguments                  []argument
+	orSyscall, isOld, isKernel bool
+}
+
+// forms holds the statements. libps4's AndKernelFunction kinds are read as it reads
+// them for a program that stays in user mode.
+var forms = func() map[string]*form {
+	function := []argument{moduleName, functionName, versionName}
+	forms := map[string]*form{
+		"Module":            {required: 1, arguments: []argument{moduleName, fileName}},
+		"Function":          {required: 2, arguments: function},
+		"FunctionOrSyscall": {required: 2, arguments: function, orSyscall: true},
+		"OldVersion":        {required: 3, arguments: function, isOld: true},
+		"FunctionNamed":     {required: 3, arguments: []argument{moduleName, functionName, aliasName, versionName}},
+		"Syscall":           {required: 1, arguments: []argument{syscallName}},
+		"SyscallNamed":      {required: 2, arguments: []argument{syscallName, syscallNumber}},
+		"KernelFunction":    {required: 1, arguments: []argument{functionName}, isKernel: true},
+	}
+	for _, name := range []string{"Function", "Syscall", "FunctionOrSyscall"} {
+		forms[name+"AndKernelFunction"] = forms[name]
+	}
+	return forms
+}()
+
 func (r *reader) statement(s *scanner) error {
 	keyword, err := s.word(keywords)
 	if err != nil {
 		return err
 	}
-	var args [3]word
-	switch keyword.text {
-	case "Module":
-		if err = s.arguments(args[:2], 1, "a module name", "a file name"); err == nil {
-			err = r.spend(args[0].at, args[0].text, args[1].text)
-		}
-		if err == nil {
-			_, err = r.declare(args[0].text, args[1].text, args[0].at)
-		}
+	form := forms[strings.TrimPrefix(keyword.text, "PS4")]
+	switch {
+	case keyword.text == "GROUP" || keyword.text == "INPUT" || keyword.text == "OUTPUT_FORMAT":
+		return keyword.at.errorf("this is a linker script; name the shared library that it lists")
+	case form == nil:
+		return keyword.at.errorf("expected %s, found %s", keywords, brief(keyword.text))
+	}
+	var args [argumentKinds]word
+	if err := s.arguments(&args, form); err != nil {
 		return err
-	case "Syscall":
-		err = s.arguments(args[1:2], 1, "a system call's name")
-	case "Function", "FunctionOrSyscall":
-		err = s.arguments(args[:], 2, "a module name", "a function name", "a version")
-	case "GROUP", "INPUT", "OUTPUT_FORMAT":
-		err = keyword.at.errorf("this is a linker script; name the shared library that it lists")
-	default:
-		err = keyword.at.errorf("expected %s, found %s", keywords, brief(keyword.text))
 	}
-	if err == nil {
-		err = r.spend(args[1].at, args[1].text, args[2].text)
+	module, name := args[moduleName], cmp.Or(args[functionName], args[syscallName])
+	if name.text == "" {
+		_, err := r.declare(module.text, args[fileName].text, module.at)
+		return err
 	}
-	if err != nil {
+	alias, version := cmp.Or(args[aliasName].text, args[syscallNumber].text), args[versionName].text
+	if err := r.spend(name.at, name.text, alias+version); err != nil {
 		return err
 	}
 	f := function{
-		name: r.names.Keep(args[1].text), version: r.names.Keep(args[2].text),
-		orSyscall: keyword.text == "FunctionOrSyscall", at: args[1].at,
+		name: r.names.Keep(name.text), version: r.names.Keep(version), alias: r.names.Keep(alias),
+		orSyscall: form.orSyscall, isOld: form.isOld, at: name.at,
 	}
-	if args[0].text != "" {
-		if f.module, err = r.module(args[0].text, args[0].at); err != nil {
+	if form.isKernel {
+		r.leftOut = append(r.leftOut, Omission{f.name, IsKernel})
+		return nil
+	}
+	if module.text != "" {
+		if f.module, err = r.module(module.text, module.at); err != nil {
 			return err
 		}
 	}
 	return r.addFunction(f)
 }
 
-// arguments reads a list in parentheses, of which the first few are required.
-func (s *scanner) arguments(args []word, required int, what ...string) (err error) {
+// arguments reads a list in parentheses.
+func (s *scanner) arguments(args *[argumentKinds]word, f *form) (err error) {
 	opener := "("
-	for i := range args {
+	for i, kind := range f.arguments {
 		if err := s.skip(); err != nil {
 			return err
 		}
-		if i >= required && !strings.HasPrefix(s.rest, ",") {
+		if i >= f.required && !strings.HasPrefix(s.rest, ",") {
 			break
 		}
-		if err := s.punctuation(opener, what[i]); err != nil {
+		if err := s.punctuation(opener, argumentNames[kind]); err != nil {
 			return err
 		}
-		if args[i], err = s.word(what[i]); err != nil {
+		if args[kind], err = s.word(argumentNames[kind]); err != nil {
 			return err
 		}
 		opener = ","
@@ -135,10 +181,14 @@ func (s *scanner) word(what string) (word, error) {
 	} else {
 		return w, s.unexpected(what)
 	}
+	return w, w.check(what)
+}
+
+func (w word) check(what string) error {
 	if w.text == "" || len(w.text) > maxName || strings.Contains(w.text, "\x00") {
-		return w, w.at.errorf("expected %s, of 1 to %d bytes and without NUL, found %s", what, maxName, brief(w.text))
+		return w.at.errorf("expected %s, of 1 to %d bytes and without NUL, found %s", what, maxName, brief(w.text))
 	}
-	return w, nil
+	return nil
 }
 
 // bareLength returns the length of the bare word that s starts with.
@@ -196,7 +246,7 @@ func (s *scanner) skip() error {
 		case c == '\n':
 			s.pass(1)
 			inDirective, s.indented = false, true
-		case c == '#' && s.indented, inDirective, unicode.IsSpace(c), c == '\ufeff':
+		case c == '#' && s.indented, inDirective, isBlank(c):
 			inDirective = inDirective || c == '#'
 			s.rest = s.rest[size:]
 			s.at.column++
@@ -206,6 +256,8 @@ func (s *scanner) skip() error {
 	}
 	return nil
 }
+
+func isBlank(c rune) bool { return unicode.IsSpace(c) || c == '\ufeff' }
 
 // pass consumes n bytes that count as blank.
 func (s *scanner) pass(n int) {

@@ -2,6 +2,7 @@ package stubs
 
 import (
 	"debug/elf"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,25 +58,40 @@ func (r *reader) addLibrary(name string, data []byte) error {
 		return err
 	}
 	at := position{file: name}
-	moduleName, _ := stem(l.soname)
-	if err := r.spend(at, moduleName, l.soname); err != nil {
-		return err
-	}
-	m, err := r.declare(moduleName, l.soname, at)
+	base, _ := stem(l.soname)
+	m, err := r.declare(base, l.soname, at)
 	if err != nil {
 		return err
 	}
+	m.path = lastingPath(name, l.soname)
 	r.expect(l.dynamic.Symbols.Len())
 	return l.exports(&r.budget, func(e export) error {
 		switch {
-		case !e.isDefault: // a direct link could not reach it either
 		case e.isFunction:
-			return r.addFunction(function{name: e.name, version: e.version, module: m, at: at})
-		default:
-			r.leftOut = append(r.leftOut, Omission{e.name, IsData})
+			return r.addFunction(function{name: e.name, version: e.version, module: m, isOld: !e.isDefault, at: at})
+		case e.isDefault:
+			r.leftOut = append(r.leftOut, omitData(e.name))
 		}
 		return nil
 	})
+}
+
+// lastingPath returns the path from which a shim loads a library, or "". It prefers the
+// link that bears the soname, which needs no development package and outlasts upgrades.
+func lastingPath(path, soname string) string {
+	if !filepath.IsAbs(path) {
+		return ""
+	}
+	if link := filepath.Join(filepath.Dir(path), soname); isSameFile(link, path) {
+		return link
+	}
+	return path
+}
+
+func isSameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 // exports calls visit with each function and variable, but not with the marks

@@ -17,7 +17,9 @@ import (
 func (s *Spec) Limit(names, usedBy []string) error {
 	wanted := make(map[string]bool, len(s.functions)+len(s.leftOut))
 	for i := range s.functions {
-		wanted[s.functions[i].name] = false
+		if f := &s.functions[i]; !f.isOld {
+			wanted[f.name] = false
+		}
 	}
 	for _, o := range s.leftOut {
 		wanted[o.Name] = false
@@ -37,6 +39,11 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	}
 	if unknown != nil {
 		return fmt.Errorf("the inputs have no function named %s", strings.Join(unknown, ", "))
+	}
+	for i := range s.functions {
+		if f := &s.functions[i]; f.isOld && !wanted[f.name] {
+			wanted[f.name] = false // an old program may use it, but no new one can
+		}
 	}
 	for _, path := range usedBy {
 		if err := object.WithFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {

@@ -9,8 +9,8 @@ import (
 	"tenon/internal/text"
 )
 
-// Read makes one Spec of shared libraries and specification files. A module may be
-// declared in any of them. Where two libraries have a name, the first one keeps it.
+// Read makes one Spec of shared libraries, specifications and .def files. A module may
+// be declared in any of them. Where two libraries have a name, the first one keeps it.
 func Read(paths ...string) (*Spec, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("no shared library or specification to read")
@@ -48,7 +48,11 @@ func (r *reader) add(name string, data []byte) error {
 	if object.IsELF(data) || object.IsArchive(data) || bytes.IndexByte(data[:min(len(data), 1024)], 0) >= 0 {
 		return r.addLibrary(name, data)
 	}
-	return r.addText(name, object.View(data))
+	source := object.View(data)
+	if isDef(source) {
+		return r.addDef(name, source)
+	}
+	return r.addText(name, source)
 }
 
 // expect makes room for about count more functions.
@@ -73,6 +77,9 @@ func (r *reader) module(name string, at position) (*module, error) {
 }
 
 func (r *reader) declare(name, file string, at position) (*module, error) {
+	if err := r.spend(at, name, file); err != nil {
+		return nil, err
+	}
 	m, err := r.module(name, at)
 	if err != nil {
 		return nil, err
@@ -86,15 +93,16 @@ func (r *reader) declare(name, file string, at position) (*module, error) {
 }
 
 func (r *reader) addFunction(f function) error {
-	i, taken := r.functionNamed[f.name]
+	symbol := f.symbol()
+	i, taken := r.functionNamed[symbol]
 	switch {
 	case !taken:
-		r.functionNamed[f.name] = int32(len(r.functions))
+		r.functionNamed[symbol] = int32(len(r.functions))
 		r.functions = append(r.functions, f)
 	case f.at.line == 0 && r.functions[i].at.line == 0:
-		r.leftOut = append(r.leftOut, Omission{f.name, IsShadowed})
+		r.leftOut = append(r.leftOut, Omission{symbol, IsShadowed})
 	default:
-		return f.at.errorf("duplicate function %s, first declared at %v", text.Printable(f.name), r.functions[i].at)
+		return f.at.errorf("duplicate function %s, first declared at %v", text.Printable(symbol), r.functions[i].at)
 	}
 	return nil
 }

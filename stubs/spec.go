@@ -1,6 +1,7 @@
 package stubs
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -33,15 +34,34 @@ type Spec struct {
 type module struct {
 	name     string
 	file     string   // "" leaves it to the back end
+	path     string   // where its library was read, if that was an absolute path
 	declared position // the zero value until it is
 }
 
 type function struct {
 	name, version string
-	module        *module // nil for a system call
-	orSyscall     bool
-	at            position
+	// alias, if it is set, is the name to look up, or a system call's number.
+	alias     string
+	module    *module // nil for a system call
+	orSyscall bool
+	// isOld marks a version that is kept for old programs, which only a shim needs.
+	isOld bool
+	at    position
 }
+
+// sought returns the name that the function has in its module.
+func (f *function) sought() string { return cmp.Or(f.alias, f.name) }
+
+// symbol returns the name that the stub has in its object.
+func (f *function) symbol() string {
+	if f.isOld {
+		return f.name + "@" + f.version
+	}
+	return f.name
+}
+
+// isWanted reports whether an archive with those options needs the function.
+func (f *function) isWanted(o *Options) bool { return !f.isOld || o.Export }
 
 // isSyscall reports whether the stub enters the kernel rather than a module.
 func (f *function) isSyscall(o *Options) bool {
@@ -70,7 +90,37 @@ const (
 	IsShadowed Reason = "an earlier library has the same name"
 	IsNeeded   Reason = "the resolver needs the real one"
 	HasAtSign  Reason = "a linker would take the @ for a version"
+	IsVtable   Reason = "a vtable is read without a call, and a copy would miss what a later library overrides"
+	IsTypeInfo Reason = "type information is read without a call, and a copy could pass for another type"
+	IsKernel   Reason = "only code in the console's kernel can call a kernel function"
+	IsPrivate  Reason = "PRIVATE keeps an export out of import libraries"
+	HasNoName  Reason = "a NONAME export cannot be looked up by name"
 )
+
+// omitData returns the omission of a symbol that is not a function.
+func omitData(name string) Omission {
+	switch name[:min(len(name), len("_ZTV"))] {
+	case "_ZTV", "_ZTT", "_ZTC": // the last two serve while a class with virtual bases is built
+		return Omission{name, IsVtable}
+	case "_ZTI", "_ZTS":
+		return Omission{name, IsTypeInfo}
+	}
+	return Omission{name, IsData}
+}
+
+// LoadFrom sets the file that the stubs load, in place of a library's soname or what
+// a specification says. The Spec must have one module.
+func (s *Spec) LoadFrom(file string) error {
+	if len(s.modules) != 1 {
+		return fmt.Errorf("one file to load does not fit %s; make an archive for each, or write Module(NAME, FILE)",
+			text.Count(len(s.modules), "module"))
+	}
+	if err := (word{file, s.modules[0].declared}).check("a file to load"); err != nil {
+		return err
+	}
+	s.modules[0].file, s.modules[0].path = file, ""
+	return nil
+}
 
 // position is a place in a specification, or with line 0 a whole library.
 type position struct {

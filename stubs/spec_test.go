@@ -28,14 +28,17 @@ FunctionOrSyscall(libm, open)
 
 func TestSpellingsOfOneSpec(t *testing.T) {
 	for name, source := range map[string]string{
-		"clean":       clean,
-		"Windows":     "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
-		"returns":     strings.ReplaceAll("#include <a.h>\n// b\n"+clean, "\n", "\r"),
-		"one line":    strings.ReplaceAll(clean, "\n", ""),
-		"semicolons":  strings.ReplaceAll(clean, ")", ");"),
-		"spread":      strings.NewReplacer("(", "\t(\n", ",", "/* , */ ,// )\n", ")", "\u00a0)").Replace(clean),
-		"quoted":      strings.ReplaceAll(clean, "exp", `"e\x78p"`),
-		"module last": clean[strings.Index(clean, "Syscall"):] + "Module(libm,libm.so.6)// no newline",
+		"clean":        clean,
+		"Windows":      "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
+		"returns":      strings.ReplaceAll("#include <a.h>\n// b\n"+clean, "\n", "\r"),
+		"one line":     strings.ReplaceAll(clean, "\n", ""),
+		"semicolons":   strings.ReplaceAll(clean, ")", ");"),
+		"spread":       strings.NewReplacer("(", "\t(\n", ",", "/* , */ ,// )\n", ")", "\u00a0)").Replace(clean),
+		"quoted":       strings.ReplaceAll(clean, "exp", `"e\x78p"`),
+		"module last":  clean[strings.Index(clean, "Syscall"):] + "Module(libm,libm.so.6)// no newline",
+		"later libps4": strings.NewReplacer("Module", "PS4Module", "Function", "PS4Function", "\nS", "\nPS4S").Replace(clean),
+		"kernel too": strings.NewReplacer("Syscall(", "SyscallAndKernelFunction(", "Function(", "PS4FunctionAndKernelFunction(").
+			Replace(clean),
 		"generated C": "/* Module(a) */ #include <a.h>\n  # define X \\\r\n Module(b) /* and\n Module(c) */\n" + clean + "#endif",
 	} {
 		spec, err := stubs.Parse(name, []byte(source))
@@ -57,6 +60,11 @@ func TestSpecErrors(t *testing.T) {
 		{"Function(a)", "1:11: expected ',' and a function name, found ')'"},
 		{"Function(a, f@V1)", "1:14: expected ')', found '@'"},
 		{"Syscall(a, b)", "1:10: expected ')', found ','"},
+		{"PS4PS4Module(a)", "1:1: expected Module"},
+		{"Module(a) OldVersion(a, f)", "1:26: expected ',' and a version, found ')'"},
+		{"Module(a) OldVersion(a, f, V) OldVersion(a, f, V)", "1:45: duplicate function f@V, first"},
+		{"SyscallNamed(a, SYS_b)", "1:14: the system call a needs a number"},
+		{"SyscallNamed(a, -1)", "1:14: the system call a has the number -1, which is out of range"},
 		{"Module a", "1:8: expected '(' and a module name, found 'a'"},
 		{"Module(", "1:8: expected a module name, found the end of the file"},
 		{"Module(\x1b)", `1:8: expected a module name, found '\x1b'`},
@@ -155,25 +163,36 @@ func TestAnyNames(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(clean))
 	f.Add([]byte("#a \\\n b\n/* c */Module(\"a b\"); // d\nFunction(\"a b\", f)"))
+	f.Add([]byte("PS4Module(a) PS4FunctionNamed(a, b, c) OldVersion(a, b, V) SyscallNamed(d, 5) PS4KernelFunction(e)"))
 	if library := fuzzLibrary(f); library != nil {
 		f.Add(library)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		spec, err := stubs.Parse("input", data)
+	f.Fuzz(checkAnyInput)
+}
+
+// checkAnyInput checks that whatever is accepted can be written, as text and as archives.
+func checkAnyInput(t *testing.T, data []byte) {
+	spec, err := stubs.Parse("input", data)
+	if err != nil {
+		return
+	}
+	written := spec.Text()
+	again, err := stubs.Parse("again", written)
+	if err != nil || !bytes.HasPrefix(written, again.Text()) {
+		t.Fatalf("%q does not read back: %v", written, err)
+	}
+	for _, o := range []stubs.Options{{}, {Export: true, SyscallABI: "linux"}} {
+		archive, err := spec.Build(o)
 		if err != nil {
-			return
+			continue
 		}
-		written := spec.Text()
-		again, err := stubs.Parse("again", written)
-		if err != nil || !bytes.HasPrefix(written, again.Text()) {
-			t.Fatalf("%q does not read back: %v", written, err)
+		if _, err := archive.WriteTo(io.Discard); err != nil {
+			t.Fatal(err)
 		}
-		if archive, err := spec.Build(stubs.Options{}); err == nil {
-			if _, err := archive.WriteTo(io.Discard); err != nil {
-				t.Fatal(err)
-			}
+		if err := archive.WriteVersionScript(io.Discard); err != nil && !errors.As(err, new(*stubs.SpecError)) {
+			t.Fatal(err)
 		}
-	})
+	}
 }
 
 // fuzzLibrary returns a small library with versions, where gcc can make one.

@@ -34,8 +34,14 @@ func (s *Spec) Text() []byte {
 	}
 	for _, f := range s.sortedFunctions() {
 		switch {
+		case f.module == nil && f.alias != "":
+			call("SyscallNamed", f.name, f.alias)
 		case f.module == nil:
 			call("Syscall", f.name)
+		case f.alias != "":
+			call("FunctionNamed", f.module.name, f.name, f.alias, f.version)
+		case f.isOld:
+			call("OldVersion", f.module.name, f.name, f.version)
 		case f.orSyscall:
 			call("FunctionOrSyscall", f.module.name, f.name, f.version)
 		default:
@@ -63,7 +69,10 @@ func (s *Spec) sortedFunctions() []*function {
 		if a.module != b.module {
 			return rank[a.module] - rank[b.module]
 		}
-		return strings.Compare(a.name, b.name)
+		if order := strings.Compare(a.name, b.name); order != 0 {
+			return order
+		}
+		return strings.Compare(a.symbol(), b.symbol())
 	})
 	return sorted
 }

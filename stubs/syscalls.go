@@ -1,6 +1,7 @@
 package stubs
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -14,10 +15,13 @@ import (
 type syscallTable struct {
 	header string
 	macros *cpp.Macros
-	abi    string
+	abi    string // once it is known
 }
 
 func readSyscalls(o *Options, m *machine) (*syscallTable, error) {
+	if o.SyscallHeader == "" { // a specification may give the numbers itself
+		return &syscallTable{macros: new(cpp.Macros)}, nil
+	}
 	// A header may be in include, include/sys or include/x86_64-linux-gnu/sys.
 	var search []string
 	for _, up := range []string{".", "..", "../.."} {
@@ -28,24 +32,28 @@ func readSyscalls(o *Options, m *machine) (*syscallTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &syscallTable{header: text.Printable(o.SyscallHeader), macros: macros, abi: o.SyscallABI}
+	t := &syscallTable{header: text.Printable(o.SyscallHeader), macros: macros}
 
 	// Numbers for another machine would run the wrong calls.
 	if write, err := macros.Value("__NR_write"); err == nil && write != m.linuxWrite {
 		return nil, fmt.Errorf("%s is not for Linux on %s: it gives write the number %d, not %d", t.header, m.Name, write, m.linuxWrite)
 	}
+	return t, nil
+}
+
+// convention returns "linux" or "freebsd".
+func (t *syscallTable) convention(o *Options, m *machine) (string, error) {
+	if t.abi == "" {
+		t.abi = cmp.Or(o.SyscallABI, t.impliedABI(o.Backend, m))
+	}
 	switch t.abi {
 	case "linux", "freebsd":
+		return t.abi, nil
 	case "":
-		t.abi = t.impliedABI(o.Backend, m)
-		if t.abi == "" {
-			return nil, fmt.Errorf("%s does not show whether it is for Linux or FreeBSD; "+
-				"say which with Options.SyscallABI", t.header)
-		}
-	default:
-		return nil, fmt.Errorf("unknown system call convention %s; there are linux and freebsd", brief(t.abi))
+		return "", fmt.Errorf("%s does not show whether it is for Linux or FreeBSD; say which with Options.SyscallABI",
+			cmp.Or(t.header, "a system call's number"))
 	}
-	return t, nil
+	return "", fmt.Errorf("unknown system call convention %s; there are linux and freebsd", brief(t.abi))
 }
 
 // impliedABI returns "" rather than guess: with the wrong one, errors pass for results.
@@ -66,19 +74,23 @@ func (t *syscallTable) impliedABI(backend Backend, m *machine) string {
 }
 
 func (t *syscallTable) number(f *function) (uint32, error) {
-	name := text.Printable(f.name)
-	for _, macro := range []string{"SYS_" + f.name, "__NR_" + f.name} {
-		if !t.macros.Defined(macro) {
-			continue
+	source := f.alias
+	for _, prefix := range []string{"SYS_", "__NR_"} {
+		if source == "" && t.macros.Defined(prefix+f.name) {
+			source = prefix + f.name
 		}
-		number, err := t.macros.Value(macro)
-		if err == nil && (number < 0 || number > math.MaxInt32) {
-			err = fmt.Errorf("%d is out of range", number)
-		}
-		if err != nil {
-			return 0, f.at.errorf("%s gives the system call %s no number: %s: %v", t.header, name, macro, err)
-		}
-		return uint32(number), nil
 	}
-	return 0, f.at.errorf("unknown system call %s: %s defines neither SYS_%[1]s nor __NR_%[1]s", name, t.header)
+	number, err := t.macros.Value(source)
+	switch {
+	case err == nil && (number < 0 || number > math.MaxInt32):
+		return 0, f.at.errorf("the system call %v has the number %d, which is out of range", f, number)
+	case err == nil:
+		return uint32(number), nil
+	case t.header == "":
+		return 0, f.at.errorf("the system call %v needs a number; "+
+			"name a syscall.h or unistd.h with Options.SyscallHeader", f)
+	case source == "":
+		return 0, f.at.errorf("unknown system call %v: %s defines neither SYS_%[1]v nor __NR_%[1]v", f, t.header)
+	}
+	return 0, f.at.errorf("%s gives the system call %v no number: %s: %v", t.header, f, text.Printable(source), err)
 }

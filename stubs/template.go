@@ -16,7 +16,8 @@ import (
 const (
 	resolverPrefix = "tenon_stubs1_"
 	slotSection    = "tenon_slots1"
-	valueSection   = ".rodata.tenon" // a module's file name, or a system call's number
+	exportSection  = "tenon_exports1" // exported stubs, which the resolver must tell from real functions
+	valueSection   = ".rodata.tenon"  // a module's file name, or a system call's number
 )
 
 var (
@@ -85,6 +86,15 @@ func (t *template) instantiate(name string, renames map[string]string, section s
 	return member
 }
 
+// exported returns a stub's template with the stub made visible.
+func (t *template) exported() *template {
+	e := must(object.Edit(t.Name, t.Data))
+	e.Symbols[e.Globals["FUNCTION"]].Other = byte(elf.STV_DEFAULT)
+	code := e.Find(".text")
+	e.Sections[code].Name, e.RelocsOf(code).Name = exportSection, ".rela"+exportSection
+	return parseTemplate(t.Name, e.Bytes())
+}
+
 // A mould is a function's member with blanks for its names. Functions whose names
 // take the same room differ in nothing else, so each is a copy and a few stores.
 type mould struct {
@@ -93,16 +103,23 @@ type mould struct {
 	symbol, module, slotName int
 }
 
-// slotRoom returns the bytes that a function's name and version take after a struct
-// slot of that size.
-func slotRoom(slotSize int, f *function) int {
-	return int(object.AlignUp(uint64(slotSize+len(f.name)+len(f.version)+2), 8)) - slotSize
+// room is the bytes that a function's names take in its slot and in the symbol table.
+type room struct{ slot, symbol int32 }
+
+// roomFor returns a function's room, given the size of a struct slot.
+func roomFor(f *function, slotSize int) room {
+	inSlot := int(object.AlignUp(uint64(slotSize+len(f.sought())+len(f.version)+2), 8)) - slotSize
+	return room{int32(inSlot), int32(max(inSlot, len(f.name)))}
 }
 
-func (t *template) mould(room, moduleNameLength int) *mould {
+func (t *template) mould(r room, moduleNameLength int) *mould {
 	slot := t.Bytes(t.Section(slotSection))
-	blanks := map[string]string{"FUNCTION": strings.Repeat("f", room), "MODULE": strings.Repeat("m", moduleNameLength)}
-	made := parseTemplate(t.Name, t.instantiate("", blanks, slotSection, slices.Concat(slot, make([]byte, room))).Data)
+	blanks := map[string]string{
+		"FUNCTION": strings.Repeat("f", int(r.symbol)),
+		"MODULE":   strings.Repeat("m", moduleNameLength),
+	}
+	contents := slices.Concat(slot, make([]byte, r.slot))
+	made := parseTemplate(t.Name, t.instantiate("", blanks, slotSection, contents).Data)
 	m := &mould{data: made.Data, slotName: int(made.Section(slotSection).Offset) + len(slot)}
 	for i := range t.symbols.Len() {
 		offset := int(made.Section(".strtab").Offset) + int(made.symbols.At(i).NameOffset)
@@ -113,14 +130,14 @@ func (t *template) mould(room, moduleNameLength int) *mould {
 			m.module = offset
 		}
 	}
-	clear(m.data[m.symbol:][:room])
+	clear(m.data[m.symbol:][:r.symbol])
 	return m
 }
 
 // fill writes a function's names into a copy of the mould's data.
 func (m *mould) fill(data []byte, f *function, moduleSymbol string) {
-	copy(data[m.symbol:], f.name)
+	copy(data[m.symbol:], f.symbol())
 	copy(data[m.module:], moduleSymbol)
-	copy(data[m.slotName:], f.name)
-	copy(data[m.slotName+len(f.name)+1:], f.version)
+	copy(data[m.slotName:], f.sought())
+	copy(data[m.slotName+len(f.sought())+1:], f.version)
 }

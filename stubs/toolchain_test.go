@@ -85,10 +85,13 @@ func (c *toolchain) cc(line string) {
 	}
 }
 
-// stubs writes stubs.a and stubs.h.
-func (c *toolchain) stubs(o stubs.Options, input string) {
+// stubs writes stubs.a, stubs.h and stubs.map.
+func (c *toolchain) stubs(o stubs.Options, inputs ...string) *stubs.Archive {
 	c.Helper()
-	spec, err := stubs.Read(c.path(input))
+	for i := range inputs {
+		inputs[i] = c.path(inputs[i])
+	}
+	spec, err := stubs.Read(inputs...)
 	c.check(err)
 	o.Machine = c.machine
 	archive, err := spec.Build(o)
@@ -98,6 +101,10 @@ func (c *toolchain) stubs(o stubs.Options, input string) {
 	c.check(err)
 	c.write("stubs.a", b.String())
 	c.write("stubs.h", string(archive.Header()))
+	b.Reset()
+	c.check(archive.WriteVersionScript(&b))
+	c.write("stubs.map", b.String())
+	return archive
 }
 
 func (c *toolchain) run(program string) testenv.Outcome {

@@ -43,13 +43,13 @@ func (s *Spec) Verify(o Options, paths ...string) error {
 	absent := map[*module]bool{}
 	for i := range s.functions {
 		f := &s.functions[i]
-		if f.isSyscall(&o) || absent[f.module] {
+		if f.isSyscall(&o) || !f.isWanted(&o) || absent[f.module] {
 			continue
 		}
 		if offer := offers[f.module]; offer == nil {
 			absent[f.module] = true
 			mismatch.add(f.module.declared, "none of them is "+text.Printable(o.Backend.file(f.module)))
-		} else if problem := offer.check(f); problem != "" {
+		} else if problem := offer.check(&function{name: f.sought(), version: f.version}); problem != "" {
 			mismatch.add(f.at, text.Printable(offer.path)+" "+problem)
 		}
 	}
@@ -105,9 +105,7 @@ func (o *offer) standsFor(m *module, b Backend) bool {
 		name, _ := stem(o.soname)
 		return name == m.name
 	}
-	given, _ := os.Stat(o.path)
-	loaded, _ := os.Stat(filepath.Join(filepath.Dir(o.path), b.file(m)))
-	return os.SameFile(given, loaded)
+	return isSameFile(o.path, filepath.Join(filepath.Dir(o.path), b.file(m)))
 }
 
 func (s *Spec) readOffer(path string) (*offer, error) {

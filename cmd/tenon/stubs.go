@@ -16,20 +16,22 @@ import (
 
 type stubsFlags struct {
 	stubs.Options
-	archive, header, spec  string
-	only, onlyFrom, usedBy []string
-	verify                 []string
-	syscalls               string
-	verbose                bool
+	archive, header, spec   string
+	versionScript, loadFrom string
+	only, onlyFrom, usedBy  []string
+	verify                  []string
+	syscalls                string
+	verbose                 bool
 }
 
 func newStubsCommand() *cobra.Command {
 	var s stubsFlags
 	cmd := &cobra.Command{
-		Use:   "stubs -o OUT.a LIBRARY.so|SPEC...",
+		Use:   "stubs -o OUT.a LIBRARY.so|SPEC|DEF...",
 		Short: "Make a static library that loads a shared one on the first call",
 		Example: `  tenon stubs -o libz-lazy.a --header libz-lazy.h /usr/lib/x86_64-linux-gnu/libz.so.1
   tenon stubs --write-spec libz.stubs --used-by main.o /usr/lib/x86_64-linux-gnu/libz.so.1
+  tenon stubs -o shim.a --export --version-script shim.map /usr/lib/x86_64-linux-gnu/libz.so.1
   tenon stubs -o libps4.a --backend console --syscall-header sys/syscall.h generated/*.c`,
 		Args:                  needs("a shared library or a specification"),
 		DisableFlagsInUseLine: true,
@@ -45,6 +47,9 @@ func newStubsCommand() *cobra.Command {
 	f.StringVarP(&s.archive, "output", "o", "", "write the archive to `FILE`")
 	f.StringVar(&s.header, "header", "", "write a C header for asking what is available to `FILE`")
 	f.StringVar(&s.spec, "write-spec", "", "write the specification to `FILE`, or - for standard output")
+	f.BoolVar(&s.Export, "export", false, "make the stubs visible to other modules, for a shim library")
+	f.StringVar(&s.versionScript, "version-script", "", "write the shim's symbol versions to `FILE`, for the linker")
+	f.StringVar(&s.loadFrom, "load-from", "", "have the stubs load the library under the name or path `FILE`")
 	f.StringSliceVar(&s.only, "only", nil, "keep only these `NAMES`, separated by commas")
 	f.StringArrayVar(&s.onlyFrom, "only-from", nil, "keep only the names in `FILE`, one to a line")
 	f.StringArrayVar(&s.usedBy, "used-by", nil, "keep only what the object, archive or program `FILE` uses")
@@ -61,7 +66,10 @@ func newStubsCommand() *cobra.Command {
 }
 
 func (s *stubsFlags) check(inputs []string) error {
-	if s.archive == "" && s.header == "" && s.spec == "" && s.verify == nil {
+	if s.versionScript != "" && !s.Export {
+		return errors.New("--version-script is for a shim, so it needs --export")
+	}
+	if !s.needsArchive() && s.spec == "" && s.verify == nil {
 		return errors.New("stubs needs -o, --header, --write-spec or --verify")
 	}
 	s.DirectSyscalls = s.syscalls == "direct"
@@ -71,7 +79,12 @@ func (s *stubsFlags) check(inputs []string) error {
 	if s.Backend == "" && (s.Load != "" || s.Lookup != "") {
 		s.Backend = stubs.Custom
 	}
-	return checkOutputs([]string{s.archive, s.header, s.spec}, slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader}))
+	return checkOutputs([]string{s.archive, s.header, s.spec, s.versionScript},
+		slices.Concat(inputs, s.onlyFrom, s.usedBy, s.verify, []string{s.SyscallHeader}))
+}
+
+func (s *stubsFlags) needsArchive() bool {
+	return s.archive != "" || s.header != "" || s.versionScript != ""
 }
 
 func (s *stubsFlags) run(inputs []string) error {
@@ -82,6 +95,11 @@ func (s *stubsFlags) run(inputs []string) error {
 	if err := s.limit(spec); err != nil {
 		return err
 	}
+	if s.loadFrom != "" {
+		if err := spec.LoadFrom(s.loadFrom); err != nil {
+			return err
+		}
+	}
 	if s.verify != nil {
 		if err := spec.Verify(s.Options, s.verify...); errors.As(err, new(*stubs.MismatchError)) {
 			return exitError{statusMisfit, err}
@@ -90,7 +108,7 @@ func (s *stubsFlags) run(inputs []string) error {
 		}
 	}
 	text := bytesOutput(s.spec, spec.Text)
-	if s.archive == "" && s.header == "" {
+	if !s.needsArchive() {
 		return writeOutputs(text)
 	}
 	archive, err := spec.Build(s.Options)
@@ -98,10 +116,12 @@ func (s *stubsFlags) run(inputs []string) error {
 		return err
 	}
 	s.reportLeftOut(archive.LeftOut)
-	return writeOutputs(text, bytesOutput(s.header, archive.Header), output{path: s.archive, write: func(w io.Writer) error {
+	script := output{path: s.versionScript, write: archive.WriteVersionScript}
+	library := output{path: s.archive, write: func(w io.Writer) error {
 		_, err := archive.WriteTo(w)
 		return err
-	}})
+	}}
+	return writeOutputs(text, bytesOutput(s.header, archive.Header), script, library)
 }
 
 func (s *stubsFlags) limit(spec *stubs.Spec) error {

@@ -3,11 +3,14 @@
 
 #include "resolver.h"
 
+/* What a slot may have found instead of a function. */
 #define MISSING ((void *)-1)
+#define OWN_STUB ((void *)-2)
 
 typedef void *handler_t(const char *library, const char *function, const char *reason);
 
 extern char __start_tenon_slots1[] SHARED, __stop_tenon_slots1[] SHARED;
+extern char __start_tenon_exports1[] SHARED, __stop_tenon_exports1[] SHARED;
 HIDDEN void tenon_stubs1_enter(void);
 
 static handler_t *handler;
@@ -46,6 +49,7 @@ struct visit {
 	uintptr_t thread;
 	int nested; /* the thread is loading a library, whose constructor has called a stub */
 	int saved_errno;
+	uint16_t epoch; /* the module's, when its handle was last read */
 };
 
 enum { NAP_MICROSECONDS = 1000 };
@@ -61,8 +65,8 @@ static void nap(const struct platform *p)
 
 /* An owner that makes no progress loses the lock. It may be waiting for the
  * system loader's lock, held by the very constructor that has called this stub,
- * or have been left behind by fork. The lock only saves work: two threads that
- * both load and look up get the same answers. */
+ * or have been left behind by fork. That is safe: two threads that both load and
+ * look up get the same answers, and is_stale catches an answer from before a reset. */
 static void lock(struct visit *v)
 {
 	unsigned naps = 0, patience = v->platform->patience_seconds * (1000000 / NAP_MICROSECONDS);
@@ -83,6 +87,14 @@ static void unlock(struct visit *v)
 		SWAP(&owner, &thread, 0);
 }
 
+/* Takes the lock again if it was lost, and tells whether the module has changed. */
+static int is_stale(struct visit *v, struct module *m)
+{
+	if (GET(&owner) != v->thread)
+		lock(v);
+	return GET(&m->epoch) != v->epoch;
+}
+
 static void begin(struct visit *v, struct module *m)
 {
 	const struct platform *p = m->backend.platform();
@@ -94,16 +106,19 @@ static void begin(struct visit *v, struct module *m)
 	lock(v);
 }
 
-static void restore_errno(struct visit *v)
+static void end(struct visit *v)
 {
+	unlock(v);
 	if (v->platform->errno_location)
 		*v->platform->errno_location() = v->saved_errno;
 }
 
-static void end(struct visit *v)
+static void set_error(struct module *m, const char *why)
 {
-	unlock(v);
-	restore_errno(v);
+	size_t i = 0;
+	for (; why[i] && i < sizeof m->error - 1; i++)
+		m->error[i] = why[i];
+	m->error[i] = 0;
 }
 
 /* Returns the module's handle, or null. A constructor needs the handle before the
@@ -111,17 +126,19 @@ static void end(struct visit *v)
 static void *load(struct visit *v, struct module *m)
 {
 	uintptr_t loader = 0;
+	v->epoch = GET(&m->epoch);
 	int outermost = SWAP(&m->loader, &loader, v->thread) || (loader != v->thread && !v->nested);
 	if (GET(&m->settled) || (!outermost && GET(&m->handle)))
 		return GET(&m->handle);
 	void *handle = m->backend.load(m->file);
+	const char *why = !handle && v->platform->dlerror ? v->platform->dlerror() : NULL;
+	if (is_stale(v, m))
+		return load(v, m);
 	if (handle) {
 		SET(&m->handle, handle);
+		__atomic_add_fetch(&m->loads, 1, __ATOMIC_RELAXED);
 	} else {
-		const char *why = v->platform->dlerror ? v->platform->dlerror() : NULL;
-		why = why ? why : "the library could not be loaded";
-		for (size_t i = 0; why[i] && i < sizeof m->error - 1; i++)
-			m->error[i] = why[i];
+		set_error(m, why ? why : "the library could not be loaded");
 		if (outermost)
 			SET(&m->handle, NULL);
 	}
@@ -130,12 +147,17 @@ static void *load(struct visit *v, struct module *m)
 	return handle;
 }
 
+static int is_function(void *found) { return found != MISSING && found != OWN_STUB; }
+
+/* A shim that has the real library's name may be given itself, and would call itself for ever. */
 static void *lookup(struct visit *v, struct module *m, void *handle, const char *name, const char *version)
 {
 	void *address = m->backend.lookup(handle, name, *version ? version : NULL);
 	if (!address && v->platform->dlerror)
 		v->platform->dlerror(); /* the program must not find this error as its own */
-	return address;
+	if ((char *)address >= __start_tenon_exports1 && (char *)address < __stop_tenon_exports1)
+		return OWN_STUB;
+	return address ? address : MISSING;
 }
 
 /* Returns the function's address, or null. The stub keeps coming here until the
@@ -149,9 +171,11 @@ static void *resolve(struct visit *v, struct slot *s)
 	void *found = GET(&s->found);
 	if (!found) {
 		found = lookup(v, m, handle, s->name, version_of(s));
-		SET(&s->found, found = found ? found : MISSING);
+		if (is_stale(v, m))
+			return resolve(v, s);
+		SET(&s->found, found);
 	}
-	if (found == MISSING)
+	if (!is_function(found))
 		return NULL;
 	if (GET(&m->settled))
 		SET(&s->target, found);
@@ -169,6 +193,15 @@ static __attribute__((noreturn)) void die(const struct platform *p, struct slot 
 	__builtin_trap();
 }
 
+static const char *why_unbound(struct slot *s)
+{
+	if (!GET(&module_of(s)->handle))
+		return module_of(s)->error;
+	if (GET(&s->found) == OWN_STUB)
+		return "that is the stub itself; load the real library by its path";
+	return "the library has no such function";
+}
+
 /* The handler runs without the lock, since it may throw or never return. */
 static void *substitute(struct visit *v, struct slot *s)
 {
@@ -176,11 +209,12 @@ static void *substitute(struct visit *v, struct slot *s)
 	if (target != unbound)
 		return target;
 	struct module *m = module_of(s);
-	const char *reason = GET(&m->handle) ? "the library has no such function" : m->error;
+	const char *reason = why_unbound(s);
+	unlock(v);
 	handler_t *ask = GET(&handler);
 	if (!ask || !(target = ask(m->file, s->name, reason)))
 		die(v->platform, s, reason);
-	return SWAP(&s->target, &unbound, target) ? target : unbound;
+	return is_stale(v, m) || SWAP(&s->target, &unbound, target) ? target : unbound;
 }
 
 /* Returns where a call that came to tenon_stubs1_enter goes on. */
@@ -189,10 +223,9 @@ SHARED void *tenon_stubs1_bind(struct slot *s)
 	struct visit v;
 	begin(&v, module_of(s));
 	void *target = resolve(&v, s);
-	unlock(&v);
 	if (!target)
 		target = substitute(&v, s);
-	restore_errno(&v);
+	end(&v);
 	return target;
 }
 
@@ -211,7 +244,7 @@ static int has(struct visit *v, struct module *m, const char *name)
 		if (module_of(s) == m && equal(s->name, name))
 			return resolve(v, s) != NULL;
 	void *handle = load(v, m);
-	return handle && lookup(v, m, handle, name, "");
+	return handle && is_function(lookup(v, m, handle, name, ""));
 }
 
 SHARED int tenon_stubs1_has(struct module *m, const char *name)
@@ -232,6 +265,45 @@ SHARED int tenon_stubs1_bind_all(struct module *m)
 		missing += module_of(s) == m && !resolve(&v, s);
 	end(&v);
 	return missing;
+}
+
+/* Sends each stub back to the resolver, which then finds this handle or, if it is not settled, loads. */
+static void start_over(struct module *m, void *handle, int settled)
+{
+	SET(&m->epoch, m->epoch + 1);
+	SET(&m->handle, handle);
+	SET(&m->settled, settled);
+	SET(&m->loader, 0);
+	SET(&m->loads, 0);
+	EACH_SLOT(s)
+		if (module_of(s) == m) {
+			SET(&s->found, NULL);
+			SET(&s->target, tenon_stubs1_enter);
+		}
+}
+
+SHARED void tenon_stubs1_set_handle(struct module *m, void *handle)
+{
+	struct visit v;
+	begin(&v, m);
+	if (!handle)
+		set_error(m, "the program gave a null handle");
+	start_over(m, handle, 1);
+	end(&v);
+}
+
+/* It unloads first, since the library's destructors may call exported stubs. */
+SHARED void tenon_stubs1_reset(struct module *m, int (*unload)(void *handle))
+{
+	struct visit v;
+	begin(&v, m);
+	v.epoch = GET(&m->epoch);
+	void *handle = GET(&m->handle);
+	for (unsigned n = __atomic_exchange_n(&m->loads, 0, __ATOMIC_RELAXED); handle && n > 0; n--)
+		unload(handle);
+	if (!is_stale(&v, m))
+		start_over(m, NULL, 0);
+	end(&v);
 }
 
 SHARED int tenon_stubs1_is_stub(const char *name)

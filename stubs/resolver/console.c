@@ -1,21 +1,56 @@
-/* The console back end. It needs sceKernelDlsym, and finds the rest with it. */
+/* The console back end. It uses what the program has linked in, and finds the rest in
+ * libkernel. Two system calls are enough to get there. */
 
 #include "resolver.h"
 
 typedef int loader_t(const char *file, size_t size, const void *arguments, unsigned flags, const void *options, int *result);
 
-int sceKernelDlsym(int module, const char *name, void **address);
+enum { SYS_dynlib_dlsym = 591, SYS_dynlib_load_prx = 594 };
+
+typedef int finder_t(int module, const char *name, void **address);
+
+__attribute__((weak)) finder_t sceKernelDlsym;
 __attribute__((weak)) loader_t sceKernelLoadStartModule;
 __attribute__((weak)) int *__error(void);
+
+/* Both calls give 0 or an error's number, so the carry flag adds nothing. */
+static int enter_kernel(long number, uintptr_t first, const void *second, void *third)
+{
+	register long fourth __asm__("r10") = 0;
+	__asm__ volatile("syscall"
+			 : "+a"(number), "+D"(first), "+S"(second), "+d"(third), "+r"(fourth)
+			 :
+			 : "rcx", "r8", "r9", "r11", "memory", "cc");
+	return number;
+}
+
+static int ask_kernel(int module, const char *name, void **address)
+{
+	return enter_kernel(SYS_dynlib_dlsym, module, name, address);
+}
+
+static finder_t *finder(void)
+{
+	static finder_t *chosen;
+	if (!GET(&chosen))
+		SET(&chosen, LINKED(sceKernelDlsym) ?: ask_kernel);
+	return GET(&chosen);
+}
 
 static void *find(int module, const char *name)
 {
 	void *address = NULL;
-	return sceKernelDlsym(module, name, &address) == 0 ? address : NULL;
+	return finder()(module, name, &address) == 0 ? address : NULL;
 }
 
-/* libkernel.sprx is always loaded, under one of two handles. */
-static void *in_libkernel(const char *name) { return find(0x2001, name) ?: find(1, name); }
+/* libkernel.sprx is always loaded. The kernel tells its handle, which is usually one of two. */
+static void *in_libkernel(const char *name)
+{
+	int module;
+	if (finder() == ask_kernel && enter_kernel(SYS_dynlib_load_prx, (uintptr_t)"libkernel.sprx", NULL, &module) == 0)
+		return find(module, name);
+	return find(0x2001, name) ?: find(1, name);
+}
 
 static struct platform platform;
 

@@ -42,3 +42,10 @@ SHARED const struct platform *tenon_stubs1_custom_platform(void)
 	static struct platform platform;
 	return tenon_stubs1_survey(&platform, NULL);
 }
+
+/* What the program has loaded, the program unloads. */
+SHARED int tenon_stubs1_keep_loaded(void *handle)
+{
+	(void)handle;
+	return 0;
+}

@@ -39,7 +39,10 @@ struct module {
 	uintptr_t loader; /* the thread that began to load it, or 0 */
 	int settled; /* loading has failed, or has ended and the constructors with it */
 	char error[256];
+	uint16_t loads; /* how many references to the handle are the stubs' own */
+	uint16_t epoch; /* how often it has been reset or given a handle */
 };
+_Static_assert(sizeof(struct module) == 312, "version 1 has this size, and zeros where it has no field");
 
 /* One for each stub in the program, end to end in one section. */
 struct slot {
@@ -52,6 +55,8 @@ struct slot {
 HIDDEN const char *tenon_stubs1_open(struct module *);
 HIDDEN int tenon_stubs1_has(struct module *, const char *name);
 HIDDEN int tenon_stubs1_bind_all(struct module *);
+HIDDEN void tenon_stubs1_set_handle(struct module *, void *handle);
+HIDDEN void tenon_stubs1_reset(struct module *, int (*unload)(void *handle));
 HIDDEN int tenon_stubs1_is_stub(const char *name);
 
 /* Until a platform is filled in, its patience says how far that has got. */
