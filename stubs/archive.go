@@ -16,7 +16,7 @@ import (
 
 // Archive is a static library of stubs, ready to be written.
 //
-// Each stub is a member of its own. So a program carries only the stubs that it uses,
+// Each hidden stub is a member of its own. So a program carries only the stubs that it uses,
 // and a name that it defines itself is not touched: merely linking a hidden stub of
 // that name would hide the program's definition too.
 type Archive struct {
@@ -25,9 +25,10 @@ type Archive struct {
 	// LeftOut lists the symbols that have no stub.
 	LeftOut []Omission
 
-	members []object.OutputMember
-	casts   []cast   // one for each member
-	modules []string // their identifiers in the header
+	members   []object.OutputMember
+	casts     []cast      // one for each member
+	modules   []string    // their identifiers in the header
+	functions []*function // those that bind
 }
 
 // cast says how to finish a member that is a mould. It is zero for the others.
@@ -61,8 +62,6 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 		return nil, err
 	}
 	b.templates, b.LeftOut = b.machine.templates(), slices.Clone(s.leftOut)
-	count := len(s.functions) + len(s.modules) + len(b.binding.members)
-	b.members, b.casts = make([]object.OutputMember, 0, count), make([]cast, 0, count)
 
 	if err := b.addSyscalls(s.functions); err != nil {
 		return nil, err
@@ -70,7 +69,12 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 	if err := b.addModules(s.modules); err != nil {
 		return nil, err
 	}
-	b.addFunctions(s.functions)
+	b.choose(s.functions)
+	if o.Export {
+		b.addExports(s.modules)
+	} else {
+		b.addFunctions()
+	}
 	return &b.Archive, nil
 }
 
@@ -126,17 +130,9 @@ func (b *binding) moduleSymbol(file string) string {
 	return fmt.Sprintf("%s%016x", modulePrefix, h.Sum64())
 }
 
-func (b *builder) stubTemplate(t *template) *template {
-	if b.options.Export {
-		return t.exported()
-	}
-	return t
-}
-
-func (b *builder) addFunctions(functions []function) {
-	template, moulds := b.stubTemplate(b.templates["function.o"]), map[room]*mould{}
-	slotSize := int(template.Section(slotSection).Size)
-	names := make([]string, len(functions))
+// choose finds the functions that get a stub which binds.
+func (b *builder) choose(functions []function) {
+	b.functions = make([]*function, 0, len(functions))
 	for i := range functions {
 		switch f := &functions[i]; {
 		case f.isSyscall(b.options), !f.isWanted(b.options):
@@ -145,16 +141,26 @@ func (b *builder) addFunctions(functions []function) {
 		case strings.Contains(f.name, "@"):
 			b.LeftOut = append(b.LeftOut, Omission{f.name, HasAtSign})
 		default:
-			room, moduleSymbol := roomFor(f, slotSize), b.moduleSymbols[f.module]
-			m := moulds[room]
-			if m == nil {
-				m = template.mould(room, len(moduleSymbol))
-				moulds[room] = m
-			}
-			names[i] = f.symbol()
-			b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
-			b.Functions++
+			b.functions = append(b.functions, f)
 		}
+	}
+	b.Functions = len(b.functions)
+}
+
+func (b *builder) addFunctions() {
+	template, moulds := b.templates["function.o"], map[room]*mould{}
+	slotSize := int(template.Section(slotSection).Size)
+	names := make([]string, len(b.functions))
+	b.members, b.casts = slices.Grow(b.members, len(names)), slices.Grow(b.casts, len(names))
+	for i, f := range b.functions {
+		room, moduleSymbol := roomFor(f, slotSize), b.moduleSymbols[f.module]
+		m := moulds[room]
+		if m == nil {
+			m = template.mould(room, len(moduleSymbol))
+			moulds[room] = m
+		}
+		names[i] = f.name
+		b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
 	}
 }
 
@@ -179,7 +185,10 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 			return err
 		}
 		call := strings.TrimPrefix(strings.TrimPrefix(f.sought(), "SYS_"), "__NR_")
-		template := b.stubTemplate(cmp.Or(b.templates[abi+"_"+call+".o"], b.templates[abi+".o"]))
+		template := cmp.Or(b.templates[abi+"_"+call+".o"], b.templates[abi+".o"])
+		if b.options.Export {
+			template = template.exported()
+		}
 		renames := map[string]string{"FUNCTION": f.name}
 		if b.options.Backend == Console {
 			renames["__error"] = resolverPrefix + "console_error"

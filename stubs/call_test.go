@@ -51,6 +51,11 @@ func (c *toolchain) compareArguments(flags, shows string) {
 		c.Fatalf("linked directly, it prints %q", want)
 	}
 	c.expect("lazy", want, fmt.Sprintf("1 loads, %d lookups\n", strings.Count(want, "\n")/2))
+
+	c.stubs(stubs.Options{Export: true}, "libarguments.so")
+	c.cc(flags + " -o libshim.so" + shim)
+	c.cc(flags + " -o shimmed arguments.c -L. -lshim")
+	c.expect("shimmed", want, "")
 }
 
 func TestRace(t *testing.T) {
@@ -117,7 +122,7 @@ func TestProtections(t *testing.T) {
 		c.write("spec", "Module(libslow) Function(libslow, scale) Syscall(getpid)")
 		c.write("numbers.h", "#define __NR_getpid 1")
 		want := map[string]string{"x86-64": "IBT, SHSTK", "aarch64": "BTI, PAC"}[c.machine]
-		for _, o := range []stubs.Options{{}, {Backend: stubs.Custom, Load: "load", Lookup: "lookup"}} {
+		for _, o := range []stubs.Options{{}, {Export: true}, {Backend: stubs.Custom, Load: "load", Lookup: "lookup"}} {
 			o.SyscallHeader = c.path("numbers.h")
 			c.stubs(o, "spec")
 			c.cc("-shared -nostdlib -o all.so -Wl,--whole-archive stubs.a stubs.a")
@@ -157,6 +162,14 @@ func TestLinuxSyscalls(t *testing.T) {
 		c.expect("stubbed", c.run("direct").Stdout, "")
 		if imports := c.try("readelf", "-W", "--dyn-syms", "stubbed").Stdout; strings.Contains(imports, "mmap") || !strings.Contains(imports, "printf") {
 			c.Errorf("it imports:\n%s", imports)
+		}
+
+		c.stubs(stubs.Options{SyscallHeader: header, Export: true}, "spec")
+		c.cc("-o libcalls.so" + shim)
+		c.cc("-o shimmed syscalls.c -L. -lcalls")
+		c.expect("shimmed", c.run("direct").Stdout, "")
+		if exports := c.exportedFunctions("libcalls.so"); len(exports) != strings.Count(spec, "(") {
+			c.Errorf("the shim exports %v", exports)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log"
+	"os"
 
 	"tenon/stubs"
 )
@@ -40,4 +41,34 @@ func ExampleSpec_Limit() {
 	// Output:
 	// Module(libScePad)
 	// Function(libScePad, scePadOpen)
+}
+
+func ExampleArchive_WriteVersionScript() {
+	spec, err := stubs.Parse("libm.stubs", []byte(`
+		Module(libm, /usr/lib/x86_64-linux-gnu/libm.so.6)
+		Function(libm, cos, GLIBC_2.2.5)
+		Function(libm, exp, GLIBC_2.29)
+		OldVersion(libm, exp, GLIBC_2.2.5)`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	archive, err := spec.Build(stubs.Options{Export: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := archive.WriteVersionScript(os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// GLIBC_2.2.5 {
+	// global:
+	// 	"cos";
+	// local:
+	// 	__start_tenon_*;
+	// 	__stop_tenon_*;
+	// };
+	// GLIBC_2.29 {
+	// global:
+	// 	"exp";
+	// };
 }

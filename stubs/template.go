@@ -86,15 +86,6 @@ func (t *template) instantiate(name string, renames map[string]string, section s
 	return member
 }
 
-// exported returns a stub's template with the stub made visible.
-func (t *template) exported() *template {
-	e := must(object.Edit(t.Name, t.Data))
-	e.Symbols[e.Globals["FUNCTION"]].Other = byte(elf.STV_DEFAULT)
-	code := e.Find(".text")
-	e.Sections[code].Name, e.RelocsOf(code).Name = exportSection, ".rela"+exportSection
-	return parseTemplate(t.Name, e.Bytes())
-}
-
 // A mould is a function's member with blanks for its names. Functions whose names
 // take the same room differ in nothing else, so each is a copy and a few stores.
 type mould struct {
@@ -136,7 +127,7 @@ func (t *template) mould(r room, moduleNameLength int) *mould {
 
 // fill writes a function's names into a copy of the mould's data.
 func (m *mould) fill(data []byte, f *function, moduleSymbol string) {
-	copy(data[m.symbol:], f.symbol())
+	copy(data[m.symbol:], f.name)
 	copy(data[m.module:], moduleSymbol)
 	copy(data[m.slotName:], f.sought())
 	copy(data[m.slotName+len(f.sought())+1:], f.version)

@@ -22,9 +22,9 @@ const hideBounds = "local:\n\t__start_tenon_*;\n\t__stop_tenon_*;\n"
 // version stays without one, as do the shim's own.
 func (a *Archive) WriteVersionScript(w io.Writer) error {
 	defaults := map[string][]string{}
-	for _, c := range a.casts {
-		switch f := c.function; {
-		case f == nil || f.version == "":
+	for _, f := range a.functions {
+		switch {
+		case f.version == "":
 		case !text.IsIdentifier(strings.TrimPrefix(f.version, "$"), ".") || strings.ContainsAny(f.name, "\"\n"):
 			return f.at.errorf("%v cannot be written in a version script", f)
 		case !f.isOld:
