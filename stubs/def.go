@@ -48,7 +48,7 @@ type defReader struct {
 }
 
 func (r *reader) addDef(name, source string) error {
-	source = text.Newlines(strings.TrimPrefix(source, "\ufeff"))
+	source = text.Newlines(source)
 	r.expect(min(strings.Count(source, "\n"), len(source)/len("\tabc\n")))
 	d := defReader{reader: r}
 	first, at := len(r.functions), position{name, 0, 1}
