@@ -72,6 +72,7 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 	b.choose(s.functions)
 	if o.Export {
 		b.addExports(s.modules)
+		b.LeftOut = append(b.LeftOut, s.oldData...)
 	} else {
 		b.addFunctions()
 	}

@@ -47,6 +47,7 @@ func TestDefFiles(t *testing.T) {
 	for _, c := range [][3]string{
 		{"k.def", definition, all},
 		{"windows", "\ufeff" + strings.ReplaceAll(definition, "\n", "\r\n"), all},
+		{"UTF-16", "\xff\xfe" + strings.Join(strings.Split(definition, ""), "\x00") + "\x00", all},
 		{"tabs", strings.ReplaceAll(strings.TrimSpace(definition), " ", "\t\u00a0"), all},
 		{"more", definition + "SECTIONS\n .shared READ WRITE\nIMPORTS\n a = b.c\nSTUB:x.exe\nDESCRIPTION 'a; b'", all},
 		{"dir/libk.def", "EXPORTS\nf", "Module(libk)\nFunction(libk, f)\n"},

@@ -71,6 +71,8 @@ func (r *reader) addLibrary(name string, data []byte) error {
 			return r.addFunction(function{name: e.name, version: e.version, module: m, isOld: !e.isDefault, at: at})
 		case e.isDefault:
 			r.leftOut = append(r.leftOut, omitData(e.name))
+		default:
+			r.oldData = append(r.oldData, omitData(e.name+"@"+e.version))
 		}
 		return nil
 	})

@@ -40,11 +40,7 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	if unknown != nil {
 		return fmt.Errorf("the inputs have no function named %s", strings.Join(unknown, ", "))
 	}
-	for i := range s.functions {
-		if f := &s.functions[i]; f.isOld && !wanted[f.name] {
-			wanted[f.name] = false // an old program may use it, but no new one can
-		}
-	}
+	s.addOldNames(wanted)
 	for _, path := range usedBy {
 		if err := object.WithFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {
 			return err
@@ -56,7 +52,30 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	// A copy, since an Archive may point into the old list.
 	s.functions = slices.DeleteFunc(slices.Clone(s.functions), func(f function) bool { return !wanted[f.name] })
 	s.leftOut = slices.DeleteFunc(s.leftOut, func(o Omission) bool { return !wanted[o.Name] })
+	s.oldData = slices.DeleteFunc(s.oldData, func(o Omission) bool { return !wanted[unversioned(o.Name)] })
 	return nil
+}
+
+// addOldNames adds, as not wanted yet, the names that an old program may use but no new one can.
+func (s *Spec) addOldNames(wanted map[string]bool) {
+	add := func(name string) {
+		if !wanted[name] {
+			wanted[name] = false
+		}
+	}
+	for i := range s.functions {
+		if f := &s.functions[i]; f.isOld {
+			add(f.name)
+		}
+	}
+	for _, o := range s.oldData {
+		add(unversioned(o.Name))
+	}
+}
+
+func unversioned(symbol string) string {
+	name, _, _ := strings.Cut(symbol, "@")
+	return name
 }
 
 func (s *Spec) visitNeeds(path string, data []byte, visit func(name string) bool) error {

@@ -51,7 +51,10 @@ func TestShimOfLibm(t *testing.T) {
 				return home.dli_fname[0] != '/' || __builtin_strstr(home.dli_fname, "linux-gnu/") != 0;
 			}`)
 		c.cc("-o main main.c -lm")
-		c.stubs(stubs.Options{Export: true}, libm)
+		oldData := stubs.Omission{Name: "_LIB_VERSION@" + old, Reason: stubs.IsData}
+		if leftOut := c.stubs(stubs.Options{Export: true}, libm).LeftOut; !slices.Contains(leftOut, oldData) {
+			c.Errorf("it leaves out only %v", leftOut)
+		}
 		c.cc("-o libm.so.6 -Wl,-soname,libm.so.6" + shim)
 		c.expect("main", "2.71828 0.540302 110\n", "")
 
@@ -81,6 +84,21 @@ func TestShimOfTwo(t *testing.T) {
 		want := "count@@V2 edition@@V2 farewell@@V2 is_ready novelty@@V2 scale"
 		if got := strings.Join(c.exportedFunctions("libboth.so"), " "); got != want {
 			c.Errorf("it exports %s", got)
+		}
+	})
+}
+
+// Exported and hidden stubs both bind a name other than their own.
+func TestAliases(t *testing.T) {
+	eachToolchain(t, func(c *toolchain) {
+		c.cc("-shared -fPIC -o libslow.so slow.c")
+		c.write("libslow.def", "EXPORTS\na_name_that_is_longer_than_the_slot == is_ready\nx == scale")
+		c.write("main.c", `int a_name_that_is_longer_than_the_slot(void); double x(int, double);
+			int main(void) { return a_name_that_is_longer_than_the_slot() + x(2, 1.5) != 4; }`)
+		for _, export := range []bool{false, true} {
+			c.stubs(stubs.Options{Export: export}, "libslow.def")
+			c.cc("-o main main.c stubs.a")
+			c.expect("main", "", "")
 		}
 	})
 }

@@ -24,6 +24,7 @@ type Spec struct {
 	modules   []*module // in the order of their declarations
 	functions []function
 	leftOut   []Omission
+	oldData   []Omission // in versions that are kept for old programs, which only a shim lacks
 
 	// machine is that of the ELF files seen so far, of which machineFrom was the first.
 	machine     *arch.Arch

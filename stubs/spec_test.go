@@ -36,10 +36,9 @@ func TestSpellingsOfOneSpec(t *testing.T) {
 		"spread":       strings.NewReplacer("(", "\t(\n", ",", "/* , */ ,// )\n", ")", "\u00a0)").Replace(clean),
 		"quoted":       strings.ReplaceAll(clean, "exp", `"e\x78p"`),
 		"module last":  clean[strings.Index(clean, "Syscall"):] + "Module(libm,libm.so.6)// no newline",
-		"later libps4": strings.NewReplacer("Module", "PS4Module", "Function", "PS4Function", "\nS", "\nPS4S").Replace(clean),
-		"kernel too": strings.NewReplacer("Syscall(", "SyscallAndKernelFunction(", "Function(", "PS4FunctionAndKernelFunction(").
-			Replace(clean),
-		"generated C": "/* Module(a) */ #include <a.h>\n  # define X \\\r\n Module(b) /* and\n Module(c) */\n" + clean + "#endif",
+		"later libps4": "PS4" + strings.ReplaceAll(strings.TrimSpace(clean), "\n", "\nPS4"),
+		"kernel too":   strings.NewReplacer("l(", "lAndKernelFunction(", "n(", "nAndKernelFunction(").Replace(clean),
+		"generated C":  "/* Module(a) */ #include <a.h>\n  # define X \\\r\n Module(b) /* and\n Module(c) */\n" + clean + "#endif",
 	} {
 		spec, err := stubs.Parse(name, []byte(source))
 		if err != nil {
@@ -105,6 +104,21 @@ func TestHeaderHoldsNoInput(t *testing.T) {
 	}
 	if header := string(archive.Header()); strings.Contains(header, "#error") || !strings.Contains(header, "int tenon_____error_available(void);") {
 		t.Error(header)
+	}
+}
+
+// The resolver knows a stub by the name in its slot, so it would take this one for the real write.
+func TestAliasOfHelper(t *testing.T) {
+	spec, err := stubs.Parse("s", []byte("Module(m) FunctionNamed(m, write, put) Function(m, abort)"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive, err := spec.Build(stubs.Options{Backend: stubs.Console})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := []stubs.Omission{{Name: "write", Reason: stubs.IsNeeded}}; !slices.Equal(archive.LeftOut, want) {
+		t.Errorf("it leaves out %v", archive.LeftOut)
 	}
 }
 
