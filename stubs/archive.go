@@ -25,17 +25,11 @@ type Archive struct {
 	// LeftOut lists the symbols that have no stub.
 	LeftOut []Omission
 
-	members   []object.OutputMember
-	casts     []cast      // one for each member
-	modules   []string    // their identifiers in the header
-	functions []*function // those that bind
-}
-
-// cast says how to finish a member that is a mould. It is zero for the others.
-type cast struct {
-	mould        *mould
-	function     *function
-	moduleSymbol string
+	members       []object.OutputMember
+	modules       []string // their identifiers in the header
+	moduleSymbols map[*module]string
+	functions     []*function // those that bind
+	moulds        []*mould    // one for each of the functions, if those are the last members
 }
 
 // builder holds what Build needs on the way.
@@ -46,14 +40,14 @@ type builder struct {
 	binding   binding
 	templates map[string]*template
 	// reserved are the names that cannot be stubs.
-	reserved      map[string]bool
-	moduleSymbols map[*module]string
+	reserved map[string]bool
 }
 
 // Build checks the options and plans the archive. The same Spec and options always
 // give the same bytes.
 func (s *Spec) Build(o Options) (*Archive, error) {
-	b := &builder{options: &o, reserved: map[string]bool{}, moduleSymbols: map[*module]string{}}
+	b := &builder{options: &o, reserved: map[string]bool{}}
+	b.moduleSymbols = map[*module]string{}
 	var err error
 	if b.machine, err = s.chooseMachine(&o); err != nil {
 		return nil, err
@@ -79,12 +73,13 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 	return &b.Archive, nil
 }
 
-func (b *builder) add(member object.OutputMember, c cast) {
-	b.members, b.casts = append(b.members, member), append(b.casts, c)
-}
+func (b *builder) add(member object.OutputMember) { b.members = append(b.members, member) }
 
 // nextName returns a name for the next member. They differ, for the sake of ar x.
-func (b *builder) nextName() string { return strconv.Itoa(len(b.members)) + ".o" }
+func (b *builder) nextName() string {
+	var name [16]byte
+	return string(append(strconv.AppendInt(name[:0], int64(len(b.members)), 10), ".o"...))
+}
 
 func (b *builder) addModules(modules []*module) error {
 	if len(modules) == 0 && b.options.Backend != Console { // there, system calls need the resolver too
@@ -97,7 +92,7 @@ func (b *builder) addModules(modules []*module) error {
 			}
 			b.reserved[name] = true
 		}
-		b.add(member, cast{})
+		b.add(member)
 		return clash
 	}
 	for _, name := range b.binding.needs {
@@ -152,16 +147,17 @@ func (b *builder) addFunctions() {
 	template, moulds := b.templates["function.o"], map[room]*mould{}
 	slotSize := int(template.Section(slotSection).Size)
 	names := make([]string, len(b.functions))
-	b.members, b.casts = slices.Grow(b.members, len(names)), slices.Grow(b.casts, len(names))
+	b.members, b.moulds = slices.Grow(b.members, len(names)), make([]*mould, len(names))
 	for i, f := range b.functions {
-		room, moduleSymbol := roomFor(f, slotSize), b.moduleSymbols[f.module]
+		room := roomFor(f, slotSize)
 		m := moulds[room]
 		if m == nil {
-			m = template.mould(room, len(moduleSymbol))
+			m = template.mould(room, len(b.moduleSymbols[f.module]))
 			moulds[room] = m
 		}
 		names[i] = f.name
-		b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
+		b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]})
+		b.moulds[i] = m
 	}
 }
 
@@ -194,7 +190,7 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 		if b.options.Backend == Console {
 			renames["__error"] = resolverPrefix + "console_error"
 		}
-		b.add(template.instantiate(b.nextName(), renames, valueSection, binary.LittleEndian.AppendUint32(nil, number)), cast{})
+		b.add(template.instantiate(b.nextName(), renames, valueSection, binary.LittleEndian.AppendUint32(nil, number)))
 		b.Syscalls++
 	}
 	return nil
@@ -202,9 +198,11 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 
 // WriteTo writes the archive, with its index.
 func (a *Archive) WriteTo(w io.Writer) (int64, error) {
-	return object.StreamArchive(w, a.members, func(i int, data []byte) {
-		if c := &a.casts[i]; c.mould != nil {
-			c.mould.fill(data, c.function, c.moduleSymbol)
+	firstMould := len(a.members) - len(a.moulds)
+	return object.StreamArchive(w, a.members, func(member int, data []byte) {
+		if i := member - firstMould; i >= 0 {
+			f := a.functions[i]
+			a.moulds[i].fill(data, f, a.moduleSymbols[f.module])
 		}
 	})
 }

@@ -26,7 +26,7 @@ func (b *builder) addExports(modules []*module) {
 	}
 	for _, m := range modules {
 		if functions := byModule[m]; functions != nil {
-			b.add(t.repeat(b.nextName(), functions, b.moduleSymbols[m]), cast{})
+			b.add(t.repeat(b.nextName(), functions, b.moduleSymbols[m]))
 		}
 	}
 }

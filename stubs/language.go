@@ -102,7 +102,10 @@ func (r *reader) statement(s *scanner) error {
 	if err := s.arguments(&args, form); err != nil {
 		return err
 	}
-	module, name := args[moduleName], cmp.Or(args[functionName], args[syscallName])
+	module, name := &args[moduleName], &args[functionName]
+	if name.text == "" {
+		name = &args[syscallName]
+	}
 	if name.text == "" {
 		_, err := r.declare(module.text, args[fileName].text, module.at)
 		return err
@@ -229,6 +232,9 @@ func (s *scanner) take(n int) string {
 
 // skip passes white space, comments and # lines.
 func (s *scanner) skip() error {
+	if s.rest != "" && s.rest[0] > '#' && s.rest[0] != '/' && s.rest[0] < utf8.RuneSelf { // the usual case
+		return nil
+	}
 	for inDirective := false; s.rest != ""; {
 		c, size := utf8.DecodeRuneInString(s.rest)
 		switch {
