@@ -38,7 +38,8 @@ func TestSpellingsOfOneSpec(t *testing.T) {
 		"module last":  clean[strings.Index(clean, "Syscall"):] + "Module(libm,libm.so.6)// no newline",
 		"later libps4": "PS4" + strings.ReplaceAll(strings.TrimSpace(clean), "\n", "\nPS4"),
 		"kernel too":   strings.NewReplacer("l(", "lAndKernelFunction(", "n(", "nAndKernelFunction(").Replace(clean),
-		"generated C":  "/* Module(a) */ #include <a.h>\n  # define X \\\r\n Module(b) /* and\n Module(c) */\n" + clean + "#endif",
+		"generated C": "/* Module(a) */ #include <a.h>\n  # define X \\\r\n Module(b) /* and\n Module(c) */\n" +
+			clean + "#endif",
 	} {
 		spec, err := stubs.Parse(name, []byte(source))
 		if err != nil {
