@@ -128,6 +128,7 @@ func FuzzPackage(f *testing.F) {
 	f.Add(buildDeb(f, dir))
 	f.Add(buildRPM(f, dir, "", "w.ufdio"))
 	f.Fuzz(func(_ *testing.T, data []byte) {
+		xzBlocks(data)
 		if p, err := OpenPackage("p", data); err == nil {
 			_ = p.Walk(func(string, io.Reader) error { return nil })
 			for _, name := range p.files[:min(len(p.files), 3)] {

@@ -16,7 +16,6 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
-	"tenon/kmod/internal/unpack/plainxz"
 )
 
 // MaxSize is the most that a compressed module, image or list may unpack to.
@@ -66,9 +65,6 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		}
 		return use(r)
 	case XZ:
-		if blocks := plainxz.Blocks(data, MaxWindow); blocks != nil {
-			return plainxz.Stream(blocks, use)
-		}
 		if blockOptions(data[min(xzHeaderSize, len(data)):]).isARM64() {
 			plain, err := unpackARM64(data)
 			if err != nil {
@@ -76,7 +72,7 @@ func Stream(data []byte, use func(io.Reader) error) error {
 			}
 			return use(bytes.NewReader(plain))
 		}
-		return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
+		return streamXZ(packed, use)
 	case Zstd:
 		return streamPooled(&zstdReaders, packed, use, func() (*zstd.Decoder, error) {
 			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow))
@@ -85,6 +81,10 @@ func Stream(data []byte, use func(io.Reader) error) error {
 		return use(lz4.NewReader(packed))
 	}
 	return use(packed)
+}
+
+func streamXZ(packed io.Reader, use func(io.Reader) error) error {
+	return streamPooled(&xzReaders, packed, use, func() (*xz.Reader, error) { return xz.NewReader(nil, MaxWindow) })
 }
 
 type decoder interface {

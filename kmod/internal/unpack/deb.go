@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/md5"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 
 	"tenon/internal/object"
 	"tenon/internal/text"
-	"tenon/kmod/internal/unpack/plainxz"
 )
 
 func openDeb(name string, data []byte) (*Package, error) {
@@ -65,13 +65,13 @@ func (p *Package) readControl(name string, content io.Reader) error {
 // a kernel lie at the two ends. Each file is checked against its MD5, which makes up both for the
 // checksums that are not reached and for guessing where a tar header starts.
 func (p *Package) Glean(name string, wanted func(name string) bool) map[string][]byte {
-	files, blocks := map[string][]byte{}, plainxz.Blocks(p.payload, MaxWindow)
+	files, blocks := map[string][]byte{}, xzBlocks(p.payload)
 	if p.sums[name] == "" || len(blocks) < 2 {
 		return files
 	}
-	starts := []int{0}
+	starts := blocks[:1]
 	if slices.Index(p.files, name) > len(p.files)/2 {
-		starts = []int{len(blocks) - 1, len(blocks) - 2}
+		starts = []xzBlock{blocks[len(blocks)-1], blocks[len(blocks)-2]}
 	}
 	for _, start := range starts {
 		visit := func(found string, content io.Reader) error {
@@ -80,13 +80,14 @@ func (p *Package) Glean(name string, wanted func(name string) bool) map[string][
 				fmt.Sprintf("%x", md5.Sum(buffer.Bytes())) == p.sums[found] {
 				files[found] = buffer.Bytes()
 			}
-			if found == name && start == 0 {
+			if found == name && start == blocks[0] {
 				return fs.SkipAll
 			}
 			return nil
 		}
-		_ = plainxz.Stream(blocks[start:], func(r io.Reader) error {
-			return walkTar(fromTarHeader(io.LimitReader(r, maxPackageSize), blocks[start].Offset), visit)
+		packed := io.MultiReader(bytes.NewReader(p.payload[:xzHeaderSize]), bytes.NewReader(p.payload[start.packed:]))
+		_ = streamXZ(packed, func(r io.Reader) error {
+			return walkTar(fromTarHeader(io.LimitReader(r, maxPackageSize), start.unpacked), visit)
 		})
 		if files[name] != nil {
 			break
@@ -106,4 +107,35 @@ func fromTarHeader(r io.Reader, offset uint64) io.Reader {
 			return buffered
 		}
 	}
+}
+
+const xzFooterSize = 12
+
+// An xzBlock has the offsets at which it starts.
+type xzBlock struct{ packed, unpacked uint64 }
+
+// xzBlocks reads the index at the end of an xz stream. It returns nil for anything else.
+func xzBlocks(data []byte) (blocks []xzBlock) {
+	footer := len(data) - xzFooterSize
+	if CompressionOf(data) != XZ || footer < xzHeaderSize {
+		return nil
+	}
+	indexSize := 4 * (uint64(binary.LittleEndian.Uint32(data[footer+4:])) + 1)
+	if indexSize > uint64(footer) {
+		return nil
+	}
+	end := uint64(footer) - indexSize
+	index := bytes.NewReader(data[end+1 : footer])
+	count, _ := binary.ReadUvarint(index)
+	next := xzBlock{packed: xzHeaderSize}
+	for range count {
+		packed, _ := binary.ReadUvarint(index)
+		unpacked, err := binary.ReadUvarint(index)
+		if err != nil || next.packed >= end || packed > end {
+			return nil
+		}
+		blocks = append(blocks, next)
+		next = xzBlock{next.packed + object.AlignUp(packed, 4), next.unpacked + unpacked}
+	}
+	return blocks
 }
