@@ -74,7 +74,6 @@ type target struct {
 	builders   *builders
 	policy     func() policy
 	keys       func() keyrings
-	lineage    func() lineage
 	modprobe   func() modprobe
 	protection func() *vmlinux.Protection
 	rebuild    string // the usual advice
@@ -92,7 +91,6 @@ func newTarget(k *Kernel, options *Options, builders *builders) *target {
 	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
 	t.keys = sync.OnceValue(t.readKeys)
-	t.lineage = sync.OnceValue(t.readLineage)
 	t.modprobe = sync.OnceValue(t.readModprobe)
 	t.protection = sync.OnceValue(t.readProtection)
 	return t

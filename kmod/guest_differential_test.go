@@ -95,7 +95,8 @@ func (c changer) changeOne() string {
 		key := pick(c, []string{"license=", "vermagic=", "name=", "intree=", "depends=", "retpoline="})
 		entry, _, _ := bytes.Cut(info[max(0, bytes.Index(info, []byte(key))):], []byte{0})
 		at := c.IntN(len(entry) + 1)
-		return fmt.Sprintf(".modinfo %s: %s", entry, c.change(entry[:len(entry)+1], []field{{fmt.Sprint("byte ", at), at, 1}}))
+		return fmt.Sprintf(".modinfo %s: %s", entry,
+			c.change(entry[:len(entry)+1], []field{{fmt.Sprint("byte ", at), at, 1}}))
 	}
 	entry, _ := c.entryOf(c.Section("__versions"), 64)
 	return fmt.Sprintf("version of %s: %s", bytes.TrimRight(entry[8:], "\x00"), c.change(entry, versionFields))
@@ -105,7 +106,8 @@ func (c changer) pack(t *testing.T, k *testkernel.Kernel) probe {
 	command := []string{"xz", "--check=" + pick(c, []string{"none", "crc32", "crc32", "crc64", "sha256"}),
 		"--block-size=" + pick(c, []string{"4096", "1MiB"})}
 	for range pick(c, []int{0, 1, 1, 2}) {
-		command = append(command, pick(c, []string{"--x86", "--arm", "--powerpc", "--delta", "--arm64", "--x86=start=4"}))
+		command = append(command, pick(c, []string{"--x86", "--arm", "--powerpc", "--delta", "--arm64",
+			"--x86=start=4"}))
 	}
 	command = append(command, "--lzma2=dict="+pick(c, []string{"4KiB", "1MiB", "2MiB"}))
 	byKmod := !isRecent(k) || c.IntN(2) == 0

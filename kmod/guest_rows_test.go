@@ -218,7 +218,8 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 	} {
 		add(want, probe{name: symbol, file: livePatch(built("patch"), ".klp.rela.vmlinux", symbol)})
 	}
-	add("OK", probe{name: "a patch for later", file: livePatch(built("patch"), ".klp.rela.dummy", ".klp.sym.dummy.x,0")})
+	add("OK", probe{name: "a patch for later",
+		file: livePatch(built("patch"), ".klp.rela.dummy", ".klp.sym.dummy.x,0")})
 	add("EINVAL", probe{name: "a misnamed patch", file: livePatch(built("patch"), ".klp.other", ".klp.sym.dummy.x,0")})
 	add("ENOENT", probe{name: "needs a barred module", file: ownModule(k, "drivers/md/dm-zero").Bytes(),
 		after: []string{"drivers/md/dm-mod"}})
@@ -245,7 +246,8 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 		{"sparc", packed(t, plain, "xz", "--check=crc32", "--sparc", "--lzma2"), "OK", "EINVAL"},
 		{"arm64", packed(t, plain, "xz", "--check=crc32", "--arm64", "--lzma2"), "OK", "OK"},
 		{"signed after", signedAfter, "EINVAL", "OK"},
-		{"two streams", slices.Concat(packed(t, plain[:half], "xz", "-Ccrc32"), packed(t, plain[half:], "xz", "-Ccrc32")),
+		{"two streams", slices.Concat(packed(t, plain[:half], "xz", "-Ccrc32"),
+			packed(t, plain[half:], "xz", "-Ccrc32")),
 			"OK", "ENOEXEC"},
 	} {
 		add(c.byKmod, probe{name: c.name + " by kmod", suffix: ".xz", file: c.file, byKmod: true})
@@ -254,6 +256,7 @@ func reportedFaults(t *testing.T, k *testkernel.Kernel) (probes []probe, wants [
 		}
 	}
 	add("OK", probe{name: "zstd", suffix: ".zst", file: packed(t, plain, "zstd"), byKmod: true})
-	add("ENOEXEC", probe{name: "gzip, which Debian's kmod lacks", suffix: ".gz", file: packed(t, plain, "gzip"), byKmod: true})
+	add("ENOEXEC", probe{name: "gzip, which Debian's kmod lacks", suffix: ".gz", file: packed(t, plain, "gzip"),
+		byKmod: true})
 	return probes, wants
 }

@@ -33,20 +33,20 @@ func (t *target) checkAlone(v *Verdict, m *ko.Module, versions ko.Versioning) bo
 		t.checkLayout(v, m, versions)
 	}
 	t.checkVermagic(v, m, versions)
-	if m.Marks.Livepatch && t.has(vmlinux.Livepatching) == yes {
+	if m.Marks.Livepatch && t.Has(vmlinux.Livepatching) == yes {
 		v.warn(Problem{Kind: KindLivepatch, Message: "taints the kernel (K): it is a live patch"})
 	} else if m.Marks.Livepatch {
-		v.refuseIf(t.has(vmlinux.Livepatching).not(), stageModinfo, ENOEXEC, Problem{Kind: KindLivepatch,
+		v.refuseIf(t.Has(vmlinux.Livepatching).Not(), stageModinfo, ENOEXEC, Problem{Kind: KindLivepatch,
 			Message: "it is a live patch, which takes CONFIG_LIVEPATCH", Advice: "Use a kernel that has that option."})
 	}
 	if m.WritableCode != "" {
-		v.refuseIf(t.has(vmlinux.NoWritableCode), stageSections, ENOEXEC, Problem{Kind: KindWritableCode,
+		v.refuseIf(t.Has(vmlinux.NoWritableCode), stageSections, ENOEXEC, Problem{Kind: KindWritableCode,
 			Message: text.Printablef("section %s is both writable and executable", m.WritableCode),
 			Advice:  `Give the section the flags "ax" or "aw" in the source.`})
 	}
 	for _, namespace := range m.Namespaces {
 		if strings.HasPrefix(namespace, privateNamespace) {
-			v.refuseIf(t.has(vmlinux.OwnNamespaces), stageTables, EPERM, Problem{Kind: KindPrivateNamespace,
+			v.refuseIf(t.Has(vmlinux.OwnNamespaces), stageTables, EPERM, Problem{Kind: KindPrivateNamespace,
 				Message: text.Printablef("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
 		}
 	}
@@ -86,28 +86,28 @@ func (t *target) checkStructSize(v *Verdict, m *ko.Module) {
 		Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)}
 	switch {
 	case size == m.StructSize:
-	case size == 0 && t.option("CONFIG_MODVERSIONS") == yes && m.Release() != t.Release && t.hidesChanges():
+	case size == 0 && t.Option("CONFIG_MODVERSIONS") == yes && m.Release() != t.Release && t.HidesChanges():
 		p.Message = "its struct module may have another size than the kernel's, since the CRCs do not tell here"
 		p.Advice = "Name the kernel's image or its package."
 		v.doubt(stageFormat, p)
 	case size == 0:
 		v.skip("struct-module-size")
-	case t.has(vmlinux.StructSizeCheck) == no && m.StructSize > size:
+	case t.Has(vmlinux.StructSizeCheck) == no && m.StructSize > size:
 		v.refuse(stageTypes, "", p) // the kernel takes it, but their members may differ
-	case t.has(vmlinux.StructSizeCheck) == no:
+	case t.Has(vmlinux.StructSizeCheck) == no:
 		p.Message += "; the kernel will write past its end"
 		v.doubt(stageFormat, p)
 	default:
-		v.refuseIf(t.has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC, p)
+		v.refuseIf(t.Has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC, p)
 	}
 }
 
 // force is for what the kernel lets pass, with a taint, if it allows forced loading.
 func (t *target) force(v *Verdict, s stage, kind Kind, lack string) {
-	if rule := t.has(vmlinux.ForcedLoading); rule == yes {
+	if rule := t.Has(vmlinux.ForcedLoading); rule == yes {
 		v.warn(Problem{Kind: kind, Message: "taints the kernel (F): " + lack})
 	} else {
-		v.refuseIf(rule.not(), s, ENOEXEC, Problem{Kind: kind, Message: lack, Advice: t.rebuild})
+		v.refuseIf(rule.Not(), s, ENOEXEC, Problem{Kind: kind, Message: lack, Advice: t.rebuild})
 	}
 }
 
@@ -133,7 +133,7 @@ func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 func (t *target) refuseMissingCRC(v *Verdict, versions ko.Versioning, s stage, errno Errno, symbol string) {
 	rule := no // Debian's patch leaves extended records alone
 	if !versions.Extended {
-		rule = t.demandsEveryCRC()
+		rule = t.DemandsEveryCRC()
 	}
 	v.refuseIf(rule, s, errno, Problem{Kind: KindMissingCRC, Symbol: symbol, Message: "the module has no CRC for it",
 		Advice: "Rebuild the module with the exporter's Module.symvers at hand (KBUILD_EXTRA_SYMBOLS)."})
@@ -196,13 +196,14 @@ func (t *target) warnOfTaints(v *Verdict, m *ko.Module) {
 // checkBTF leaves the image alone where a mismatch would not stop the module.
 func (t *target) checkBTF(v *Verdict, m *ko.Module, c *ko.Contents) {
 	data := c.Bytes(c.BTF)
-	if len(data) == 0 || t.has(vmlinux.LaxBTF) == yes || t.has(vmlinux.ModuleBTF) == no {
+	if len(data) == 0 || t.Has(vmlinux.LaxBTF) == yes || t.Has(vmlinux.ModuleBTF) == no {
 		return
 	}
 	base, err := t.RawTypes()
-	if err != nil && t.has(vmlinux.LaxBTF) == no && c.BaseBTF == nil && m.Release() != t.Release {
-		v.doubt(stageBTF, Problem{Kind: KindBTFMismatch, Message: "it has the BTF of another build, which may not suit this one",
-			Advice: "Name the kernel's image or its package."})
+	if err != nil && t.Has(vmlinux.LaxBTF) == no && c.BaseBTF == nil && m.Release() != t.Release {
+		v.doubt(stageBTF, Problem{Kind: KindBTFMismatch,
+			Message: "it has the BTF of another build, which may not suit this one",
+			Advice:  "Name the kernel's image or its package."})
 		return
 	}
 	if err != nil {
@@ -210,7 +211,7 @@ func (t *target) checkBTF(v *Verdict, m *ko.Module, c *ko.Contents) {
 		return
 	}
 	var distilled []byte
-	if c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) == yes {
+	if c.BaseBTF != nil && t.Has(vmlinux.DistilledBTF) == yes {
 		distilled = c.Bytes(c.BaseBTF)
 	}
 	err = base.Accept(data, distilled)
@@ -227,10 +228,35 @@ func (t *target) checkBTF(v *Verdict, m *ko.Module, c *ko.Contents) {
 			rule = yes
 		}
 		if errors.Is(err, types.ErrLoop) || errors.Is(err, types.ErrTagOrder) {
-			rule = rule.and(t.has(vmlinux.ModifierChains))
+			rule = rule.And(t.Has(vmlinux.ModifierChains))
 		}
 		v.refuseIf(rule, stageBTF, errno, Problem{Kind: KindBTFMismatch,
 			Message: "its BTF does not suit this build of the kernel: " + err.Error(),
 			Advice:  "Rebuild the module, or drop its BTF with objcopy --remove-section=.BTF and sign it again."})
 	}
+}
+
+// checkBound foretells what the guard of a bound module will say.
+func (t *target) checkBound(v *Verdict, m *ko.Module) {
+	if m.Bound == (Build{}) {
+		return
+	}
+	build, _ := t.Build()
+	if build.Version == "" {
+		if t.Release == "" || t.Release == m.Bound.Release {
+			v.skip("bound-build")
+			return
+		}
+		build.Release = t.Release
+	}
+	if build == m.Bound {
+		return
+	}
+	bound := m.Bound.Release
+	if build.Release == bound {
+		bound = "another build of " + bound + " (" + m.Bound.Version + ")"
+	}
+	v.refuse(stageInit, ENOEXEC, Problem{Kind: KindBoundElsewhere,
+		Message: text.Printablef("it is bound to the addresses of %s", bound),
+		Advice:  "Bind it for " + t.Label() + " with tenon kmod relink."})
 }

@@ -8,22 +8,23 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
 	"tenon/kmod/internal/unpack"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
 // modprobe is what the kmod tools of the kernel's system do with a packed module.
 type modprobe struct {
 	// delegates tells whether they leave it to a kernel that can unpack it, as from kmod 31 on.
-	delegates verity
+	delegates verity.Verity
 	lacks     []Compression
 }
 
 func (t *target) readModprobe() (m modprobe) {
 	program := t.System.Read("/usr/bin/kmod") + t.System.Read("/bin/kmod")
 	if version := numberAfter(program, "kmod version "); version > 0 {
-		m.delegates = verityOf(version >= 31)
+		m.delegates = verity.Of(version >= 31)
 	} else if debian := max(numberAfter(t.Release, "+deb"), numberAfter(t.Release, "+bpo")); debian > 0 {
-		m.delegates = verityOf(debian >= 13)
+		m.delegates = verity.Of(debian >= 13)
 	}
 	for compression, lack := range map[Compression]string{Gzip: " -ZLIB ", XZ: " -XZ ", Zstd: "-ZSTD "} {
 		if strings.Contains(program, lack) {
@@ -41,13 +42,13 @@ func numberAfter(s, prefix string) int {
 }
 
 // kernelUnpacks tells whether the kernel is given a module of that kind as it is on the disk.
-func (t *target) kernelUnpacks(kind Compression) verity {
+func (t *target) kernelUnpacks(kind Compression) verity.Verity {
 	options := map[Compression]string{Gzip: "GZIP", XZ: "XZ", Zstd: "ZSTD"}
-	able := t.option("CONFIG_MODULE_COMPRESS_" + options[kind])
+	able := t.Option("CONFIG_MODULE_COMPRESS_" + options[kind])
 	if able == no {
 		return no
 	}
-	return able.and(t.has(vmlinux.Unpacking)).and(t.modprobe().delegates)
+	return able.And(t.Has(vmlinux.Unpacking)).And(t.modprobe().delegates)
 }
 
 const repack = "Sign the module first, and then compress it as kbuild does: xz --check=crc32, gzip -n, or zstd."
@@ -55,7 +56,7 @@ const repack = "Sign the module first, and then compress it as kbuild does: xz -
 // checkPacking judges by the decoder that will be used: the kernel's takes fewer options than
 // modprobe's, and stops at the end of the first stream.
 func (t *target) checkPacking(v *Verdict, m *ko.Module) {
-	refuse := func(rule verity, errno Errno, kind Kind, message string) {
+	refuse := func(rule verity.Verity, errno Errno, kind Kind, message string) {
 		p := Problem{Kind: kind, Message: message, Advice: repack}
 		if rule == unknown {
 			p.Message += ", which matters or not as modprobe or the kernel unpacks it"
@@ -69,13 +70,13 @@ func (t *target) checkPacking(v *Verdict, m *ko.Module) {
 		t.checkSuffix(v, m)
 		return
 	}
-	byKernel := func() verity { return t.kernelUnpacks(m.Compression) }
+	byKernel := func() verity.Verity { return t.kernelUnpacks(m.Compression) }
 	packing := &m.Packing
 	if packing.Check > unpack.CheckCRC32 {
 		refuse(byKernel(), EINVAL, KindXZCheck, "it is packed with a checksum that the kernel's xz decoder lacks")
 	}
 	if len(packing.Filters) > 0 {
-		refuse(byKernel().and(t.hasFilters(packing).not()), EINVAL, KindCompression,
+		refuse(byKernel().And(t.hasFilters(packing).Not()), EINVAL, KindCompression,
 			"it is packed with a filter that the kernel's xz decoder lacks")
 	}
 	if packing.Joined {
@@ -85,14 +86,15 @@ func (t *target) checkPacking(v *Verdict, m *ko.Module) {
 		refuse(byKernel(), EINVAL, KindCompression, "its gzip header has fields that the kernel does not skip")
 	}
 	if packing.SignedAfter && m.Compression != Gzip { // zlib ignores what follows, as the kernel does
-		refuse(byKernel().not(), EINVAL, KindCompression, "it was signed after it was packed, which modprobe cannot read")
+		refuse(byKernel().Not(), EINVAL, KindCompression,
+			"it was signed after it was packed, which modprobe cannot read")
 	}
 	if slices.Contains(t.modprobe().lacks, m.Compression) && byKernel() != yes {
 		errno := ENOEXEC // older ones hand it over as if it were plain
 		if t.modprobe().delegates == yes {
 			errno = ENOSYS
 		}
-		v.refuseIf(byKernel().not(), stageUnpack, errno, Problem{Kind: KindCompression,
+		v.refuseIf(byKernel().Not(), stageUnpack, errno, Problem{Kind: KindCompression,
 			Message: text.Printablef("this system's modprobe cannot unpack .%s files", m.Compression),
 			Advice:  "Unpack the module, or compress it as the kernel's own modules are."})
 	}
@@ -106,7 +108,8 @@ func (t *target) checkSuffix(v *Verdict, m *ko.Module) {
 			continue
 		}
 		p := Problem{Kind: KindCompression, Advice: "Compress it, or take the suffix off its name.",
-			Message: text.Printablef("it is named .%s but is not packed, so a loader that goes by the name fails", kind)}
+			Message: text.Printablef("it is named .%s but is not packed, so a loader that goes by the name fails",
+				kind)}
 		if t.kernelUnpacks(kind) == no {
 			v.warn(p)
 		} else {
@@ -116,7 +119,7 @@ func (t *target) checkSuffix(v *Verdict, m *ko.Module) {
 }
 
 // hasFilters tells whether the kernel's xz decoder has those that a module is packed with.
-func (t *target) hasFilters(packing *ko.Packing) verity {
+func (t *target) hasFilters(packing *ko.Packing) verity.Verity {
 	name, known := map[uint64]string{
 		unpack.FilterX86: "X86", unpack.FilterPowerPC: "POWERPC", unpack.FilterIA64: "IA64", unpack.FilterARM: "ARM",
 		unpack.FilterThumb: "ARMTHUMB", unpack.FilterSPARC: "SPARC", unpack.FilterARM64: "ARM64",
@@ -124,5 +127,5 @@ func (t *target) hasFilters(packing *ko.Packing) verity {
 	if !known || len(packing.Filters) > 1 || packing.HasOptions {
 		return no
 	}
-	return t.option("CONFIG_XZ_DEC_" + name)
+	return t.Option("CONFIG_XZ_DEC_" + name)
 }

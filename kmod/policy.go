@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
 	"tenon/kmod/internal/modsig"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -84,13 +86,14 @@ type keyrings struct {
 }
 
 func (t *target) readKeys() (k keyrings) {
-	add := func(trusted verity, keys modsig.Keyring) {
+	add := func(trusted verity.Verity, keys modsig.Keyring) {
 		if c, _ := t.Config(); c != nil && c["CONFIG_CRYPTO_ECDSA"] != "y" { // such a key is dropped at boot
 			keys = slices.DeleteFunc(keys, func(c *x509.Certificate) bool { return c.PublicKeyAlgorithm == x509.ECDSA })
 		}
-		if trusted == yes {
+		switch trusted {
+		case yes:
 			k.sure = append(k.sure, keys...)
-		} else if trusted == unknown {
+		case unknown:
 			k.maybe = append(k.maybe, keys...)
 		}
 	}
@@ -105,23 +108,24 @@ func (t *target) readKeys() (k keyrings) {
 	)
 	// Mainline trusts the firmware's keys for no module, and the owner's only as shim says. Vendors patch that.
 	patched := unknown
-	if slices.Contains([]lineage{debian, redHat}, t.lineage()) {
+	if slices.Contains([]kernel.Lineage{kernel.Debian, kernel.RedHat}, t.Lineage()) {
 		patched = yes
 	}
-	loaded := t.option("CONFIG_LOAD_UEFI_KEYS")
-	add(loaded.and(patched), modsig.Keyring{}.WithAllIn(t.firmwareVariable(firmwareKeys)))
-	if t.lineage() == ubuntu || t.lineage() == suse {
+	loaded := t.Option("CONFIG_LOAD_UEFI_KEYS")
+	add(loaded.And(patched), modsig.Keyring{}.WithAllIn(t.firmwareVariable(firmwareKeys)))
+	if t.Lineage() == kernel.Ubuntu || t.Lineage() == kernel.SUSE {
 		patched = yes
 	}
-	add(loaded.and(patched).and(verityOf(t.bootsSecurely())), modsig.Keyring{}.WithAllIn(t.firmwareVariable(ownerKeys)))
+	add(loaded.And(patched).And(verity.Of(t.bootsSecurely())),
+		modsig.Keyring{}.WithAllIn(t.firmwareVariable(ownerKeys)))
 	return k
 }
 
 // verify returns why the kernel would not trust a module. Undecided is set if it may after all.
 func (t *target) verify(file []byte) (undecided bool, err error) {
 	body, data, err := modsig.Parse(file)
-	if errors.Is(err, modsig.ErrPostQuantum) && t.has(vmlinux.PostQuantum) != no {
-		if !data.Attributes || t.has(vmlinux.LaxAttributes) != no {
+	if errors.Is(err, modsig.ErrPostQuantum) && t.Has(vmlinux.PostQuantum) != no {
+		if !data.Attributes || t.Has(vmlinux.LaxAttributes) != no {
 			return true, errors.New("its signature is ML-DSA, which tenon cannot verify")
 		}
 		return false, modsig.ErrAttributes
@@ -129,7 +133,7 @@ func (t *target) verify(file []byte) (undecided bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if option := hashOptions[data.Hash()]; t.option("CONFIG_CRYPTO") == yes && t.option(option) == no {
+	if option := hashOptions[data.Hash()]; t.Option("CONFIG_CRYPTO") == yes && t.Option(option) == no {
 		return false, fmt.Errorf("it is signed with %v, which the kernel lacks", data.Hash())
 	}
 	keys := t.keys()
@@ -149,7 +153,7 @@ var hashOptions = map[crypto.Hash]string{
 
 func (t *target) checkSignature(v *Verdict, c *ko.Contents) {
 	v.trusted = no
-	if t.has(vmlinux.Signatures) == no {
+	if t.Has(vmlinux.Signatures) == no {
 		return
 	}
 	undecided, err := t.verify(c.Whole)

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"tenon/internal/text"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
 // readProtection returns nil unless the kernel keeps some symbols for the modules that it has signed,
 // as Android's generic kernel does.
 func (t *target) readProtection() *vmlinux.Protection {
-	if t.Quick || t.has(vmlinux.Protecting) != yes {
+	if t.Quick || t.Has(vmlinux.Protecting) != yes {
 		return nil
 	}
 	lists := new(vmlinux.Protection)
@@ -22,12 +23,12 @@ func (t *target) readProtection() *vmlinux.Protection {
 	return lists
 }
 
-func listed(sorted []string, name string) verity {
+func listed(sorted []string, name string) verity.Verity {
 	if sorted == nil {
 		return unknown
 	}
 	_, found := slices.BinarySearch(sorted, name)
-	return verityOf(found)
+	return verity.Of(found)
 }
 
 const nameTheLists = "Name the kernel's image or boot.img, or its list of permitted symbols as the stable ABI list."
@@ -39,17 +40,18 @@ func (s *set) checkProtectedImport(m *member, o offer) {
 	}
 	permitted := listed(lists.Permitted, o.Name)
 	if permitted == unknown && s.list != nil {
-		permitted = verityOf(s.list.classOf(o.Export) == Supported)
+		permitted = verity.Of(s.list.classOf(o.Export) == Supported)
 	}
-	rule := permitted.not().and(m.verdict.trusted.not())
-	if o.Owner == Vmlinux && !s.isAtLeast("6.6") { // at first only modules' exports were protected
-		rule = rule.and(unknown)
+	rule := permitted.Not().And(m.verdict.trusted.Not())
+	if o.Owner == Vmlinux && !s.IsAtLeast("6.6") { // at first only modules' exports were protected
+		rule = rule.And(unknown)
 	}
 	p := Problem{Kind: KindProtectedSymbol, Symbol: o.Name, Message: "is only for modules that the kernel has signed",
 		Advice: "Do without the symbol, or have it added to the kernel's symbol list."}
-	if rule == yes {
+	switch rule {
+	case yes:
 		m.verdict.refuse(stageSymbols, EACCES, p)
-	} else if rule == unknown {
+	case unknown:
 		p.Message, p.Advice = "may be only for modules that the kernel has signed", nameTheLists
 		m.verdict.doubt(stageSymbols, p)
 	}
@@ -67,12 +69,11 @@ func (s *set) checkProtectedExport(m *member, name, owner string) {
 	}
 	p := Problem{Kind: KindProtectedSymbol, Symbol: name, Advice: "Rename the export, or use the kernel's own module.",
 		Message: text.Printablef("may be exported only by a module that %s has signed", s.Label())}
-	switch protected.and(m.verdict.trusted.not()) {
+	switch protected.And(m.verdict.trusted.Not()) {
 	case yes:
 		m.verdict.refuse(stageExports, EACCES, p)
 	case unknown:
 		p.Advice = "Name the kernel's image or boot.img."
 		m.verdict.doubt(stageExports, p)
-	case no:
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"tenon/internal/object"
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -20,14 +21,15 @@ func (t *target) checkSections(v *Verdict, m *ko.Module, c *ko.Contents) {
 	t.checkMemory(v, c)
 	t.checkEntryPoints(v, c)
 	t.checkSysfs(v, c)
-	if name := c.BrokenTable(); name != "" && t.isAtLeast("5.10") {
+	if name := c.BrokenTable(); name != "" && t.IsAtLeast("5.10") {
 		v.malformed(no, stageExports, "a pointer in %s is missing or leads astray", name)
 	}
-	if len(m.Exports) > 0 && c.Loaded("__kflagstab") == nil && t.has(vmlinux.ExportFlags) == yes {
-		v.refuse(stageTables, ENOEXEC, Problem{Kind: KindBadELF, Message: "its exports have no flags", Advice: t.rebuild})
+	if len(m.Exports) > 0 && c.Loaded("__kflagstab") == nil && t.Has(vmlinux.ExportFlags) == yes {
+		v.refuse(stageTables, ENOEXEC, Problem{Kind: KindBadELF, Message: "its exports have no flags",
+			Advice: t.rebuild})
 	}
 	if c.Loaded(".ctors") != nil && c.Loaded(".init_array") != nil {
-		v.refuseIf(t.has(vmlinux.Constructors), stageTables, EINVAL, Problem{Kind: KindBadELF,
+		v.refuseIf(t.Has(vmlinux.Constructors), stageTables, EINVAL, Problem{Kind: KindBadELF,
 			Message: "it has both .ctors and .init_array", Advice: "Build all of the module with one compiler."})
 	}
 	t.warnOfMitigations(v, m, c)
@@ -36,7 +38,7 @@ func (t *target) checkSections(v *Verdict, m *ko.Module, c *ko.Contents) {
 const copyAgain = "Build or copy the module again."
 
 // malformed is for damage that a kernel refuses if it checks, and otherwise follows wherever it leads.
-func (v *Verdict) malformed(checked verity, s stage, format string, args ...any) {
+func (v *Verdict) malformed(checked verity.Verity, s stage, format string, args ...any) {
 	p := Problem{Kind: KindBadELF, Message: text.Printablef(format, args...), Advice: copyAgain}
 	if checked == yes {
 		v.refuse(s, ENOEXEC, p)
@@ -62,11 +64,11 @@ func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 			counts["symbol table"]++
 		}
 		if uint64(s.NameOffset) >= c.Sections[c.SectionNames].Size {
-			v.malformed(t.has(vmlinux.AllSectionNames).and(verityOf(s.Type != elf.SHT_NULL)), stageFormat,
+			v.malformed(t.Has(vmlinux.AllSectionNames).And(verity.Of(s.Type != elf.SHT_NULL)), stageFormat,
 				"section %d has no name", i)
 		}
 		if name == ko.StructSection && s.Type == elf.SHT_NOBITS {
-			v.malformed(t.has(vmlinux.UniqueSections), stageFormat, "its struct module has no contents")
+			v.malformed(t.Has(vmlinux.UniqueSections), stageFormat, "its struct module has no contents")
 		}
 		if !c.IsLoaded(s) {
 			continue
@@ -83,7 +85,7 @@ func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 	}
 	for _, name := range []string{ko.InfoSection, ko.StructSection, "symbol table"} {
 		if counts[name] > 1 {
-			v.refuseIf(t.has(vmlinux.UniqueSections), stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
+			v.refuseIf(t.Has(vmlinux.UniqueSections), stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
 				Message: "it has more than one " + name, Advice: copyAgain})
 		}
 	}
@@ -95,7 +97,8 @@ func (t *target) checkOverlaps(v *Verdict, c *ko.Contents) {
 	slices.SortFunc(used, func(a, b *object.Section) int { return cmp.Compare(a.Offset, b.Offset) })
 	for i := 1; i < len(used); i++ {
 		if used[i-1].Offset+used[i-1].Size > used[i].Offset {
-			v.malformed(no, stageSections, "sections %s and %s overlap", c.SectionName(used[i-1]), c.SectionName(used[i]))
+			v.malformed(no, stageSections, "sections %s and %s overlap", c.SectionName(used[i-1]),
+				c.SectionName(used[i]))
 			return
 		}
 	}
@@ -107,14 +110,14 @@ func (t *target) checkSymbolNames(v *Verdict, c *ko.Contents) {
 	for i := range c.Symtab.Len() {
 		c.Symtab.Read(i, &s)
 		if uint64(s.NameOffset) >= uint64(len(names)) {
-			v.malformed(t.has(vmlinux.SymbolNames), stageFormat, "symbol %d has no name", i)
+			v.malformed(t.Has(vmlinux.SymbolNames), stageFormat, "symbol %d has no name", i)
 			return
 		}
 	}
 	if len(names) == 0 || names[len(names)-1] != 0 {
-		v.malformed(t.has(vmlinux.SymbolNames), stageFormat, "the names of its symbols have no end")
+		v.malformed(t.Has(vmlinux.SymbolNames), stageFormat, "the names of its symbols have no end")
 	} else if names[0] != 0 {
-		v.refuseIf(t.has(vmlinux.SymbolNames), stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
+		v.refuseIf(t.Has(vmlinux.SymbolNames), stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
 			Message: "the names of its symbols do not start with an empty one", Advice: copyAgain})
 	}
 }
@@ -133,13 +136,13 @@ func (t *target) checkMemory(v *Verdict, c *ko.Contents) {
 			Message: "it takes 256 MiB or more, which the machine may not have for modules"})
 	}
 	perCPU := c.Loaded(ko.PerCPUSection)
-	if perCPU == nil || perCPU.Size == 0 || t.option("CONFIG_SMP") == no {
+	if perCPU == nil || perCPU.Size == 0 || t.Option("CONFIG_SMP") == no {
 		return
 	}
 	p := Problem{Kind: KindTooLarge, Advice: "Allocate the per-CPU data with alloc_percpu.",
 		Message: text.Printablef("it has %d bytes of per-CPU data, and all modules together get 8192", perCPU.Size)}
 	// PowerPC keeps no room apart, and some releases keep more for the profiling of allocations.
-	roomier := c.Machine == elf.EM_PPC64 || t.option("CONFIG_MEM_ALLOC_PROFILING") == yes
+	roomier := c.Machine == elf.EM_PPC64 || t.Option("CONFIG_MEM_ALLOC_PROFILING") == yes
 	switch padding := min(max(perCPU.Align, 4), page) - 4; {
 	case perCPU.Size > profilingRoom, perCPU.Size > perCPURoom && !roomier:
 		v.refuse(stageMemory, ENOMEM, p)
@@ -171,7 +174,7 @@ func (t *target) checkEntryPoints(v *Verdict, c *ko.Contents) {
 			Advice: t.rebuild + " Take care that no flag or header changes a CONFIG_ option."}
 		// The loader has filled these in by the time that it relocates.
 		filled := slices.Contains([]string{"list", "source_list", "target_list"}, member.Name)
-		if filled && c.Machine == elf.EM_X86_64 && t.has(vmlinux.ZeroTargets) == yes {
+		if filled && c.Machine == elf.EM_X86_64 && t.Has(vmlinux.ZeroTargets) == yes {
 			v.refuse(stageRelocations, ENOEXEC, p)
 		} else {
 			v.doubt(stageRelocations, p)
@@ -181,7 +184,7 @@ func (t *target) checkEntryPoints(v *Verdict, c *ko.Contents) {
 
 // checkSysfs follows the making of the module's folder in /sys/module, where no name may be taken.
 func (t *target) checkSysfs(v *Verdict, c *ko.Contents) {
-	if t.option("CONFIG_SYSFS") == no {
+	if t.Option("CONFIG_SYSFS") == no {
 		return
 	}
 	if name := firstRepeat(c.ShownParameters()); name != "" {
@@ -197,10 +200,10 @@ func (t *target) checkSysfs(v *Verdict, c *ko.Contents) {
 			names = append(names, "'"+c.SectionName(s)+"'")
 		}
 	}
-	if name := firstRepeat(names); name != "" && t.option("CONFIG_KALLSYMS") != no {
+	if name := firstRepeat(names); name != "" && t.Option("CONFIG_KALLSYMS") != no {
 		p := Problem{Kind: KindDuplicateName, Advice: "Link the module with the kernel's own script.",
 			Message: text.Printablef("it has two sections named %s, which Linux refuses from 6.12 on", name)}
-		if t.isAtLeast("6.12") && t.option("CONFIG_KALLSYMS") == yes {
+		if t.IsAtLeast("6.12") && t.Option("CONFIG_KALLSYMS") == yes {
 			v.refuse(stageSysfs, EEXIST, p)
 		} else { // the rule has no message, so nothing shows whether an older kernel has taken it over
 			v.doubt(stageSysfs, p)
@@ -240,12 +243,38 @@ func (t *target) checkName(v *Verdict, m *ko.Module, name string) {
 	switch {
 	case name == "":
 		v.malformed(no, stageSysfs, "its struct module has no name")
-	case versioned && t.option("CONFIG_SYSFS") != no:
+	case versioned && t.Option("CONFIG_SYSFS") != no:
 		v.refuse(stageSysfs, EINVAL, p)
 	case builtIn && (!m.Marks.InTree || m.Release() != t.Release): // its own tree has such namesakes
 		p.Message += ", which may hold the name"
 		v.doubt(stageSysfs, p)
 	case t.BuiltIn() == nil:
 		v.skip("built-in")
+	}
+}
+
+// warnOfMitigations warns of x86-64 code that lacks the kernel's defences. The loader takes it.
+func (t *target) warnOfMitigations(v *Verdict, m *ko.Module, c *ko.Contents) {
+	if c.Machine != elf.EM_X86_64 {
+		return
+	}
+	const endbr64, ret = "\xf3\x0f\x1e\xfa", 0xc3
+	thunked := slices.ContainsFunc(m.Imports, func(i Import) bool { return i.Name == "__x86_return_thunk" })
+	wantsThunks := t.Option("CONFIG_RETHUNK") == yes || t.Option("CONFIG_MITIGATION_RETHUNK") == yes
+	bare, unmarked := false, false
+	for name, code := range c.Functions() {
+		const call, jump = 0xe8, 0xe9
+		endsInBranch := len(code) >= 5 && (code[len(code)-5] == call || code[len(code)-5] == jump)
+		bare = bare || code[len(code)-1] == ret && !endsInBranch
+		bare = bare || len(code) > 1 && code[len(code)-2] == ret && code[len(code)-1] == 0xcc
+		unmarked = unmarked || name == "init_module" && string(code[:min(len(code), 4)]) != endbr64
+	}
+	if bare && wantsThunks && !thunked {
+		v.warn(Problem{Kind: KindNoReturnThunks,
+			Message: "it was compiled without return thunks, unlike the kernel"})
+	}
+	if unmarked && t.Option("CONFIG_X86_KERNEL_IBT") == yes {
+		v.warn(Problem{Kind: KindNoEndbr,
+			Message: "it was compiled without ENDBR, so it will crash a processor that tracks indirect branches"})
 	}
 }

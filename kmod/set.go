@@ -6,6 +6,7 @@ import (
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -13,10 +14,10 @@ import (
 type set struct {
 	*target
 	members []member
-	names   map[string]bool        // of the members, unless each is judged alone
-	offers  map[string]*bid        // by symbol, likewise
-	addOns  map[*ko.Module]*member // installed modules that turned out to be needed
-	barred  map[string]verity      // what isBarred has found
+	names   map[string]bool          // of the members, unless each is judged alone
+	offers  map[string]*bid          // by symbol, likewise
+	addOns  map[*ko.Module]*member   // installed modules that turned out to be needed
+	barred  map[string]verity.Verity // what isBarred has found
 	err     error
 }
 
@@ -25,6 +26,7 @@ type member struct {
 	*ko.Module
 	verdict         *Verdict
 	offered         []offer // for each import, what vmlinux or the set has
+	sound           bool    // it is enough of a module for its symbols to be worth a look
 	started, judged bool
 	installed       bool // it is an add-on of the kernel's, and not one of the set
 	proprietary     bool // by its licence, or by using a module that is
@@ -45,7 +47,7 @@ type bid struct {
 
 func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 	s := &set{target: t, members: make([]member, 0, len(modules)), addOns: map[*ko.Module]*member{}}
-	s.barred = map[string]verity{}
+	s.barred = map[string]verity.Verity{}
 	count := 0
 	for i, m := range modules {
 		if m != nil {
@@ -78,8 +80,7 @@ func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 
 func (s *set) judgeAll() error {
 	s.openProviders()
-	// The lookups take most of the time, and only they can go side by side.
-	parallel.For(len(s.members), func(i int) { s.match(&s.members[i]) })
+	parallel.For(len(s.members), func(i int) { s.prepare(&s.members[i]) })
 	for i := range s.members {
 		s.judge(&s.members[i])
 	}
@@ -113,10 +114,8 @@ func (s *set) judge(m *member) {
 		return
 	}
 	m.started = true
-	known := s.takeView(m)
-	m.proprietary = isProprietary(m.Module)
 	imports := m.Imports
-	if known && s.checkAlone(m.verdict, m.Module, m.Versions) {
+	if m.sound {
 		for i := range m.LastBadAfter {
 			s.resolve(m, imports[i], m.offered[i])
 		}
@@ -135,11 +134,11 @@ func (s *set) judge(m *member) {
 
 // takeView leaves of a module what this kernel's loader sees, and reports whether that is known.
 func (s *set) takeView(m *member) bool {
-	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) == unknown {
+	if m.InfoUnloaded && s.Has(vmlinux.UniqueSections) == unknown {
 		m.verdict.malformed(unknown, stageFormat, "its .modinfo is not marked to be loaded")
 		return false
 	}
-	if m.InfoUnloaded && s.has(vmlinux.UniqueSections) == no {
+	if m.InfoUnloaded && s.Has(vmlinux.UniqueSections) == no {
 		bare := *m.Module
 		bare.Marks, bare.License, bare.Namespaces = ko.Marks{}, "", nil
 		m.Module = &bare
@@ -149,7 +148,7 @@ func (s *set) takeView(m *member) bool {
 	}
 	classic := *m.Module
 	classic.Imports, classic.Versions = m.Classic.Imports, m.Classic.Versions
-	switch extended := s.has(vmlinux.ExtendedRecords); {
+	switch extended := s.Has(vmlinux.ExtendedRecords); {
 	case extended == yes && m.Classic.Unpaired:
 		m.verdict.malformed(yes, stageFormat, "its extended version records lack names or CRCs")
 	case extended == yes:
@@ -163,7 +162,13 @@ func (s *set) takeView(m *member) bool {
 	return true
 }
 
-func (s *set) match(m *member) {
+// prepare does all that does not depend on other members' verdicts, so it can go side by side.
+func (s *set) prepare(m *member) {
+	if m.judged {
+		return
+	}
+	m.sound = s.takeView(m) && s.checkAlone(m.verdict, m.Module, m.Versions)
+	m.proprietary = isProprietary(m.Module)
 	m.offered = make([]offer, len(m.Imports))
 	for i := range m.Imports {
 		name := m.Imports[i].Name

@@ -8,6 +8,7 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -23,7 +24,7 @@ func (s *set) findInstalled(m *member, symbol string) (found offer, former strin
 	if s.addOns[a.AddOn] == nil {
 		s.addOns[a.AddOn] = &member{Module: a.AddOn, verdict: new(Verdict), installed: true}
 		s.examine(s.addOns[a.AddOn].verdict, a.AddOn, a.AddOn.Contents)
-		s.match(s.addOns[a.AddOn])
+		s.prepare(s.addOns[a.AddOn])
 	}
 	return offer{Export: a.Export, from: s.addOns[a.AddOn]}, ""
 }
@@ -55,7 +56,7 @@ func (s *set) resolve(m *member, wanted Import, o offer) {
 			Advice:  text.Printablef("Check %s first.", o.from.Path)})
 	}
 	p := s.whyHidden(m, o, former)
-	v.relocateWeak(outcome{wanted.Name, p != nil})
+	v.relocateWeak(wanted.Name, p != nil)
 	if p != nil {
 		p.Symbol = wanted.Name
 		if wanted.Weak {
@@ -88,11 +89,11 @@ func (s *set) refuseNamespace(v *Verdict, e *Export) {
 		p.Message, p.Advice = text.Printablef("is exported only to %s", list), "Do without the symbol."
 	}
 	// The option is so rare that a kernel must be known to have it.
-	v.refuseIf(verityOf(s.has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)
+	v.refuseIf(verity.Of(s.Has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)
 }
 
 // isBarred tells whether module_blacklist= names one of the kernel's own modules, or one that this needs.
-func (s *set) isBarred(name string) verity {
+func (s *set) isBarred(name string) verity.Verity {
 	if name == Vmlinux || len(s.policy().blacklist) == 0 {
 		return no
 	}
@@ -111,10 +112,10 @@ func (s *set) isBarred(name string) verity {
 		free = unknown
 	}
 	for _, needed := range depends {
-		free = free.and(s.isBarred(needed).not())
+		free = free.And(s.isBarred(needed).Not())
 	}
-	s.barred[name] = free.not()
-	return free.not()
+	s.barred[name] = free.Not()
+	return free.Not()
 }
 
 func (s *set) checkBarredProvider(v *Verdict, o offer) {
@@ -158,10 +159,10 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 			Message: "is GPL-only, and the module also uses a proprietary module", Advice: relicense}
 	}
 	m.usesGPLOnly = m.usesGPLOnly || o.GPLOnly
-	if o.from == nil || !o.from.proprietary || m.proprietary || s.has(vmlinux.InheritedTaint) == no {
+	if o.from == nil || !o.from.proprietary || m.proprietary || s.Has(vmlinux.InheritedTaint) == no {
 		return nil
 	}
-	if s.has(vmlinux.InheritedTaint) == unknown {
+	if s.Has(vmlinux.InheritedTaint) == unknown {
 		m.verdict.refuseIf(unknown, stageSymbols, ENOENT, Problem{Kind: KindProprietaryDependency, Symbol: o.Name,
 			Message: text.Printablef("comes from the proprietary %s", o.Owner), Advice: relicense})
 		return nil

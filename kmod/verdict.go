@@ -5,7 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"tenon/kmod/internal/relocs"
+	"tenon/kmod/internal/verity"
 )
+
+const yes, no, unknown = verity.Yes, verity.No, verity.Unknown
 
 // Errno is the name of an error number.
 type Errno string
@@ -53,8 +58,8 @@ type Verdict struct {
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 
-	trusted   verity              // whether the kernel finds its signature good
-	postponed map[outcome]Problem // until the weak imports are resolved
+	trusted   verity.Verity  // whether the kernel finds its signature good
+	postponed []relocs.Fault // until the weak imports are resolved
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets
@@ -142,7 +147,7 @@ func (v *Verdict) doubt(s stage, p Problem) {
 }
 
 // refuseIf refuses where the kernel has a rule, warns where it has not, and doubts where that is unknown.
-func (v *Verdict) refuseIf(rule verity, s stage, errno Errno, p Problem) {
+func (v *Verdict) refuseIf(rule verity.Verity, s stage, errno Errno, p Problem) {
 	if rule == yes {
 		v.refuse(s, errno, p)
 		return

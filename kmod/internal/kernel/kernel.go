@@ -37,6 +37,7 @@ type Kernel struct {
 	Profile   func() (vmlinux.Profile, error)
 	Symbols   func() (*symlist.Map, error)
 	StableABI func() (StableABI, error)
+	Lineage   func() Lineage
 	BuiltIn   func() BuiltIn
 	RawTypes  func() (*types.Table, error)
 	Types     func() (*types.Set, error)
@@ -83,6 +84,7 @@ func newKernel(release string) *Kernel {
 	k.Profile = sync.OnceValues(k.readProfile)
 	k.Symbols = sync.OnceValues(k.readSymbols)
 	k.StableABI = sync.OnceValues(k.readStableABI)
+	k.Lineage = sync.OnceValue(k.readLineage)
 	k.BuiltIn = sync.OnceValue(k.readBuiltIn)
 	k.RawTypes = sync.OnceValues(k.readRawTypes)
 	k.typeOwners = sync.OnceValue(k.readTypeOwners)

@@ -1,4 +1,4 @@
-package kmod
+package relocs
 
 import (
 	"fmt"
@@ -15,12 +15,12 @@ import (
 // resolvePatch looks up the symbols of a live patch's relocations in kallsyms. It reports whether the
 // loader goes on to apply them: those for a module wait until the patch is enabled.
 func (p *relocating) resolvePatch(table *object.Section) bool {
-	if p.has(vmlinux.Livepatching) == no {
+	if p.Has(vmlinux.Livepatching) == no {
 		return false
 	}
 	refuse := func(symbol, message string) {
-		p.verdict.refuseIf(p.has(vmlinux.Livepatching), stageRelocations, EINVAL, Problem{Kind: KindLivepatchSymbol,
-			Symbol: strings.Clone(symbol), Message: message, Advice: "Build the patch again for " + p.Label() + "."})
+		p.add(Fault{Kind: PatchSymbol, Refused: p.Has(vmlinux.Livepatching), Symbol: strings.Clone(symbol),
+			Message: message})
 	}
 	patched, _, ok := cutObject(p.SectionName(table), ".klp.rela.")
 	if !ok {
@@ -28,14 +28,13 @@ func (p *relocating) resolvePatch(table *object.Section) bool {
 		return false
 	}
 	relocs, err := p.Relocs(table)
-	if patched != Vmlinux || err != nil {
+	if patched != ko.Vmlinux || err != nil {
 		return false
 	}
-	symbols, err := p.Kernel.Symbols()
+	symbols, err := p.Symbols()
 	if err != nil {
-		p.verdict.doubt(stageRelocations, Problem{Kind: KindLivepatchSymbol,
-			Message: "it patches the kernel, whose symbols are not at hand",
-			Advice:  "Name the kernel's image or its package."})
+		p.add(Fault{Kind: PatchSymbol, Refused: unknown,
+			Message: "it patches the kernel, whose symbols are not at hand"})
 		return false
 	}
 	for i := range relocs.Len() {
@@ -66,7 +65,7 @@ func patchSymbolFault(symbol object.Symbol, label string, symbols *symlist.Map) 
 	switch {
 	case symbol.Section != ko.SectionLivepatch || !ok || err != nil:
 		return "is not marked and named as a live patch's symbol"
-	case owner != Vmlinux:
+	case owner != ko.Vmlinux:
 		return "is in a module, which a patch to the kernel itself cannot count on"
 	case found == 0:
 		return "is not in the kernel"

@@ -1,4 +1,4 @@
-package kmod
+package relocs
 
 import (
 	"debug/elf"
@@ -7,6 +7,7 @@ import (
 
 	"tenon/internal/object"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -17,7 +18,7 @@ var (
 	perCPUOffset = interval{0, 1 << 24}
 )
 
-func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty verity) {
+func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty verity.Verity) {
 	size, field := uint64(4), anyValue
 	switch elf.R_X86_64(r.Type) {
 	case elf.R_X86_64_PC32, elf.R_X86_64_PLT32:
@@ -31,7 +32,7 @@ func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty 
 		return "", no
 	case elf.R_X86_64_REX_GOTPCRELX: // how older releases of clang reach the stack protector's value
 		isGuard := strings.HasSuffix(p.Symtab.Name(p.Symtab.At(int(r.Symbol))), "_stack_chk_guard")
-		return unknownType, verityOf(isGuard).and(p.has(vmlinux.StackGuardGOT)).not()
+		return unknownType, verity.Of(isGuard).And(p.Has(vmlinux.StackGuardGOT)).Not()
 	default:
 		return unknownType, yes
 	}
@@ -50,10 +51,10 @@ func (p *relocating) checkAMD64Relocation(r object.Reloc) (fault string, faulty 
 	if home := p.SectionAt(symbol.Section); home != nil && !p.IsLoaded(home) && !p.IsPerCPU(home) {
 		return "refers to a section that is not loaded", unknown
 	}
-	return "may overflow, depending on where the kernel puts the module", fits.not()
+	return "may overflow, depending on where the kernel puts the module", fits.Not()
 }
 
-func (p *relocating) amd64Fits(r object.Reloc, symbol *object.Symbol, field interval) verity {
+func (p *relocating) amd64Fits(r object.Reloc, symbol *object.Symbol, field interval) verity.Verity {
 	if field == anyValue {
 		return yes
 	}
@@ -67,7 +68,7 @@ func (p *relocating) amd64Fits(r object.Reloc, symbol *object.Symbol, field inte
 		return exactly(0).fits(addend, field)
 	case p.IsLoaded(home):
 		return amd64Address.fits(addend, field)
-	case p.IsPerCPU(home) && !p.isAtLeast("6.15"):
+	case p.IsPerCPU(home) && !p.IsAtLeast("6.15"):
 		return perCPUOffset.fits(addend, field)
 	case p.IsPerCPU(home):
 		return amd64Address.fits(addend, field)
@@ -79,7 +80,7 @@ func (p *relocating) amd64Fits(r object.Reloc, symbol *object.Symbol, field inte
 	if fits == perCPUOffset.fits(r.Addend, field) {
 		return fits
 	}
-	symbols, err := p.Kernel.Symbols()
+	symbols, err := p.Symbols()
 	if err != nil || symbol.Bind() == elf.STB_WEAK {
 		return unknown
 	}
@@ -93,12 +94,12 @@ func (p *relocating) amd64Fits(r object.Reloc, symbol *object.Symbol, field inte
 }
 
 // writeOnce follows the loader in taking only a target that is still zero.
-func (p *relocating) writeOnce(offset, size uint64) (fault string, faulty verity) {
+func (p *relocating) writeOnce(offset, size uint64) (fault string, faulty verity.Verity) {
 	if p.data == nil {
 		return "", no
 	}
 	if slices.Max(p.data[offset:][:size]) != 0 {
-		return "has a target that is not zero", p.has(vmlinux.ZeroTargets)
+		return "has a target that is not zero", p.Has(vmlinux.ZeroTargets)
 	}
 	written := p.written[p.section]
 	if written == nil {
@@ -114,33 +115,7 @@ func (p *relocating) writeOnce(offset, size uint64) (fault string, faulty verity
 	}
 	const twice = "has a target that another has filled"
 	if again >= 4 {
-		return twice, p.has(vmlinux.ZeroTargets)
+		return twice, p.Has(vmlinux.ZeroTargets)
 	}
-	return twice, verityOf(again > 0).and(unknown) // those few bytes may have stayed zero
-}
-
-// warnOfMitigations warns of x86-64 code that lacks the kernel's defences. The loader takes it.
-func (t *target) warnOfMitigations(v *Verdict, m *ko.Module, c *ko.Contents) {
-	if c.Machine != elf.EM_X86_64 {
-		return
-	}
-	const endbr64, ret = "\xf3\x0f\x1e\xfa", 0xc3
-	thunked := slices.ContainsFunc(m.Imports, func(i Import) bool { return i.Name == "__x86_return_thunk" })
-	wantsThunks := t.option("CONFIG_RETHUNK") == yes || t.option("CONFIG_MITIGATION_RETHUNK") == yes
-	bare, unmarked := false, false
-	for name, code := range c.Functions() {
-		const call, jump = 0xe8, 0xe9
-		endsInBranch := len(code) >= 5 && (code[len(code)-5] == call || code[len(code)-5] == jump)
-		bare = bare || code[len(code)-1] == ret && !endsInBranch
-		bare = bare || len(code) > 1 && code[len(code)-2] == ret && code[len(code)-1] == 0xcc
-		unmarked = unmarked || name == "init_module" && string(code[:min(len(code), 4)]) != endbr64
-	}
-	if bare && wantsThunks && !thunked {
-		v.warn(Problem{Kind: KindNoReturnThunks,
-			Message: "it was compiled without return thunks, unlike the kernel"})
-	}
-	if unmarked && t.option("CONFIG_X86_KERNEL_IBT") == yes {
-		v.warn(Problem{Kind: KindNoEndbr,
-			Message: "it was compiled without ENDBR, so it will crash a processor that tracks indirect branches"})
-	}
+	return twice, verity.Of(again > 0).And(unknown) // those few bytes may have stayed zero
 }

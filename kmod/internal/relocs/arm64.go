@@ -1,4 +1,4 @@
-package kmod
+package relocs
 
 import (
 	"debug/elf"
@@ -7,38 +7,38 @@ import (
 
 	"tenon/internal/object"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
 // checkARM64Sections looks for the sections that arm64's loader fills with stubs.
-func (t *target) checkARM64Sections(v *Verdict, c *ko.Contents) {
-	lacks := func(rule verity, s stage, name string) {
+func (p *relocating) checkARM64Sections() {
+	lacks := func(rule verity.Verity, kind Kind, name string) {
 		if rule != no {
-			v.refuseIf(rule, s, ENOEXEC, Problem{Kind: KindBadELF, Message: "it has no section " + name,
-				Advice: "Link it with the kernel's own build system, and do not strip that section."})
+			p.add(Fault{Kind: kind, Refused: rule, Message: "it has no section " + name})
 		}
 	}
 	for _, name := range []string{".plt", ".init.plt"} {
-		if c.Section(name) == nil {
-			lacks(t.hasPLTs(), stageSections, name)
+		if p.Section(name) == nil {
+			lacks(p.hasPLTs(), StubSection, name)
 		}
 	}
 	const trampoline, initTrampoline = ".text.ftrace_trampoline", ".init.text.ftrace_trampoline"
-	if c.Section(trampoline) == nil && t.hasPLTs() != no {
-		lacks(t.has(vmlinux.DynamicFtrace), stageRelocations, trampoline)
+	if p.Section(trampoline) == nil && p.hasPLTs() != no {
+		lacks(p.Has(vmlinux.DynamicFtrace), TrampolineSection, trampoline)
 	}
 	// The second came with a new member of struct module. So where the kernel does not show whether
 	// it wants one, a module from before that fails on module_layout or its vermagic.
-	if c.Section(initTrampoline) == nil && t.has(vmlinux.InitTrampoline) == yes {
-		lacks(t.has(vmlinux.DynamicFtrace), stageRelocations, initTrampoline)
+	if p.Section(initTrampoline) == nil && p.Has(vmlinux.InitTrampoline) == yes {
+		lacks(p.Has(vmlinux.DynamicFtrace), TrampolineSection, initTrampoline)
 	}
 }
 
-func (t *target) hasPLTs() verity {
-	if c, _ := t.Config(); c.Has("CONFIG_ARM64_MODULE_PLTS") {
+func (p *relocating) hasPLTs() verity.Verity {
+	if c, _ := p.Config(); c.Has("CONFIG_ARM64_MODULE_PLTS") {
 		return yes
 	}
-	return t.has(vmlinux.ModulePLTs)
+	return p.Has(vmlinux.ModulePLTs)
 }
 
 var (
@@ -104,7 +104,7 @@ func arm64FieldOf(kind elf.R_AARCH64) arm64Field {
 
 // checkARM64Relocation returns a fault if the relocation has one, or may have. That of a weak
 // import waits until it is known whether that is NULL.
-func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty verity) {
+func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty verity.Verity) {
 	kind := elf.R_AARCH64(r.Type)
 	field := arm64FieldOf(kind)
 	switch {
@@ -125,21 +125,21 @@ func (p *relocating) checkARM64Relocation(r object.Reloc) (fault string, faulty 
 	}
 	name := p.Symtab.Names.At(symbol.NameOffset)
 	fault, faulty = overflow(p.reaches(r, field, symbol))
-	p.postpone(r, outcome{name, false}, fault, faulty)
+	p.postpone(r, Outcome{name, false}, fault, faulty)
 	null := object.Symbol{Section: object.SectionAbsolute}
-	p.postpone(r, outcome{name, true}, "cannot reach NULL", p.reaches(r, field, null).not())
+	p.postpone(r, Outcome{name, true}, "cannot reach NULL", p.reaches(r, field, null).Not())
 	return "", no
 }
 
-func overflow(fits verity) (fault string, faulty verity) {
+func overflow(fits verity.Verity) (fault string, faulty verity.Verity) {
 	if fits == unknown {
 		return "may overflow, depending on where the kernel puts the module", unknown
 	}
-	return "overflows", fits.not()
+	return "overflows", fits.Not()
 }
 
 // reaches reports whether a field can hold what a relocation puts there.
-func (p *relocating) reaches(r object.Reloc, field arm64Field, symbol object.Symbol) verity {
+func (p *relocating) reaches(r object.Reloc, field arm64Field, symbol object.Symbol) verity.Verity {
 	home := p.SectionAt(symbol.Section)
 	isNumber := symbol.Section == object.SectionAbsolute || r.Symbol == 0
 	value := int64(symbol.Value)
@@ -169,9 +169,9 @@ func (p *relocating) reaches(r object.Reloc, field arm64Field, symbol object.Sym
 }
 
 // alwaysHasStubs is unknown for the older loaders that set none aside for calls unless they have KASLR.
-func (t *target) alwaysHasStubs() verity {
-	c, _ := t.Config()
-	if c != nil && !c.Has("CONFIG_RANDOMIZE_BASE") && !t.isAtLeast("6.5") {
+func (p *relocating) alwaysHasStubs() verity.Verity {
+	c, _ := p.Config()
+	if c != nil && !c.Has("CONFIG_RANDOMIZE_BASE") && !p.IsAtLeast("6.5") {
 		return unknown
 	}
 	return yes
