@@ -154,7 +154,8 @@ const (
 	placeholder = "a_name_that_is_long_enough_to_be_written_over_with_another"
 	patchSource = licence + "extern char " + placeholder + "[] __weak;\n" +
 		`void *pointer __section(".data_of_the_live_patch") = ` + placeholder + `; MODULE_INFO(livepatch, "Y");`
-	startAndStop = `static int start(void) { return 0; } static void stop(void) {} module_init(start); module_exit(stop);`
+	startAndStop = `static int start(void) { return 0; } static void stop(void) {}
+		module_init(start); module_exit(stop);`
 )
 
 // Each row has the answers of 6.1 and, if it differs, of 6.12.

@@ -31,7 +31,8 @@ func (v *Verdict) relocateWeak(symbol string, isNull bool) {
 func (v *Verdict) addFault(f relocs.Fault) {
 	at, errno := stageRelocations, ENOEXEC
 	p := Problem{Kind: KindBadRelocation, Symbol: f.Symbol, Message: f.Message,
-		Advice: "Build all of the module with the kernel's own build system and flags, and do not relocate it beforehand."}
+		Advice: "Build all of the module with the kernel's own build system and flags, " +
+			"and do not relocate it beforehand."}
 	switch f.Kind {
 	case relocs.PatchSymbol:
 		errno, p.Kind = EINVAL, KindLivepatchSymbol
