@@ -17,6 +17,17 @@ type column struct {
 	opcodes string
 }
 
+// admitsImport knows that a static call's key is a symbol of its own, with two flags in its lowest bits.
+func (col column) admitsImport(name string, addend int64) bool {
+	const flags, largestVariable = 3, 64 << 10
+	if col == staticCallKey {
+		return strings.HasPrefix(name, "__SC") && addend&^flags == 0
+	}
+	return addend >= 0 && addend < largestVariable
+}
+
+var staticCallKey = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
+
 // A followedTable is one whose pointers the loader follows, and patches code by, before the module starts.
 type followedTable struct {
 	entrySize uint64
@@ -34,7 +45,7 @@ func followedTableOf(name string) (table followedTable, ok bool) {
 	case ".parainstructions":
 		return followedTable{16, []column{{0, far, code, ""}}}, true
 	case ".static_call_sites":
-		return followedTable{8, []column{{0, near, code, "\xe8\xe9\x0f"}, {4, near, data, ""}}}, true
+		return followedTable{8, []column{{0, near, code, "\xe8\xe9\x0f"}, staticCallKey}}, true
 	case "__jump_table":
 		site := column{0, near, code, "\x0f\x66\xe9\xeb"}
 		return followedTable{16, []column{site, {4, near, code, ""}, {8, elf.R_X86_64_PC64, data, ""}}}, true
@@ -89,7 +100,7 @@ func (c *Contents) leadsWell(r object.Reloc, col column) bool {
 	}
 	symbol := c.Symtab.At(int(r.Symbol))
 	if symbol.Section == object.SectionUndefined || symbol.Section == SectionLivepatch {
-		return col.wants != elf.SHF_EXECINSTR
+		return col.wants != elf.SHF_EXECINSTR && col.admitsImport(c.Symtab.Name(symbol), r.Addend)
 	}
 	home, at := c.SectionAt(symbol.Section), symbol.Value+uint64(r.Addend)
 	if !c.IsLoaded(home) || home.Flags&col.wants != col.wants || at > home.Size {
