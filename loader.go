@@ -9,7 +9,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
-	"tenon/internal/native/ccall"
+	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
 )
 
@@ -146,7 +146,7 @@ func (l *Loader) Callback(fn any) (uintptr, error) {
 	if err := l.target.reachable(); err != nil {
 		return 0, err
 	}
-	addr, err := ccall.NewCallback(v)
+	addr, err := gofunc.NewCallback(v)
 	if err == nil {
 		l.callbacks[addr] = struct{}{}
 	}

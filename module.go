@@ -11,6 +11,7 @@ import (
 	"tenon/internal/link"
 	"tenon/internal/native"
 	"tenon/internal/native/ccall"
+	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -206,11 +207,10 @@ func (m *Module) Bind(name string, fn any) error {
 	if err != nil {
 		return err
 	}
-	bound, err := m.gate.Bind(f.addr, target.Elem().Type())
-	if err != nil {
+	if err := gofunc.CheckCall(target.Elem().Type(), false); err != nil {
 		return m.errorf("bind %s: %w", link.Display(name), err)
 	}
-	target.Elem().Set(bound)
+	target.Elem().Set(gofunc.Bind(&m.gate, f.addr, target.Elem().Type(), false))
 	return nil
 }
 

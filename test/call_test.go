@@ -108,8 +108,8 @@ func TestBindConvertsTypes(t *testing.T) {
 	format := bind[func(string, ...any) string](t, m, "format")
 	equal(t, format("%d %s %.1f %.2f %p", -3, "text", 1.5, float32(0.25), nil), "-3 text 1.5 0.25 (nil)")
 
-	fails(t, m.Bind("half", new(func(struct{ x int }))), nil, "parameter 1 has type struct")
-	fails(t, m.Bind("half", new(func() (int, error))), nil, "2 results")
+	fails(t, m.Bind("half", new(func(map[int]int))), nil, "parameter 1 has type map")
+	fails(t, m.Bind("half", new(func() (int, int))), nil, "2 results")
 	fails(t, m.Bind("half", func() {}), nil, "expected a pointer to a function")
 	fails(t, m.Bind("missing", new(func())), tenon.ErrUndefined, "missing")
 }

@@ -65,8 +65,9 @@ func TestUntriedGoForgesNoClosures(t *testing.T) {
 			c := build.Default
 			c.GOARCH = goarch
 			change(&c)
-			p := must.Get(c.ImportDir("../internal/native/ccall", 0))
-			return slices.Concat(p.GoFiles, p.SFiles)
+			low := must.Get(c.ImportDir("../internal/native/ccall", 0))
+			typed := must.Get(c.ImportDir("../internal/native/gofunc", 0))
+			return slices.Concat(low.GoFiles, low.SFiles, typed.GoFiles, typed.SFiles)
 		}
 		const next = "go1.28" // the first that has not been tried
 		untried := files(func(c *build.Context) { c.ReleaseTags = slices.Concat(c.ReleaseTags, []string{next}) })

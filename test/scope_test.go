@@ -201,12 +201,12 @@ func TestRootsOfGnuTLS(t *testing.T) {
 
 func TestValuesThatCWouldMisread(t *testing.T) {
 	m := loadC(t, newLoader(t), `int length(const char *s, ...) { return __builtin_strlen(s); }`)
-	for _, fn := range []any{new(func([]string)), new(func([][]byte)), new(func(*string)), new(func([]any))} {
+	for _, fn := range []any{new(func([][2]string)), new(func([][]byte)), new(func(*string)), new(func([]any))} {
 		fails(t, m.Bind("length", fn), nil, "whose elements C cannot read")
 	}
 	length := bind[func(string, ...any) int32](t, m, "length")
 	equal(t, length("ends\x00"), 4)
 	fails(t, panicOf(func() { length("a\x00b") }), nil, "NUL at byte 1 of 3")
 	fails(t, panicOf(func() { length("", "a\x00b") }), nil, "NUL at byte 1 of 3")
-	fails(t, panicOf(func() { length("", []string{"a"}) }), nil, "cannot cross to C")
+	fails(t, panicOf(func() { length("", [][]byte{nil}) }), nil, "cannot cross to C")
 }

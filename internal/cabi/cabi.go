@@ -62,6 +62,8 @@ type Piece struct {
 	At, Offset, Size uint64
 	// Indirect is set if the place holds the address of a copy instead.
 	Indirect bool
+	// Copy is where a Plan puts that copy, among the others.
+	Copy uint64
 }
 
 // A Call gives the arguments of one call their places, in order.
@@ -95,12 +97,61 @@ func (c *Call) PassPointer() Piece { return c.Pass(nil, Scalar(c.word, false))[0
 // argument, counted in the registers for results.
 func (c *Call) PassResult(t Type) (address Piece, ok bool) {
 	switch {
-	case !t.Aggregate || !c.inMemory(t):
+	case !t.Aggregate || !c.inMemory(t), c.Convention == I386 && t.Complex && t.Size == 8:
 		return Piece{}, false
 	case c.family == aapcs64:
 		return Piece{Class: ResultAddress, Size: c.word}, true
 	}
 	return c.PassPointer(), true
+}
+
+// A Plan has the places of a whole call.
+type Plan struct {
+	Parameters [][]Piece
+	// Result is in the registers for results, or is one indirect piece, which the caller
+	// passes. A ResultAddress counts as the integer register after those for arguments.
+	Result []Piece
+	// Used is where variadic arguments go on.
+	Used Call
+	// CopySize is the room that the indirect pieces' copies take.
+	CopySize uint64
+}
+
+// Plan places a function's result and parameters. It does not know O32's complex results.
+func (c *Convention) Plan(result Type, parameters []Type) Plan {
+	p := Plan{Used: Call{Convention: c}}
+	if address, ok := p.Used.PassResult(result); ok {
+		address.Indirect = true
+		if address.Class == ResultAddress {
+			address.At = c.Integers
+		}
+		p.Result, p.CopySize = []Piece{address}, object.AlignUp(result.Size, 8)
+	} else if result.Size > 0 {
+		p.Result = c.resultRegisters(result)
+	}
+	for _, t := range parameters {
+		pieces := p.Used.Pass(nil, t)
+		if len(pieces) > 0 && pieces[0].Indirect {
+			pieces[0].Copy = p.CopySize
+			p.CopySize += object.AlignUp(t.Size, 8)
+		}
+		p.Parameters = append(p.Parameters, pieces)
+	}
+	return p
+}
+
+func (c *Convention) resultRegisters(t Type) (pieces []Piece) {
+	call := Call{Convention: c}
+	switch {
+	case c.family != stack32:
+		return call.Pass(nil, t)
+	case t.IsFloat():
+		return []Piece{call.inVector(0, t.Size)}
+	}
+	for offset := uint64(0); offset < t.Size; offset += c.word {
+		pieces = append(pieces, call.inInteger(offset))
+	}
+	return pieces
 }
 
 // inMemory reports whether an aggregate is unfit for registers.

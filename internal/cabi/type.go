@@ -6,6 +6,7 @@ import "slices"
 type Type struct {
 	Size, Align     uint64
 	Aggregate       bool
+	Complex         bool // an aggregate too
 	Signed, Boolean bool
 	// Members is filled only in a type that is small enough for registers.
 	Members []Member
@@ -34,6 +35,13 @@ func Array(element Type, count uint64) Type {
 	return t
 }
 
+// Complex returns the type of a complex number whose parts each have that size.
+func Complex(part uint64) Type {
+	t := Array(Scalar(part, true), 2)
+	t.Complex = true
+	return t
+}
+
 // Include adds a part at an offset to an aggregate whose size is set.
 func (t *Type) Include(part Type, offset uint64) {
 	t.Align = max(t.Align, part.Align)
@@ -56,6 +64,11 @@ func (t Type) FloatSize() uint64 {
 	size := t.Members[0].Size
 	if t.Size > 4*size || slices.ContainsFunc(t.Members, func(m Member) bool { return !m.Float || m.Size != size }) {
 		return 0
+	}
+	for offset := uint64(0); offset < t.Size; offset += size {
+		if !slices.Contains(t.Members, Member{offset, size, true}) {
+			return 0 // it has padding
+		}
 	}
 	return size
 }

@@ -1,4 +1,4 @@
 package ccall
 
-// The argument registers that the assembly moves.
-const intRegisters, floatRegisters = 0, 0
+// The registers that the assembly moves, and how many integer ones take arguments.
+const intRegisters, floatRegisters, intArguments = 2, 1, 0

@@ -1,59 +1,119 @@
 #include "textflag.h"
 #include "go_asm.h"
 
-GLOBL ·callTrampoline(SB), NOPTR|RODATA, $4
-DATA ·callTrampoline(SB)/4, $call<>(SB)
-GLOBL ·callbackEntry(SB), NOPTR|RODATA, $4
-DATA ·callbackEntry(SB)/4, $callback<>(SB)
+#define ADDRESS(variable, function) GLOBL variable(SB), NOPTR|RODATA, $4; DATA variable(SB)/4, $function(SB)
+ADDRESS(·callTrampoline, call<>)
+ADDRESS(·errnoTrampoline, errno<>)
+ADDRESS(·callbackEntry, callback<>)
+ADDRESS(·bindThread, bindThread<>)
+ADDRESS(·unbindThread, unbindThread<>)
+ADDRESS(·runtimeBindThread, _cgo_bindm)
+ADDRESS(·runtimeKeyCreated, _cgo_pthread_key_created)
 
-// void call(frame *f)
+// COPY_WORDS copies CX words, and uses AX.
+#define COPY_WORDS(from, to) \
+	JMP  3(PC)              \
+	MOVL (from)(CX*4), AX   \
+	MOVL AX, (to)(CX*4)     \
+	DECL CX                 \
+	JGE  -3(PC)
+
+// PUSH_WORDS copies a slice to the stack.
+#define PUSH_WORDS(slice) \
+	MOVL slice(DX), SI    \
+	MOVL slice+4(DX), CX  \
+	LEAL 0(CX*4), AX      \
+	SUBL AX, SP           \
+	ANDL $-16, SP         \
+	COPY_WORDS(SI, SP)
+
+// int call(request *r)
 TEXT call<>(SB), NOSPLIT|NOFRAME, $0
+	MOVL  4(SP), AX
+	MOVL  request_closed(AX), AX
+	TESTL AX, AX
+	JZ    open
+	CMPL  (AX), $0
+	JEQ   open
+	MOVL  $const_refused, AX
+	RET
+
+open:
 	PUSHL BP
 	MOVL  SP, BP
 	PUSHL BX
 	PUSHL SI
+	PUSHL DI
 	CALL  _cgo_topofstack(SB)
 	MOVL  8(BP), SI
 	MOVL  SI, BX
-	SUBL  AX, BX // the frame's distance from the top of the goroutine's stack
+	SUBL  AX, BX // the request's distance from the top of the goroutine's stack
 
-	MOVL  frame_words(SI), DX
-	MOVL  frame_count(SI), CX
-	LEAL  0(CX*4), AX
-	SUBL  AX, SP
 	ANDL  $-16, SP
-	TESTL CX, CX
+	MOVL  request_frame(SI), DX
+	MOVL  Frame_Memory(DX), DX
+	TESTL DX, DX
 	JZ    ready
-
-copy:
-	MOVL -4(DX)(CX*4), AX
-	MOVL AX, -4(SP)(CX*4)
-	DECL CX
-	JNZ  copy
+	PUSH_WORDS(Memory_Copies)
+	MOVL  SP, DI
+	PUSH_WORDS(Memory_Stack)
+	CMPL  Memory_Relative+4(DX), $0
+	JEQ   ready
+	ADDL  DI, 0(SP) // nothing but a result passes by address
 
 ready:
-	MOVL frame_fn(SI), AX
+	MOVL 8(BP), AX
+	MOVL request_fn(AX), AX
 	CALL AX
 	MOVL AX, SI
 	CALL _cgo_topofstack(SB) // keeps DX
-	ADDL AX, BX
-	MOVL SI, frame_result+0(BX)
-	MOVL DX, frame_result+4(BX)
-	CMPL frame_floatSize(BX), $4
-	JB   done
+	MOVL request_frame(AX)(BX*1), BX
+	MOVL SI, Registers_Ints+0(BX)
+	MOVL DX, Registers_Ints+4(BX)
+	CMPL Registers_Returns(BX), $const_ReturnsFloat32
+	JB   copyBack
 	JA   double
-	FMOVFP F0, frame_floatResult(BX)
-	JMP  done
+	FMOVFP F0, Registers_Floats(BX)
+	JMP  copyBack
 
 double:
-	FMOVDP F0, frame_floatResult(BX)
+	FMOVDP F0, Registers_Floats(BX)
+
+copyBack:
+	EMMS // drops a float that nobody asked for from the x87 stack
+	MOVL  Frame_Memory(BX), DX
+	TESTL DX, DX
+	JZ    done
+	MOVL  Memory_Copies(DX), SI
+	MOVL  Memory_Copies+4(DX), CX
+	COPY_WORDS(DI, SI)
 
 done:
-	EMMS // drops a float that nobody asked for from the x87 stack
-	LEAL -8(BP), SP
+	XORL AX, AX
+	LEAL -12(BP), SP
+	POPL DI
 	POPL SI
 	POPL BX
 	POPL BP
+	RET
+
+// int errno(request *r)
+TEXT errno<>(SB), NOSPLIT|NOFRAME, $0
+	ADJSP $12
+	MOVL  ·errnoLocation(SB), AX
+	CALL  AX
+	MOVL  $0, (AX)
+	MOVL  AX, 4(SP)
+	MOVL  16(SP), AX
+	MOVL  AX, 0(SP)
+	CALL  call<>(SB)
+	TESTL AX, AX
+	JNZ   done
+	MOVL  4(SP), AX
+	MOVL  (AX), AX
+
+done:
+	ADJSP $-12
 	RET
 
 #define FRAME 16
@@ -62,13 +122,12 @@ done:
 TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	PUSHL BP
 	MOVL  SP, BP
-	SUBL  $(FRAME+callbackFrame__size), SP
+	SUBL  $(FRAME+Callback__size), SP
 	ANDL  $-16, SP
 	LEAL  FRAME(SP), DX
-	MOVL  CX, callbackFrame_slot(DX)
+	MOVL  CX, Callback_slot(DX)
 	LEAL  8(BP), AX
-	MOVL  AX, callbackFrame_stack(DX)
-	MOVL  $0, callbackFrame_floatSize(DX)
+	MOVL  AX, Callback_Stack(DX)
 
 	// crosscall2(fn, frame, unused, context) saves the C registers and enters Go.
 	MOVL ·dispatchFunc(SB), AX
@@ -79,24 +138,49 @@ TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	CALL crosscall2(SB)
 
 	LEAL FRAME(SP), CX
-	MOVL callbackFrame_result+0(CX), AX
-	MOVL callbackFrame_result+4(CX), DX
-	CMPL callbackFrame_floatSize(CX), $4
+	MOVL Registers_Ints+0(CX), AX
+	MOVL Registers_Ints+4(CX), DX
+	CMPL Registers_Returns(CX), $const_ReturnsFloat32
 	JB   done
 	JA   double
-	FMOVF callbackFrame_result(CX), F0
+	FMOVF Registers_Floats(CX), F0
 	JMP  done
 
 double:
-	FMOVD callbackFrame_result(CX), F0
+	FMOVD Registers_Floats(CX), F0
 
 done:
+	CMPL Registers_Returns(CX), $const_ReturnsInMemory
 	MOVL BP, SP
 	POPL BP
+	JEQ  2(PC)
+	RET
+	BYTE $0xc2; WORD $4 // ret $4, which drops the result's address
+
+// void bindThread(void *g)
+TEXT bindThread<>(SB), NOSPLIT|NOFRAME, $0
+	ADJSP $12
+	MOVL  ·threadKey(SB), AX
+	MOVL  AX, 0(SP)
+	MOVL  16(SP), AX
+	MOVL  AX, 4(SP)
+	MOVL  ·setSpecific(SB), AX
+	CALL  AX
+	ADJSP $-12
 	RET
 
-GLOBL ·fixedThunks(SB), NOPTR|RODATA, $4
-DATA ·fixedThunks(SB)/4, $fixed<>(SB)
+// void unbindThread(void *g)
+TEXT unbindThread<>(SB), NOSPLIT|NOFRAME, $0
+	ADJSP $28
+	MOVL  $0, 0(SP)
+	MOVL  32(SP), AX
+	MOVL  AX, 4(SP)
+	MOVL  $0, 12(SP)
+	CALL  crosscall2(SB)
+	ADJSP $-28
+	RET
+
+ADDRESS(·fixedThunks, fixed<>)
 
 #include "fixed_x86.h"
 

@@ -1,4 +1,4 @@
 package ccall
 
-// The argument registers that the assembly moves, for C and for Go's own convention.
-const intRegisters, floatRegisters, goIntRegisters = 6, 8, 9
+// The registers that the assembly moves, and how many integer ones take arguments.
+const intRegisters, floatRegisters, intArguments = 6, 8, 6

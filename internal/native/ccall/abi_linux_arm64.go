@@ -1,4 +1,4 @@
 package ccall
 
-// The argument registers that the assembly moves, for C and for Go's own convention.
-const intRegisters, floatRegisters, goIntRegisters = 8, 8, 16
+// The registers that the assembly moves, and how many integer ones take arguments.
+const intRegisters, floatRegisters, intArguments = 9, 8, 8

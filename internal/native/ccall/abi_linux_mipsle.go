@@ -14,8 +14,8 @@ import (
 	"tenon/internal/native/host"
 )
 
-// The argument registers that the assembly moves.
-const intRegisters, floatRegisters = 0, 2
+// The registers that the assembly moves, and how many integer ones take arguments.
+const intRegisters, floatRegisters, intArguments = 2, 2, 0
 
 // A stack is aligned to its size, so that a callback finds the header from its
 // stack pointer.
@@ -27,10 +27,8 @@ const (
 
 // foreignStack is the header, at the top of its stack.
 type foreignStack struct {
-	// These are first so as to be aligned.
-	floats              [floatRegisters]uint64
-	result, floatResult uint64
-	fn                  uintptr
+	Registers // first, so as to be aligned
+	fn        uintptr
 
 	goSP, goG, goPC uintptr
 	signals         [4]uint32 // the goroutine's mask
@@ -59,25 +57,47 @@ func runForeign(sp, entry uintptr) uintptr {
 	return callback
 }
 
-func invoke(f *frame) {
+// There is no errno, so neither is used.
+var callTrampoline, errnoTrampoline uintptr
+
+func keepThreadsBound() {}
+
+func cgocall(_ uintptr, r *request) int32 {
+	if r.closed != nil && r.closed.Load() {
+		return refused
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	thread := host.ThreadID()
 	s := takeStack(thread)
 	defer s.giveBack(thread, s.free) // a callback may panic
 
-	const registerWords = 4 // which have room on the stack even if they are unused
-	sp := (s.free - max(f.count, registerWords)*host.WordSize) &^ 7
-	copy(unsafe.Slice((*uintptr)(host.Pointer(sp)), f.count), unsafe.Slice(f.words, f.count))
-	s.fn = f.fn
-	if f.floats != nil {
-		s.floats = *f.floats
+	var m Memory
+	if r.frame.Memory != nil {
+		m = *r.frame.Memory
 	}
+	const registerWords = 4 // which have room on the stack even if they are unused
+	copiesAt, copies := below(s.free, len(m.Copies))
+	sp, stack := below(copiesAt, max(len(m.Stack), registerWords))
+	copy(copies, m.Copies)
+	copy(stack, m.Stack)
+	for _, word := range m.Relative {
+		stack[word-StackWord] += copiesAt
+	}
+	s.fn, s.Registers = r.fn, r.frame.Registers
 	for callback := runForeign(sp, startEntry); callback != 0; callback = runForeign(callback, resumeEntry) {
 		s.free = callback
-		dispatch((*callbackFrame)(host.Pointer(callback)))
+		dispatch((*Callback)(host.Pointer(callback)))
 	}
-	f.result, f.floatResult = s.result, s.floatResult
+	r.frame.Registers = s.Registers
+	copy(m.Copies, copies)
+	return 0
+}
+
+// below returns aligned room for some words.
+func below(end uintptr, count int) (uintptr, []uintptr) {
+	start := (end - uintptr(count)*host.WordSize) &^ 7
+	return start, unsafe.Slice((*uintptr)(host.Pointer(start)), count)
 }
 
 var stacks struct {

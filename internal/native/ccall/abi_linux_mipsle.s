@@ -59,18 +59,18 @@ TEXT start<>(SB), NOSPLIT|NOFRAME, $0
 	MOVW 4(R29), R5
 	MOVW 8(R29), R6
 	MOVW 12(R29), R7
-	MOVD foreignStack_floats+0(R16), F12
-	MOVD foreignStack_floats+8(R16), F14
+	MOVD Registers_Floats+0(R16), F12
+	MOVD Registers_Floats+8(R16), F14
 	MOVW foreignStack_fn(R16), R25
 	JAL  (R25)
-	MOVW R2, foreignStack_result+0(R16)
-	MOVW R3, foreignStack_result+4(R16)
-	MOVD F0, foreignStack_floatResult(R16)
+	MOVW R2, Registers_Ints+0(R16)
+	MOVW R3, Registers_Ints+4(R16)
+	MOVD F0, Registers_Floats(R16)
 	MOVW R0, R17
 	JMP  back<>(SB)
 
 // Above a callback's frame are the registers that C expects kept.
-#define KEPT ((callbackFrame__size+7)&~7)
+#define KEPT ((Callback__size+7)&~7)
 #define SIZE (KEPT+96)
 #define EACH_KEPT(word, double) \
 	word(R16, 0); word(R17, 4); word(R18, 8); word(R19, 12); word(R20, 16); word(R21, 20) \
@@ -90,19 +90,19 @@ TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	MOVW R29, R8
 	ADDU $-SIZE, R29
 	EACH_KEPT(SAVE, SAVE_DOUBLE)
-	MOVW R24, callbackFrame_slot(R29)
-	MOVW R8, callbackFrame_stack(R29)
-	MOVD F12, callbackFrame_floats+0(R29)
-	MOVD F14, callbackFrame_floats+8(R29)
+	MOVW R24, Callback_slot(R29)
+	MOVW R8, Callback_Stack(R29)
+	MOVD F12, Registers_Floats+0(R29)
+	MOVD F14, Registers_Floats+8(R29)
 	MOVW R29, R17
 	FIND_HEADER(R17)
 	JMP  back<>(SB)
 
 // resume returns from the callback whose frame is on top of the stack.
 TEXT resume<>(SB), NOSPLIT|NOFRAME, $0
-	MOVW callbackFrame_result+0(R29), R2
-	MOVW callbackFrame_result+4(R29), R3
-	MOVD callbackFrame_result(R29), F0
+	MOVW Registers_Ints+0(R29), R2
+	MOVW Registers_Ints+4(R29), R3
+	MOVD Registers_Floats(R29), F0
 	EACH_KEPT(LOAD, LOAD_DOUBLE)
-	MOVW callbackFrame_stack(R29), R29
+	MOVW Callback_Stack(R29), R29
 	RET

@@ -4,8 +4,10 @@ package ccall
 
 import "tenon/internal/native/host"
 
-const intRegisters, floatRegisters = 1, 1
+const intRegisters, floatRegisters, intArguments = 2, 1, 0
 
-var callbackEntry uintptr
+var callbackEntry, callTrampoline, errnoTrampoline uintptr
 
-func invoke(*frame) { panic(host.Available()) }
+func cgocall(uintptr, *request) int32 { panic(host.Available()) }
+
+func keepThreadsBound() {}

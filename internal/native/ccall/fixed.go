@@ -16,10 +16,7 @@ const fixedCount = 2048
 // fixedThunks is the address of the first, or 0 on a port that has none.
 var fixedThunks uintptr
 
-var fixed struct {
-	handlers [fixedCount]atomic.Pointer[handler]
-	next     uintptr // goes round, so that a stale address stays dead for long
-}
+var fixed atomic.Pointer[[fixedCount]thunk]
 
 func fixedSize() uintptr {
 	if runtime.GOARCH == "arm64" {
@@ -28,22 +25,24 @@ func fixedSize() uintptr {
 	return 5
 }
 
-// newFixedThunk needs the lock of thunks.
-func newFixedThunk(h handler) (uintptr, error) {
-	for range fixedCount {
-		index := fixed.next
-		fixed.next = (index + 1) % fixedCount
-		if fixed.handlers[index].CompareAndSwap(nil, &h) {
-			return fixedThunks + index*fixedSize(), nil
-		}
+// addFixedThunks needs the lock of thunks.
+func addFixedThunks() error {
+	if fixed.Load() != nil {
+		return fmt.Errorf("all %d built-in callbacks are in use, and %w", fixedCount, host.ErrPolicy)
 	}
-	return 0, fmt.Errorf("all %d built-in callbacks are in use, and %w", fixedCount, host.ErrPolicy)
+	all := new([fixedCount]thunk)
+	for i := range all {
+		all[i].addr = fixedThunks + uintptr(i)*fixedSize()
+		all[i].free()
+	}
+	fixed.Store(all)
+	return nil
 }
 
-// fixedHandler returns the handler of the thunk that holds an address, or nil.
-func fixedHandler(addr uintptr) *atomic.Pointer[handler] {
+// fixedThunk returns the thunk that holds an address, or nil.
+func fixedThunk(addr uintptr) *thunk {
 	if index := (addr - fixedThunks) / fixedSize(); index < fixedCount && fixedThunks != 0 {
-		return &fixed.handlers[index]
+		return &fixed.Load()[index]
 	}
 	return nil
 }

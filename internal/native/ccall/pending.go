@@ -11,6 +11,10 @@ import (
 // ErrPending is what a call to a function that is not there yet panics with.
 var ErrPending = errors.New("is still pending: no module or definition has supplied it")
 
+// ErrShort is what a short call panics with if its function calls back.
+var ErrShort = errors.New("tenon: a function that was bound as Short called Go, or a pending function; " +
+	"bind it without Short")
+
 // Abort may take the place of that panic, for a C program, which has nobody to recover.
 var Abort func(error)
 

@@ -11,85 +11,65 @@ import (
 	"tenon/internal/native/host"
 )
 
-// location is where an argument travels: a word, a floating-point register, or on
-// MIPS both. Words below intRegisters are registers, and the rest are on the stack.
-type location struct {
-	word, float int  // indexes, or nowhere
-	pair        bool // it takes two words
+var escape struct {
+	never   bool
+	pointer unsafe.Pointer
 }
 
-const nowhere = -1
-
-// arguments hands out locations by the machine's calling convention.
-type arguments struct{ cabi.Call }
-
-func newArguments() arguments { return arguments{cabi.Call{Convention: host.Arch.Convention}} }
-
-func (a *arguments) next(kind reflect.Kind) location {
-	size := uint64(host.WordSize)
-	if kind == reflect.Int64 || kind == reflect.Uint64 || kind == reflect.Float64 {
-		size = 8
+// Address returns a pointer as a word, and has the compiler keep what it points to off the
+// stack, which may move. The caller must keep the pointer alive.
+func Address(p unsafe.Pointer) uintptr {
+	if escape.never {
+		escape.pointer = p
 	}
-	at := location{word: nowhere, float: nowhere}
-	for _, p := range a.Pass(make([]cabi.Piece, 0, 2), cabi.Scalar(size, isFloat(kind))) {
-		switch p.Class {
-		case cabi.Vector:
-			at.float = int(p.At)
-		case cabi.Integer:
-			at.word = int(p.At)
-		default:
-			at.word, at.pair = intRegisters+int(uintptr(p.At)/host.WordSize), size > uint64(host.WordSize)
-		}
-	}
-	return at
+	return uintptr(p)
 }
 
-// words is the number of words that the arguments so far take.
-func (a *arguments) words() int {
-	if a.StackSize > 0 {
-		return intRegisters + int(uintptr(a.StackSize)/host.WordSize)
-	}
-	return int(a.NextInteger)
+// A Word is a number on its way between two places that both have room for a word.
+type Word struct {
+	From, To   uintptr // offsets
+	Mask, Sign uintptr // its bits, and the highest if it is signed
 }
 
-func (at location) store(words []uintptr, floats []uint64, bits uint64) {
-	if at.float != nowhere {
-		floats[at.float] = bits
+// Extend defines the high bits, which neither language does.
+func (w *Word) Extend(bits uintptr) uintptr { return (bits&w.Mask ^ w.Sign) - w.Sign }
+
+// CheckString refuses a string that C would take to end early.
+func CheckString(s string) error {
+	if at := strings.IndexByte(s, 0); at >= 0 && strings.TrimLeft(s[at:], "\x00") != "" {
+		return fmt.Errorf("a string has a NUL at byte %d of %d, where C would end it; pass a []byte", at, len(s))
 	}
-	if at.word != nowhere {
-		words[at.word] = uintptr(bits)
-	}
-	if at.pair {
-		words[at.word+1] = uintptr(bits >> 32)
-	}
+	return nil
 }
 
-func isFloat(kind reflect.Kind) bool { return kind == reflect.Float32 || kind == reflect.Float64 }
+// CString copies an argument. It panics if CheckString fails.
+func CString(s string) *byte {
+	if err := CheckString(s); err != nil {
+		panic(fmt.Errorf("tenon: %w", err))
+	}
+	return host.CString(s)
+}
 
-// resultOf returns the type of a function's result, or nil.
-func resultOf(t reflect.Type) reflect.Type {
-	if t.NumOut() == 0 {
+// CStrings copies strings to an array that ends in NULL. A nil slice gives NULL.
+func CStrings(list []string) **byte {
+	if list == nil {
 		return nil
 	}
-	return t.Out(0)
-}
-
-// floatSize is the size of a result if it is a float, and otherwise 0.
-func floatSize(result reflect.Type) uintptr {
-	if result == nil || !isFloat(result.Kind()) {
-		return 0
+	array := make([]*byte, len(list)+1)
+	for i, s := range list {
+		array[i] = CString(s)
 	}
-	return result.Size()
+	return &array[0]
 }
 
-// isScalar reports whether Go and C hold a kind of value in the same way.
-func isScalar(kind reflect.Kind) bool {
+// IsScalar reports whether Go and C hold a kind of value in the same way, and in one piece.
+func IsScalar(kind reflect.Kind) bool {
 	return kind >= reflect.Bool && kind <= reflect.Float64 || kind == reflect.Pointer || kind == reflect.UnsafePointer
 }
 
-// misleads reports whether a type looks like an array for C, but holds values that only
+// Misleads reports whether a type looks like an array for C, but holds values that only
 // Go understands. A pointer to anything but strings may be a handle that C only keeps.
-func misleads(t reflect.Type) bool {
+func Misleads(t reflect.Type) bool {
 	if t.Kind() == reflect.Slice {
 		return !isPlain(t.Elem())
 	}
@@ -115,84 +95,85 @@ func isPlain(t reflect.Type) bool {
 		}
 		return true
 	}
-	return isScalar(t.Kind()) || t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128
+	return IsScalar(t.Kind()) || t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128
 }
 
-// cString copies an argument, which C would otherwise take to end at its first NUL.
-func cString(s string) *byte {
-	if at := strings.IndexByte(s, 0); at >= 0 && strings.TrimLeft(s[at:], "\x00") != "" {
-		panic(fmt.Errorf("tenon: a string argument has a NUL at byte %d of %d, where C would end it; pass a []byte",
-			at, len(s)))
-	}
-	return host.CString(s)
-}
+// Variadic is the number of registers that a variadic function's fixed arguments take.
+type Variadic struct{ Integers, Vectors uint64 }
 
-// checkSignature refuses the types that cannot cross. Besides scalars, a string
-// may be a parameter, and one more kind each may be a parameter and the result.
-func checkSignature(t reflect.Type, parameter, result reflect.Kind) error {
-	for i := range t.NumIn() {
-		in := t.In(i)
-		if t.IsVariadic() && i == t.NumIn()-1 && parameter == reflect.Slice {
-			if in = in.Elem(); in.Kind() == reflect.Interface {
-				continue
+var (
+	wordType   = cabi.Scalar(uint64(host.WordSize), false)
+	int64Type  = cabi.Scalar(8, false)
+	doubleType = cabi.Scalar(8, true)
+)
+
+// Pass puts the other arguments in the registers, and after those on the stack. The caller
+// must keep args and copies alive.
+func (v Variadic) Pass(r *Registers, stack []uintptr, args []any) (all []uintptr, copies []unsafe.Pointer) {
+	call := cabi.Call{Convention: host.Arch.Convention, NextInteger: v.Integers, NextVector: v.Vectors}
+	call.StackSize = uint64(len(stack)) * uint64(host.WordSize)
+	for i, arg := range args {
+		bits, t, copied := promote(arg, i)
+		if copied != nil {
+			copies = append(copies, copied)
+			bits = uint64(uintptr(copied))
+		}
+		for _, p := range call.Pass(make([]cabi.Piece, 0, 2), *t) {
+			switch p.Class {
+			case cabi.Integer:
+				r.Ints[p.At] = uintptr(bits)
+			case cabi.Vector:
+				r.Floats[p.At] = bits
+			default:
+				if uint64(len(stack))*uint64(host.WordSize) < p.At {
+					stack = append(stack, 0)
+				}
+				stack = append(stack, uintptr(bits))
+				if p.Size > uint64(host.WordSize) {
+					stack = append(stack, uintptr(bits>>32))
+				}
 			}
 		}
-		if misleads(in) {
-			return fmt.Errorf("parameter %d has type %v, whose elements C cannot read; use *byte for each string, "+
-				"and a pointer for each slice", i+1, in)
-		}
-		if kind := in.Kind(); !isScalar(kind) && kind != reflect.String && kind != parameter {
-			return fmt.Errorf("parameter %d has type %v, which cannot cross to C; pass a pointer or a uintptr", i+1, in)
-		}
 	}
-	if t.NumOut() > 1 {
-		return fmt.Errorf("%v has %d results, and a C function has at most one", t, t.NumOut())
-	}
-	if t.NumOut() == 1 && !isScalar(t.Out(0).Kind()) && t.Out(0).Kind() != result {
-		return fmt.Errorf("the result has type %v, which cannot cross to C; return a pointer or a uintptr", t.Out(0))
-	}
-	return nil
+	return stack, copies
 }
 
-// toBits returns a scalar or slice as a register holds it.
-func toBits(v reflect.Value) uint64 {
+// promote converts the variadic argument with that index as C does, or copies it.
+func promote(arg any, index int) (bits uint64, t *cabi.Type, copied unsafe.Pointer) {
+	switch arg := arg.(type) {
+	case nil:
+		return 0, &wordType, nil
+	case int:
+		return uint64(arg), &wordType, nil
+	case int32:
+		return uint64(arg), &wordType, nil
+	case float64:
+		return math.Float64bits(arg), &doubleType, nil
+	case string:
+		return 0, &wordType, unsafe.Pointer(CString(arg))
+	case []string:
+		return 0, &wordType, unsafe.Pointer(CStrings(arg))
+	}
+	v := reflect.ValueOf(arg) // named types are without number
+	t = &wordType
+	if v.Kind() == reflect.Int64 || v.Kind() == reflect.Uint64 {
+		t = &int64Type
+	}
 	switch kind := v.Kind(); {
 	case v.CanInt():
-		return uint64(v.Int())
+		return uint64(v.Int()), t, nil
 	case v.CanUint():
-		return v.Uint()
-	case kind == reflect.Float64:
-		return math.Float64bits(v.Float())
-	case kind == reflect.Float32:
-		return uint64(math.Float32bits(float32(v.Float())))
+		return v.Uint(), t, nil
+	case v.CanFloat():
+		return math.Float64bits(v.Float()), &doubleType, nil
+	case kind == reflect.Bool && v.Bool():
+		return 1, t, nil
 	case kind == reflect.Bool:
-		if v.Bool() {
-			return 1
-		}
-		return 0
-	}
-	return uint64(uintptr(v.UnsafePointer()))
-}
-
-// fromBits returns the scalar or string of type t that a register holds. C leaves
-// the bits above a narrow value undefined.
-func fromBits(t reflect.Type, bits uint64) reflect.Value {
-	v := reflect.New(t).Elem()
-	switch kind := t.Kind(); {
-	case v.CanInt():
-		v.SetInt(int64(bits))
-	case v.CanUint():
-		v.SetUint(bits)
-	case kind == reflect.Float64:
-		v.SetFloat(math.Float64frombits(bits))
-	case kind == reflect.Float32:
-		v.SetFloat(float64(math.Float32frombits(uint32(bits))))
-	case kind == reflect.Bool:
-		v.SetBool(byte(bits) != 0)
+		return 0, t, nil
 	case kind == reflect.String:
-		v.SetString(host.GoString(uintptr(bits)))
-	default:
-		*(*unsafe.Pointer)(v.Addr().UnsafePointer()) = host.Pointer(uintptr(bits))
+		return 0, t, unsafe.Pointer(CString(v.String()))
+	case (IsScalar(kind) || kind == reflect.Slice) && !Misleads(v.Type()):
+		return uint64(Address(v.UnsafePointer())), t, nil
 	}
-	return v
+	panic(fmt.Errorf("tenon: variadic argument %d has type %v, which cannot cross to C", index+1, v.Type()))
 }
