@@ -1,16 +1,22 @@
 package tenon
 
-import _ "unsafe" // for go:linkname
+import (
+	"fmt"
+	"reflect"
+
+	"tenon/internal/native/ccall"
+	"tenon/internal/native/gofunc"
+)
 
 // A Func is a function in a module.
 type Func struct {
-	addr   uintptr
-	module *Module
-	name   string
+	function ccall.Function // first, for Call
+	module   *Module
+	name     string
 }
 
 // Addr returns the function's address, to hand to C code.
-func (f *Func) Addr() uintptr { return f.addr }
+func (f *Func) Addr() uintptr { return f.function.Addr }
 
 // Call calls the function with integer and pointer arguments, and returns its
 // integer or pointer result. It does not allocate. Convert a narrower result, as
@@ -25,10 +31,20 @@ func (f *Func) Addr() uintptr { return f.addr }
 //go:noescape
 func (f *Func) Call(args ...uintptr) uintptr
 
-// call is Call's body. The compiler honours both of Call's directives only on a
-// declaration without one: the first moves what the arguments point to off the
-// stack, and the second keeps the argument slice on it. A method cannot take a linkname
-// or be written in assembly, so this has to spell the module's path, as an import does.
-//
-//go:linkname call tenon.(*Func).Call
-func call(f *Func, args ...uintptr) uintptr { return f.module.gate.Call(f.addr, args) }
+// Call's body is in package ccall. The compiler honours both of its directives only on a
+// declaration without one: the first moves what the arguments point to off the stack, and
+// the second keeps the argument slice on it.
+
+type BindOption uint8
+
+const Short BindOption = 1
+
+func (m *Module) Bind(name string, fn any, opts ...BindOption) error {
+	target := reflect.ValueOf(fn)
+	f, err := m.Func(name)
+	if err != nil {
+		return fmt.Errorf("%w", err)
+	}
+	target.Elem().Set(gofunc.Bind(&m.gate, f.function.Addr, target.Elem().Type(), len(opts) > 0))
+	return nil
+}

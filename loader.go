@@ -111,7 +111,7 @@ func (l *Loader) definitionOf(value any) (definition, error) {
 		if f.module.loader != l {
 			return definition{}, fmt.Errorf("%s belongs to another loader, which could unload it", link.Display(f.name))
 		}
-		return definition{addr: uint64(f.addr), owner: f.module}, f.module.check()
+		return definition{addr: uint64(f.Addr()), owner: f.module}, f.module.check()
 	}
 	switch v := reflect.ValueOf(value); {
 	case v.CanUint():

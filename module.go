@@ -11,7 +11,6 @@ import (
 	"tenon/internal/link"
 	"tenon/internal/native"
 	"tenon/internal/native/ccall"
-	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -185,33 +184,7 @@ func (m *Module) Func(name string) (*Func, error) {
 	if s.Kind == link.Variable {
 		return nil, m.errorf("%s is a variable, not a function", link.Display(name))
 	}
-	return &Func{addr: uintptr(s.Addr), module: m, name: name}, nil
-}
-
-// Bind sets the Go function variable that fn points to, so that it calls a function
-// of the module. The Go type must match the C prototype, which tenon cannot check:
-//
-//   - Integers, booleans, floats and pointers pass as they are. C's int is int32.
-//   - A string passes as a NUL-terminated copy that lasts for the call. One with a
-//     NUL inside panics. A returned string is copied, and NULL gives "".
-//   - A slice passes as a pointer to its first element.
-//   - A final ...any passes C's variadic arguments.
-//
-// Structs cannot be passed or returned by value.
-func (m *Module) Bind(name string, fn any) error {
-	target := reflect.ValueOf(fn)
-	if target.Kind() != reflect.Pointer || target.Elem().Kind() != reflect.Func {
-		return m.errorf("bind %s: got %T, expected a pointer to a function variable", link.Display(name), fn)
-	}
-	f, err := m.Func(name)
-	if err != nil {
-		return err
-	}
-	if err := gofunc.CheckCall(target.Elem().Type(), false); err != nil {
-		return m.errorf("bind %s: %w", link.Display(name), err)
-	}
-	target.Elem().Set(gofunc.Bind(&m.gate, f.addr, target.Elem().Type(), false))
-	return nil
+	return &Func{ccall.Function{Addr: uintptr(s.Addr), Gate: &m.gate}, m, name}, nil
 }
 
 // Var returns a pointer to a variable of the module, valid until it is unloaded.

@@ -2,3 +2,6 @@ package ccall
 
 // The registers that the assembly moves, and how many integer ones take arguments.
 const intRegisters, floatRegisters, intArguments = 6, 8, 6
+
+// The argument registers of Go's own convention.
+const GoIntRegisters, GoFloatRegisters = 9, 15

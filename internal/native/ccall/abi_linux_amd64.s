@@ -1,7 +1,7 @@
 #include "textflag.h"
 #include "go_asm.h"
+#include "trampoline.h"
 
-#define ADDRESS(variable, function) GLOBL variable(SB), NOPTR|RODATA, $8; DATA variable(SB)/8, $function(SB)
 ADDRESS(·callTrampoline, call<>)
 ADDRESS(·errnoTrampoline, errno<>)
 ADDRESS(·callbackEntry, callback<>)
@@ -105,20 +105,8 @@ memory:
 	ADDQ DI, Registers_Ints(R10) // nothing but a result passes by address
 	JMP  ready
 
-// int errno(request *r)
 TEXT errno<>(SB), NOSPLIT|NOFRAME, $0
-	PUSHQ   BX
-	MOVQ    DI, BX
-	MOVQ    ·errnoLocation(SB), AX
-	CALL    AX
-	MOVQ    BX, DI
-	MOVQ    AX, BX
-	MOVL    $0, (BX)
-	CALL    call<>(SB)
-	TESTL   AX, AX
-	CMOVLEQ (BX), AX
-	POPQ    BX
-	RET
+	WITH_ERRNO(call<>)
 
 // A thunk jumps here with its slot's address in R11.
 TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
@@ -191,17 +179,4 @@ TEXT ·framePointer(SB), NOSPLIT|NOFRAME, $0-8
 TEXT ·stackTop(SB), NOSPLIT, $0-8
 	CALL _cgo_topofstack(SB)
 	MOVQ AX, ret+0(FP)
-	RET
-
-// func threadPointer() uintptr
-TEXT ·threadPointer(SB), NOSPLIT|NOFRAME, $0-8
-	MOVQ 0(FS), AX
-	MOVQ AX, ret+0(FP)
-	RET
-
-// func storeRelease(p *uintptr, value uintptr)
-TEXT ·storeRelease(SB), NOSPLIT|NOFRAME, $0-16
-	MOVQ p+0(FP), AX
-	MOVQ value+8(FP), CX
-	MOVQ CX, (AX)
 	RET

@@ -2,3 +2,6 @@ package ccall
 
 // The registers that the assembly moves, and how many integer ones take arguments.
 const intRegisters, floatRegisters, intArguments = 9, 8, 8
+
+// The argument registers of Go's own convention.
+const GoIntRegisters, GoFloatRegisters = 16, 16

@@ -1,7 +1,7 @@
 #include "textflag.h"
 #include "go_asm.h"
+#include "trampoline.h"
 
-#define ADDRESS(variable, function) GLOBL variable(SB), NOPTR|RODATA, $8; DATA variable(SB)/8, $function(SB)
 ADDRESS(·callTrampoline, call<>)
 ADDRESS(·errnoTrampoline, errno<>)
 ADDRESS(·callbackEntry, callback<>)
@@ -104,26 +104,8 @@ done:
 	ADD  $48, RSP
 	RET
 
-// int errno(request *r)
 TEXT errno<>(SB), NOSPLIT|NOFRAME, $0
-	SUB   $32, RSP
-	STP   (R29, R30), 0(RSP)
-	MOVD  R0, 16(RSP)
-	MOVD  $·errnoLocation(SB), R9
-	MOVD  (R9), R9
-	BL    (R9)
-	MOVW  ZR, (R0)
-	MOVD  R0, 24(RSP)
-	MOVD  16(RSP), R0
-	BL    call<>(SB)
-	CBNZW R0, done
-	MOVD  24(RSP), R0
-	MOVW  (R0), R0
-
-done:
-	LDP 0(RSP), (R29, R30)
-	ADD $32, RSP
-	RET
+	WITH_ERRNO(call<>)
 
 #define FRAME 32
 #define SIZE ((FRAME+Callback__size+15)&~15)
@@ -199,17 +181,4 @@ TEXT ·framePointer(SB), NOSPLIT|NOFRAME, $0-8
 TEXT ·stackTop(SB), NOSPLIT, $0-8
 	BL   _cgo_topofstack(SB)
 	MOVD R0, ret+0(FP)
-	RET
-
-// func threadPointer() uintptr
-TEXT ·threadPointer(SB), NOSPLIT|NOFRAME, $0-8
-	MRS  TPIDR_EL0, R0
-	MOVD R0, ret+0(FP)
-	RET
-
-// func storeRelease(p *uintptr, value uintptr)
-TEXT ·storeRelease(SB), NOSPLIT|NOFRAME, $0-16
-	MOVD p+0(FP), R0
-	MOVD value+8(FP), R1
-	STLR R1, (R0)
 	RET

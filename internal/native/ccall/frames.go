@@ -29,11 +29,3 @@ func endFrameChain() {
 
 // stackTop returns the end of the goroutine's stack.
 func stackTop() uintptr
-
-// threadPointer returns the address of the C library's record of this thread.
-func threadPointer() uintptr
-
-// storeRelease is an atomic store that, even under the race detector, is no place for preemption.
-//
-//go:noescape
-func storeRelease(p *uintptr, value uintptr)

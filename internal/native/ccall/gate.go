@@ -12,10 +12,10 @@ import (
 // Gate knows of the calls that are running in a module, so that it is never unmapped
 // under one. A call first makes itself known, and then its trampoline looks at closed.
 type Gate struct {
+	closed atomic.Bool // first, for the assembly
 	// Refusal is what a call panics with once the gate is closed.
 	Refusal func() error
 
-	closed   atomic.Bool
 	hasShort atomic.Bool
 	// barred counts those who keep it closed. The lock called deciding guards it.
 	barred int
@@ -30,71 +30,54 @@ type Gate struct {
 // deciding is held while gates are closed on trial.
 var deciding sync.Mutex
 
-// A lane belongs to one thread, which alone sets its marks, and so needs no atomic
-// instruction. Two of those would add half to the cost of a call.
+// A lane belongs to one thread, which alone takes its marks, and so needs no atomic
+// instruction. Two of those would add half to the cost of a call. On x86 the fence between
+// a mark and the look at closed is the scheduler's own.
 type lane struct {
 	thread uintptr
-	marks  [7]uintptr // each is 0, or the gate of a running call
+	marks  [5]mark
 }
 
-const laneBits = 10
+// A mark stands for a running call, unless its gate is 0. Since it never moves, it is also
+// the quickest way for a result.
+type mark struct {
+	gate, word uintptr
+	float      float64
+}
 
-var (
-	lanes [1 << laneBits]lane
-	// ownedLanes is guarded by deciding.
-	ownedLanes []*lane
-)
+// ownedLanes is guarded by deciding.
+var ownedLanes []*lane
 
-func laneOf(thread uintptr) *lane {
-	const golden = 0x9e3779b97f4a7c15
-	return &lanes[uint64(thread)*golden>>(64-laneBits)]
+//go:norace
+func (m *mark) clear() {
+	if runtime.GOARCH == "amd64" {
+		m.gate = 0
+	} else {
+		atomic.StoreUintptr(&m.gate, 0)
+	}
 }
 
 // A Visit keeps the gate from closing.
 type Visit struct {
-	mark    *uintptr
+	mark    *mark
 	counter *atomic.Int64
 }
 
 // Enter comes before Pass. The caller must defer Leave, since a callback may panic.
-// Having no stack check, it stays on its thread until the mark is set.
-//
-//go:nosplit
-//go:norace
 func (g *Gate) Enter() Visit {
-	thread := threadPointer()
-	if l := laneOf(thread); l.thread == thread && thread != 0 && !g.closed.Load() {
-		for i := range l.marks {
-			if mark := &l.marks[i]; *mark == 0 {
-				setMark(mark, uintptr(unsafe.Pointer(g)))
-				return Visit{mark: mark}
-			}
-		}
+	if m := takeMark(g); m != nil {
+		return Visit{mark: m}
 	}
-	return g.count(thread)
-}
-
-// setMark needs no fence on x86, where the scheduler's own comes before the trampoline.
-//
-//go:nosplit
-//go:norace
-func setMark(mark *uintptr, gate uintptr) {
-	if runtime.GOARCH == "amd64" {
-		*mark = gate
-	} else {
-		storeRelease(mark, gate)
-	}
-}
-
-func (g *Gate) count(thread uintptr) Visit {
 	if g.closed.Load() {
 		g.awaitDecision()
 	}
-	if l := laneOf(thread); thread != 0 && atomic.CompareAndSwapUintptr(&l.thread, 0, ^uintptr(0)) {
+	l, thread := thisLane()
+	if l != nil && atomic.LoadUintptr(&l.thread) == 0 {
 		deciding.Lock()
-		ownedLanes = append(ownedLanes, l)
+		if atomic.CompareAndSwapUintptr(&l.thread, 0, thread) {
+			ownedLanes = append(ownedLanes, l)
+		}
 		deciding.Unlock()
-		atomic.StoreUintptr(&l.thread, thread)
 	}
 	const golden = 0x9e3779b1
 	counter := &g.counters[uint32(uintptr(unsafe.Pointer(&thread))>>11)*golden>>28].n
@@ -105,7 +88,7 @@ func (g *Gate) count(thread uintptr) Visit {
 // Leave ends a visit.
 func (v Visit) Leave() {
 	if v.mark != nil {
-		setMark(v.mark, 0)
+		v.mark.clear()
 	} else {
 		v.counter.Add(-1)
 	}
@@ -134,20 +117,23 @@ func (g *Gate) Pass(fn uintptr, f *Frame, mode Mode) syscall.Errno {
 	}
 }
 
+// A Function starts a tenon.Func, whose method Call has callFunction as its body: a call in between
+// would cost a twentieth more. A method cannot take a linkname or be written in assembly, so
+// callFunction has to spell the module's path, as an import does.
+type Function struct {
+	Addr uintptr
+	Gate *Gate
+}
+
 // Call calls a function of the module that takes and returns words.
 func (g *Gate) Call(fn uintptr, args []uintptr) uintptr {
 	var f Frame
-	for i, arg := range args {
-		if i >= intArguments {
-			f.Memory = &Memory{Stack: args[i:]}
-			break
-		}
-		f.Ints[i] = arg
+	if len(args) > intArguments {
+		f.Memory = &Memory{Stack: args[intArguments:]}
 	}
+	copy(f.Ints[:intArguments], args)
 	defer g.Enter().Leave()
-	for r := (request{fn, &f, &g.closed}); cgocall(callTrampoline, &r) == refused; {
-		g.awaitDecision()
-	}
+	_ = g.Pass(fn, &f, Mode{})
 	return f.Ints[0]
 }
 
@@ -205,7 +191,7 @@ func (g *Gate) changeBars(by int) {
 func (g *Gate) busy() bool {
 	for _, l := range ownedLanes {
 		for i := range l.marks {
-			if atomic.LoadUintptr(&l.marks[i]) == uintptr(unsafe.Pointer(g)) {
+			if atomic.LoadUintptr(&l.marks[i].gate) == uintptr(unsafe.Pointer(g)) {
 				return true
 			}
 		}

@@ -46,30 +46,67 @@ func bindDirect(gate *ccall.Gate, fn uintptr, t reflect.Type, short bool) (refle
 		b.errAt = h.outs[t.NumOut()-1].of(0, Leaf{})
 	}
 	closure := unsafe.Pointer(b)
-	if words, ok := b.integerWords(t); ok && short {
-		closure = gate.Shortcut(fn, words, b.result.booleans != nil, closure)
+	if d, ok := b.describe(SignatureOf(t)); ok {
+		closure = gate.Closure(fn, d, closure)
 	}
 	return reflect.NewAt(t, unsafe.Pointer(&closure)).Elem(), len(b.pointers) <= len(held{}) && conventionHolds()
 }
 
-// integerWords returns the moves of a call that needs no others: its floats and its result are
-// already where the other language wants them.
-func (b *binding) integerWords(t reflect.Type) (words []ccall.Word, ok bool) {
-	var r goRegisters
-	s := SignatureOf(t)
-	if s.Errno || s.Rest != nil || b.stackWords > 0 || b.arguments.converted != nil || b.result.converted != nil ||
-		slices.ContainsFunc(s.Parameters, isAggregate) || s.Result != nil && isAggregate(s.Result) {
-		return nil, false
+// describe reports whether the call is one of those that need no plan to follow.
+func (b *binding) describe(s Signature) (d ccall.Direct, ok bool) {
+	d = ccall.Direct{Mode: b.mode, Pointers: b.pointers, InRegisters: b.stackWords == 0}
+	if s.Rest != nil || !b.arguments.onlyWords() || len(b.pointers) > ccall.MaxPointers {
+		return d, false
+	}
+	if b.stackWords > 0 && b.c.Used.NextInteger < b.c.Used.Integers {
+		return d, false
 	}
 	for _, w := range b.arguments.registers.words {
 		switch {
-		case w.From >= unsafe.Sizeof(r):
-			return nil, false
-		case w.From < unsafe.Sizeof(r.ints):
-			words = append(words, w)
+		case w.To < unsafe.Offsetof(ccall.Registers{}.Floats):
+			d.Words = append(d.Words, w)
+		case inPlace(w.From, w.To):
+			d.Floats = true
+		default:
+			return d, false
 		}
 	}
-	return words, true
+	d.Words = append(d.Words, b.arguments.stack.words...)
+	for _, w := range d.Words {
+		switch {
+		case w.From >= unsafe.Sizeof(goRegisters{}):
+			d.InRegisters = false
+		case w.From >= unsafe.Offsetof(goRegisters{}.floats):
+			return d, false
+		}
+	}
+	if s.Result != nil {
+		kind := s.Result.Kind()
+		d.Word, d.Pointer, d.Boolean = !isFloat(kind), kind > reflect.Float64, kind == reflect.Bool
+		if isAggregate(s.Result) && (!d.Short || !d.InRegisters || d.Errno) {
+			return d, false
+		}
+	}
+	return d, b.result.inPlace()
+}
+
+func (c *crossing) onlyWords() bool {
+	return len(c.registers.blocks)+len(c.stack.blocks)+len(c.indirect)+len(c.converted) == 0
+}
+
+// inPlace reports whether each value has the same register in both languages, counted by its class.
+func (c *crossing) inPlace() bool {
+	return c.onlyWords() && c.stack.words == nil && !slices.ContainsFunc(c.registers.words, func(w ccall.Word) bool {
+		return c.toC && !inPlace(w.From, w.To) || !c.toC && !inPlace(w.To, w.From)
+	})
+}
+
+func inPlace(inGo, inC uintptr) bool {
+	goFloats, cFloats := unsafe.Offsetof(goRegisters{}.floats), unsafe.Offsetof(ccall.Registers{}.Floats)
+	if inC < cFloats {
+		return inGo == inC
+	}
+	return inGo-goFloats == inC-cFloats
 }
 
 // enterBound shows the collector the pointers among the arguments. Until it has, and
@@ -108,11 +145,33 @@ type directCallback struct {
 func directHandler(t reflect.Type) (ccall.Handler, bool) {
 	h, stackWords := goHomes(t)
 	d := &directCallback{newPlan(SignatureOf(t), h, false), stackWords}
+	if d.inRegisters(t) {
+		return d.serveInRegisters, conventionHolds()
+	}
 	if stackWords == 0 {
 		return func(fn any, c *ccall.Callback) { d.serve(fn, c, new(goRegisters)) }, conventionHolds()
 	}
 	handler := func(fn any, c *ccall.Callback) { d.serve(fn, c, &new(goFrame).goRegisters) }
 	return handler, stackWords <= goStackWords && conventionHolds()
+}
+
+func (d *directCallback) inRegisters(t reflect.Type) bool {
+	return d.arguments.inPlace() && d.arguments.booleans == nil && d.result.inPlace() &&
+		(t.NumOut() == 0 || !isAggregate(t.Out(0)))
+}
+
+// serveInRegisters calls the function as one that takes every register in which C has arguments.
+//
+//go:nocheckptr
+func (d *directCallback) serveInRegisters(fn any, c *ccall.Callback) {
+	type takesAll func(_, _, _, _, _, _, _, _ uintptr, _, _, _, _, _, _, _, _ float64) (uintptr, float64)
+	closure := fn.(unsafe.Pointer)
+	i, f := (*[8]uintptr)(unsafe.Pointer(c)), (*[8]float64)(unsafe.Pointer(&c.Floats))
+	c.Ints[0], f[0] = (*(*takesAll)(unsafe.Pointer(&closure)))(i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7],
+		f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7])
+	if words := d.result.registers.words; len(words) > 0 {
+		c.Ints[0] = words[0].Extend(c.Ints[0])
+	}
 }
 
 //go:nocheckptr

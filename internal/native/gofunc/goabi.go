@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
 	"tenon/internal/object"
 )
@@ -17,8 +18,8 @@ import (
 // goRegisters holds the arguments of a Go function, and then its results. The assembly
 // spells out its size and layout.
 type goRegisters struct {
-	ints   [goIntRegisters]uintptr
-	floats [goFloatRegisters]uint64
+	ints   [ccall.GoIntRegisters]uintptr
+	floats [ccall.GoFloatRegisters]uint64
 }
 
 // goFrame adds what is on the stack. In a call from Go, that part is the caller's own, of any size.
@@ -72,7 +73,7 @@ func (a *assignment) next(t reflect.Type) (h home) {
 	if !isAggregate(t) && t.Size() > host.WordSize { // a string, slice or interface
 		trial.ints += t.Size()/host.WordSize - 1
 	}
-	if trial.ints <= goIntRegisters && trial.floats <= goFloatRegisters && !hasArray(t) {
+	if trial.ints <= ccall.GoIntRegisters && trial.floats <= ccall.GoFloatRegisters && !hasArray(t) {
 		*a = trial
 		return h
 	}
