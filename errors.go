@@ -5,6 +5,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native/ccall"
+	"tenon/internal/native/prototype"
 )
 
 // Errors that the package's own match with [errors.Is].
@@ -20,6 +21,10 @@ var (
 	ErrInUse = errors.New("in use")
 	// ErrPending is what a call to a pending function panics with.
 	ErrPending = ccall.ErrPending
+	// ErrSignature reports a Go type that does not match the function's debug information.
+	ErrSignature = prototype.ErrMismatch
+	// ErrShort is what a call panics with if its function was bound as [Short], and calls back.
+	ErrShort = ccall.ErrShort
 	// ErrClosed reports the use of a loader after Close.
 	ErrClosed = errors.New("the loader is closed")
 )

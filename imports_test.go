@@ -16,7 +16,8 @@ var layers = []string{
 	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack",
 	"flat", "stubs", ".",
 	"internal/native/program", "internal/native", "internal/native/syslib",
-	"internal/native/gofunc", "internal/native/ccall", "internal/native/host", "internal/memory",
+	"internal/native/prototype", "internal/native/profile", "internal/native/gofunc",
+	"internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
 	"internal/object", "internal/text", "internal/parallel",
 }

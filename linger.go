@@ -32,6 +32,7 @@ func (l *Loader) freeUnheld() {
 		if within(held)(m) {
 			continue
 		}
+		m.moveOut()
 		m.region.Release(m.wipe.Load())
 		m.file.Close()
 		m.region, m.image, m.uses = nil, nil, nil

@@ -224,6 +224,10 @@ func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) e
 		return err
 	}
 	m.symbols.Store(m.image.Symbols)
+	m.bias = m.addr
+	for f := range plan.Files() {
+		t.keepDebug(m, f)
+	}
 	t.unfinished = append(t.unfinished, unfinished{Module: m, linked: plan})
 	return nil
 }
@@ -247,6 +251,7 @@ func (t *load) reserve(m *Module, a *arch.Arch, extent link.Extent, descriptor i
 // publish lets other modules find this one and bind to it.
 func (t *load) publish(m *Module) {
 	t.scope.add(m)
+	t.moveIn(m)
 	for _, id := range m.ids {
 		t.byID[id] = append(t.byID[id], m)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"tenon/internal/link"
 	"tenon/internal/native"
+	"tenon/internal/native/ccall"
 	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
 )
@@ -29,10 +30,10 @@ type Loader struct {
 	clock   int    // orders the modules' ages and initialisations
 	history []step // for a memory target, what an image's entry point repeats
 
-	callbacks   map[uintptr]struct{}
-	pinned      []any     // Go variables whose addresses were defined
-	lingering   moduleSet // unloaded, but not yet freed
-	undeletable moduleSet // those with DF_1_NODELETE that have been initialised
+	callbacks   map[uintptr]bool // true for those that have been given a name
+	pinned      []any            // Go variables whose addresses were defined
+	lingering   moduleSet        // unloaded, but not yet freed
+	undeletable moduleSet        // those with DF_1_NODELETE that have been initialised
 	closed      bool
 }
 
@@ -52,7 +53,7 @@ func newLoader(opts []Option) (l *Loader, err error) {
 	l = &Loader{
 		options: options{newTarget: newProcess},
 		modules: moduleSet{}, byID: map[string][]*Module{}, pending: map[string][]waiter{},
-		callbacks: map[uintptr]struct{}{}, lingering: moduleSet{}, undeletable: moduleSet{},
+		callbacks: map[uintptr]bool{}, lingering: moduleSet{}, undeletable: moduleSet{},
 	}
 	for _, option := range opts {
 		option(&l.options)
@@ -103,6 +104,9 @@ func (l *Loader) Define(name string, value any) error {
 		return err
 	}
 	l.scope.define(name, d)
+	if _, isCallback := l.callbacks[uintptr(d.addr)]; isCallback {
+		l.callbacks[uintptr(d.addr)] = true
+	}
 	return bind(bindings)
 }
 
@@ -130,9 +134,9 @@ func (l *Loader) definitionOf(value any) (definition, error) {
 	return definition{}, fmt.Errorf("the value has type %T, expected a function, a pointer or an address", value)
 }
 
-// Callback returns the address of a C function that calls fn, valid until Close.
-// Its parameters may be integers, booleans, floats, pointers and strings, and its
-// result any of these but a string. C code may call it from any thread.
+// Callback returns the address of a C function that calls fn, valid until Close or
+// [Loader.FreeCallback]. Its parameters may be numbers, booleans, pointers, structs and
+// strings, and its result any of these but a string. C code may call it from any thread.
 func (l *Loader) Callback(fn any) (uintptr, error) {
 	v := reflect.ValueOf(fn)
 	if v.Kind() != reflect.Func || v.IsNil() {
@@ -140,17 +144,32 @@ func (l *Loader) Callback(fn any) (uintptr, error) {
 	}
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	if l.closed {
-		return 0, ErrClosed
-	}
-	if err := l.target.reachable(); err != nil {
+	if err := l.usable(); err != nil {
 		return 0, err
 	}
 	addr, err := gofunc.NewCallback(v)
 	if err == nil {
-		l.callbacks[addr] = struct{}{}
+		l.callbacks[addr] = false
 	}
 	return addr, err
+}
+
+// FreeCallback releases an address from [Loader.Callback], which C code must not call again.
+// One that has been given to [Loader.Define] stays until Close, since modules are bound to it.
+func (l *Loader) FreeCallback(addr uintptr) error {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	switch named, ok := l.callbacks[addr]; {
+	case l.closed:
+		return ErrClosed
+	case !ok:
+		return fmt.Errorf("free %#x: it is not a callback of this loader, or has been freed already", addr)
+	case named:
+		return fmt.Errorf("free %#x: %w: it has been defined as a symbol", addr, ErrInUse)
+	}
+	delete(l.callbacks, addr)
+	ccall.FreeCallback(addr)
+	return nil
 }
 
 // Load links objects and archives into one module and runs its constructors.

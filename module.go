@@ -12,6 +12,8 @@ import (
 	"tenon/internal/native"
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
+	"tenon/internal/native/profile"
+	"tenon/internal/native/prototype"
 	"tenon/internal/object"
 	"tenon/internal/text"
 )
@@ -40,6 +42,8 @@ type Module struct {
 	addr, size uint64
 	start      uint64 // its start function, or 0
 	args       []string
+	bias       uint64 // what has been added to the addresses in its files
+	described  bool   // some of them have debug information
 
 	symbols                atomic.Pointer[link.Table]
 	unloaded, sticky, wipe atomic.Bool
@@ -50,6 +54,8 @@ type Module struct {
 	region       region
 	image        *link.Image
 	file         object.Mapping // if its symbols are still there
+	debug        []*prototype.File
+	code         *profile.Code
 	system       *native.Libraries
 	needs        []string  // the ids of its dependencies
 	dependencies []*Module // in that order
@@ -101,7 +107,7 @@ func (m *Module) SetSticky(sticky bool) { m.sticky.Store(sticky) }
 // SetClearOnUnload has the module's memory overwritten with zeros when it is unloaded.
 func (m *Module) SetClearOnUnload(wipe bool) { m.wipe.Store(wipe) }
 
-// FlushSymbols frees the module's symbol table. What is bound to the module stays
+// FlushSymbols frees the module's symbol table and debug information. What is bound to the module stays
 // so, but lookups and later modules no longer find its symbols.
 func (m *Module) FlushSymbols() {
 	m.loader.lock.Lock()
@@ -110,7 +116,7 @@ func (m *Module) FlushSymbols() {
 		return
 	}
 	m.loader.scope.remove(m)
-	m.symbols.Store(nil)
+	m.dropSymbols()
 	m.image.Symbols = nil
 	m.region.ForgetSymbols()
 }

@@ -19,11 +19,13 @@ func (t *load) addShared(m *Module, f *file) error {
 	if shared.Soname != "" && shared.Soname != m.ids[0] {
 		m.ids = slices.Insert(m.ids, 0, shared.Soname)
 	}
+	t.keepDebug(m, f.Parsed)
 	borrowed, err := t.borrow(m, f, shared)
 	if err == nil && !borrowed {
 		err = t.place(m, f, shared)
 	}
 	if err == nil {
+		m.bias = shared.Bias()
 		t.publish(m)
 	}
 	return err

@@ -78,17 +78,21 @@ func (s Source) exists() bool {
 }
 
 // reader keeps files open for the length of one load.
-type reader struct{ object.Files }
+type reader struct {
+	object.Files
+	borrowed []object.Mapping // the caller's bytes
+}
 
 // Close may be called again.
 func (r *reader) Close() {
 	r.Files.Close()
-	r.Files = object.Files{}
+	r.Files, r.borrowed = object.Files{}, nil
 }
 
 func (r *reader) read(s Source) (object.Mapping, error) {
 	switch {
 	case s.inMemory:
+		r.borrowed = append(r.borrowed, object.Mapping{Data: s.data})
 		return object.Mapping{Data: s.data}, nil
 	case s.fsys != nil:
 		data, err := fs.ReadFile(s.fsys, s.name)

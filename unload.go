@@ -223,7 +223,7 @@ func (l *Loader) release(group []*Module) {
 		}
 		delete(l.modules, m)
 		m.dependencies, m.companions = nil, nil
-		m.symbols.Store(nil)
+		m.dropSymbols()
 	}
 	l.history = slices.DeleteFunc(l.history, func(s step) bool { return s.unloaded.Load() })
 	l.freeUnheld()

@@ -5,6 +5,7 @@ package test
 import (
 	"go/build"
 	"slices"
+	"strings"
 	"testing"
 
 	"tenon/internal/testenv"
@@ -20,11 +21,21 @@ var (
 		"TestCallbacksConvertTypes", "TestPanicInACallbackReachesTheCaller", "TestVariables",
 		"TestFailedLoadChangesNothing", "TestConstructorMayLoad", "TestCallsRaceUnloads",
 		"TestERLLifetimes", "TestERLCollisions", "TestERLFailuresAreUndone", "TestPendingReferences", "TestPatchingWhileRunning",
+		"TestRandomStructsCrossBothWays", "TestCallsByAddressKeepTheModule", "TestNestedCallsKeepTheModule",
+		"TestFreeCallback", "TestLargeStructs", "TestStructResultSurvivesACallbackThatMovesTheStack",
+		"TestUnloadOutlastsAShortCall", "TestEveryKindOfCallRacesUnloads",
 	}
 	withLibc = []string{
 		"TestCallPassesEveryNumberOfArguments", "TestBindConvertsTypes", "TestCallbackFromAThreadThatCMade",
 		"TestValuesThatCWouldMisread", "TestStaticStorageIsReused", "TestUnloadWhenIdle",
 		"TestIFuncResolverArguments", "TestLookupOrder", "TestUnload", "TestErrno",
+		"TestLoaderBindsWhatAModuleCouldImport", "TestErrorResultIsErrno", "TestFunctionsAsArguments",
+		"TestStringsAndBuffers", "TestThreadsOfCStayBound",
+	}
+	// direct lists those that need the paths in assembly.
+	direct = []string{
+		"TestTypedCallsDoNotAllocate", "TestNewKindsOfCallDoNotAllocate", "TestShortCallsCannotCallBack",
+		"TestProfilesNameCFunctions",
 	}
 	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
 )
@@ -36,8 +47,8 @@ func TestOtherMachines(t *testing.T) {
 		cgo     bool
 		more    []string
 	}{
-		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, []string{"TestTypedCallsDoNotAllocate"})},
-		{"arm64-cgo", testenv.ARM64, true, withLibc},
+		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, direct)},
+		{"arm64-cgo", testenv.ARM64, true, slices.Concat(withLibc, direct)},
 		{"386", testenv.I386, false, append(withLibc, "TestBundle", "TestThreadLocalModels")},
 		{"386-cgo", testenv.I386, true, withLibc},
 		{"mipsle", testenv.MIPSLE, false, nil},
@@ -57,6 +68,29 @@ func TestFixedThunksOnOtherMachines(t *testing.T) {
 func TestCallsThroughReflect(t *testing.T) {
 	t.Setenv("GOFLAGS", "-tags=tenon_reflect")
 	testenv.AMD64.RunTests(t, "./test", false, slices.Concat(everywhere, withLibc)...)
+}
+
+// The calls must hold up whatever the runtime is doing. Each run is a new process.
+func TestCallsUnderStress(t *testing.T) {
+	names := strings.Join(slices.Concat(callTests, []string{"TestShortCallsCannotCallBack"}), "|")
+	for name, build := range map[string][]string{
+		"plain":       {"CGO_ENABLED=0", "go", "test"},
+		"unoptimised": {"CGO_ENABLED=1", "go", "test", "-gcflags=all=-N -l"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			testenv.Run(t, "env", append(build, "-c", "-vet=off", "-o", dir+"/test", ".")...)
+			testenv.Run(t, "env", "GOGC=1", dir+"/test", "-test.run=^("+names+")$", "-signatures=100", "-collect",
+				"-test.cpuprofile="+dir+"/profile", "-test.trace="+dir+"/trace")
+		})
+	}
+}
+
+var callTests = []string{
+	"TestRandomStructsCrossBothWays", "TestCallsNestAndUnwind", "TestCollectorRunsDuringACall", "TestVariadicValues",
+	"TestGoMemorySurvivesACallbackThatMovesTheStack", "TestStructResultSurvivesACallbackThatMovesTheStack",
+	"TestErrorResultIsErrno", "TestEveryKindOfCallRacesUnloads", "TestUnloadOutlastsAShortCall", "TestLargeStructs",
+	"TestThreadsOfCStayBound", "TestPanicInACallbackReachesTheCaller", "TestArgumentsOutliveCollections",
 }
 
 func TestUntriedGoForgesNoClosures(t *testing.T) {

@@ -85,6 +85,21 @@ func FlushOutput() {
 	}
 }
 
+// Malloc calls the C library's, if there is one.
+func Malloc(size uintptr) (addr uintptr, ok bool) {
+	if malloc := libc("malloc"); malloc != 0 {
+		return ccall.Call(malloc, size), true
+	}
+	return 0, false
+}
+
+// Free undoes Malloc.
+func Free(addr uintptr) {
+	if addr != 0 {
+		ccall.Call(libc("free"), addr)
+	}
+}
+
 // CStrings returns a NULL-terminated array of C strings.
 func CStrings(strings []string) **byte {
 	array := make([]*byte, len(strings)+1)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Files keeps the inputs of one job open until Close. It is safe for concurrent use.
@@ -52,6 +53,23 @@ func (f *Files) Keep(descriptor int) (kept Mapping) {
 	kept, f.open[i] = f.open[i], Mapping{File: descriptor}
 	kept.File = 0
 	return kept
+}
+
+// Share returns the mapping that holds part, if there is one, to outlast Close. The caller closes it too.
+func (f *Files) Share(part []byte) Mapping {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	i := slices.IndexFunc(f.open, func(m Mapping) bool { return m.Holds(part) })
+	if i < 0 {
+		return Mapping{}
+	}
+	if f.open[i].others == nil {
+		f.open[i].others = new(atomic.Int32)
+	}
+	shared := f.open[i]
+	shared.others.Add(1)
+	shared.File = 0
+	return shared
 }
 
 // Close closes every file.

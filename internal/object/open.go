@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
+	"unsafe"
 )
 
 // MaxFileSize is the size of the largest input file.
@@ -22,6 +24,14 @@ type Mapping struct {
 	// mapped again from the same file. Otherwise it is 0.
 	File   int
 	mapped bool
+	origin origin
+	others *atomic.Int32 // the number of its holders but one, if it has been shared
+}
+
+// Holds reports whether part is a slice of the contents.
+func (m Mapping) Holds(part []byte) bool {
+	offset := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(m.Data)))
+	return offset < uintptr(len(m.Data))
 }
 
 // Open returns the contents of a file that will be read for the most part.

@@ -33,6 +33,7 @@ func openFile(path string, populate bool) (Mapping, error) {
 			return Mapping{}, tooLarge(path, limit)
 		}
 		if m, ok := mapRegular(fd, int(stat.Size), populate); ok {
+			m.origin = originOf(path, &stat)
 			if m.File == 0 {
 				_ = syscall.Close(fd)
 			}
@@ -42,6 +43,29 @@ func openFile(path string, populate bool) (Mapping, error) {
 	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	return readStream(path, file)
+}
+
+// origin is a file as it was when it was opened.
+type origin struct {
+	path     string
+	identity [2]uint64
+	size     int64
+	modified syscall.Timespec
+}
+
+func originOf(path string, s *syscall.Stat_t) origin {
+	return origin{path, [2]uint64{uint64(s.Dev), s.Ino}, s.Size, s.Mtim} //nolint:unconvert // Dev is narrower on MIPS
+}
+
+// Changed reports whether the file has been written to, which shows through a mapping. One that
+// has been removed or replaced has not.
+func (m Mapping) Changed() bool {
+	var stat syscall.Stat_t
+	if !m.mapped || syscall.Stat(m.origin.path, &stat) != nil {
+		return false
+	}
+	now := originOf(m.origin.path, &stat)
+	return now.identity == m.origin.identity && now != m.origin
 }
 
 func mapRegular(fd, size int, populate bool) (Mapping, bool) {
@@ -69,7 +93,7 @@ func isShared(fd int) bool {
 
 // Close releases the contents. Nothing parsed from them may be used afterwards.
 func (m Mapping) Close() {
-	if m.mapped {
+	if m.mapped && (m.others == nil || m.others.Add(-1) < 0) {
 		_ = syscall.Munmap(m.Data) // fails only for a range that is not ours
 	}
 	if m.File != 0 {

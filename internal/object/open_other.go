@@ -17,3 +17,8 @@ func openFile(path string, _ bool) (Mapping, error) {
 
 // Close releases the contents. Nothing parsed from them may be used afterwards.
 func (m Mapping) Close() {}
+
+type origin struct{}
+
+// Changed reports whether the contents have changed with the file. Here they are a copy.
+func (m Mapping) Changed() bool { return false }

@@ -110,7 +110,7 @@ TEXT errno<>(SB), NOSPLIT|NOFRAME, $0
 
 // A thunk jumps here with its slot's address in R11.
 TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
-#ifdef goroutine__size
+#ifdef Goroutine__size
 	CALL  ·leaveShort(SB)
 #endif
 	ADJSP $Callback__size|8

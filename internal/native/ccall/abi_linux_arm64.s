@@ -129,7 +129,7 @@ TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
 	FSTPD (F6, F7), Registers_Floats+48(R9)
 	ADD   $SIZE, RSP, R10
 	MOVD  R10, Callback_Stack(R9)
-#ifdef goroutine__size
+#ifdef Goroutine__size
 	BL    ·leaveShort(SB)
 #endif
 

@@ -78,15 +78,15 @@ var errnoLocation uintptr
 
 // withErrno returns the trampoline whose result is errno.
 var withErrno = sync.OnceValue(func() uintptr {
-	errnoLocation = libc("__errno_location")
+	errnoLocation = Libc("__errno_location")
 	if errnoLocation == 0 {
 		return callTrampoline
 	}
 	return errnoTrampoline
 })
 
-// libc returns the address of one of the C library's functions, or 0.
-func libc(name string) uintptr {
+// Libc returns the address of one of the C library's functions, or 0.
+func Libc(name string) uintptr {
 	if host.Dlsym() == 0 {
 		return 0
 	}

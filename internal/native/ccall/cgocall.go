@@ -38,8 +38,8 @@ func keepThreadsBound() {
 	if atomic.LoadUintptr(*runtimeKeyCreated) != 0 {
 		return
 	}
-	setSpecific = libc("pthread_setspecific")
-	if int32(Call(libc("pthread_key_create"), uintptr(unsafe.Pointer(&threadKey)), unbindThread)) == 0 {
+	setSpecific = Libc("pthread_setspecific")
+	if int32(Call(Libc("pthread_key_create"), uintptr(unsafe.Pointer(&threadKey)), unbindThread)) == 0 {
 		atomic.StoreUintptr(runtimeBindThread, bindThread)
 		atomic.StoreUintptr(*runtimeKeyCreated, 1)
 	}

@@ -15,8 +15,8 @@ import (
 
 const skipsScheduler = true
 
-// goroutine is the start of the runtime's g.
-type goroutine struct {
+// Goroutine is the start of the runtime's g.
+type Goroutine struct {
 	_ [6]uintptr
 	// Thread points to the address of the g that has the thread's own stack.
 	Thread uintptr
@@ -200,4 +200,4 @@ func (d *direct) settle(r *wordRequest, status int32) error {
 
 var callMarkedFunc = callMarked
 
-var _ = []any{calledBack, leaveShort, goroutine{}, callMarkedFunc, &lanes} // only assembly uses them
+var _ = []any{calledBack, leaveShort, callMarkedFunc, &lanes} // only assembly uses them

@@ -13,17 +13,17 @@ ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
 // TO_THREAD_STACK leaves the goroutine, which is in R14, as its caller's frame has it. C keeps BX, R12 and R14.
 #define TO_THREAD_STACK \
 	MOVQ 0(SP), AX                  \
-	MOVQ AX, goroutine_PC(R14)      \
+	MOVQ AX, Goroutine_PC(R14)      \
 	LEAQ 8(SP), AX                  \
-	MOVQ AX, goroutine_SP(R14)      \
-	MOVQ BP, goroutine_FP(R14)      \
+	MOVQ AX, Goroutine_SP(R14)      \
+	MOVQ BP, Goroutine_FP(R14)      \
 	MOVQ SP, R12                    \
-	MOVQ goroutine_Thread(R14), BX  \
+	MOVQ Goroutine_Thread(R14), BX  \
 	MOVQ (BX), BX                   \
-	MOVQ R14, goroutine_Context(BX) \
+	MOVQ R14, Goroutine_Context(BX) \
 	MOVQ TLS, AX                    \
 	MOVQ BX, 0(AX)(TLS*1)           \
-	MOVQ goroutine_SP(BX), AX       \
+	MOVQ Goroutine_SP(BX), AX       \
 	ANDQ $-16, AX                   \
 	MOVQ AX, SP
 
@@ -31,7 +31,7 @@ ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
 	MOVQ  R12, SP                   \
 	MOVQ  TLS, CX                   \
 	MOVQ  R14, 0(CX)(TLS*1)         \
-	MOVQ  $0, goroutine_Context(BX) \
+	MOVQ  $0, Goroutine_Context(BX) \
 	XORPS X15, X15
 
 // func shortcall(trampoline uintptr, r *request) int32
@@ -52,7 +52,7 @@ TEXT ·leaveShort(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ  0(AX)(TLS*1), AX
 	TESTQ AX, AX
 	JZ    ordinary
-	CMPQ  goroutine_Context(AX), $0
+	CMPQ  Goroutine_Context(AX), $0
 	JNE   short
 
 ordinary:
@@ -60,9 +60,9 @@ ordinary:
 
 short:
 	MOVQ AX, BX
-	MOVQ goroutine_Context(BX), R14
-	MOVQ goroutine_FP(R14), BP
-	MOVQ goroutine_SP(R14), R12
+	MOVQ Goroutine_Context(BX), R14
+	MOVQ Goroutine_FP(R14), BP
+	MOVQ Goroutine_SP(R14), R12
 	SUBQ $8, R12
 	TO_GOROUTINE
 	MOVQ ·calledBack(SB), DX

@@ -15,27 +15,27 @@ ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
 #define TO_THREAD_STACK \
 	MOVD g, R19                       \
 	MOVD RSP, R0                      \
-	STP  (R0, R30), goroutine_SP(R19) \
-	MOVD R29, goroutine_FP(R19)       \
-	MOVD goroutine_Thread(R19), R20   \
+	STP  (R0, R30), Goroutine_SP(R19) \
+	MOVD R29, Goroutine_FP(R19)       \
+	MOVD Goroutine_Thread(R19), R20   \
 	MOVD (R20), R20                   \
-	MOVD R19, goroutine_Context(R20)  \
+	MOVD R19, Goroutine_Context(R20)  \
 	MOVD R20, g                       \
 	BL   runtime·save_g(SB)           \
-	MOVD goroutine_SP(R20), R0        \
+	MOVD Goroutine_SP(R20), R0        \
 	SUB  $16, R0                      \
 	MOVD R0, RSP
 
 // TO_GOROUTINE takes the goroutine in R19, and the thread's g in R20. It keeps R0.
 #define TO_GOROUTINE \
 	MOVD R0, R9                     \
-	MOVD goroutine_SP(R19), R0      \
+	MOVD Goroutine_SP(R19), R0      \
 	MOVD R0, RSP                    \
 	MOVD R19, g                     \
 	BL   runtime·save_g(SB)         \
-	MOVD ZR, goroutine_Context(R20) \
-	MOVD goroutine_FP(R19), R29     \
-	MOVD goroutine_PC(R19), R30     \
+	MOVD ZR, Goroutine_Context(R20) \
+	MOVD Goroutine_FP(R19), R29     \
+	MOVD Goroutine_PC(R19), R30     \
 	MOVD R9, R0
 
 // func shortcall(trampoline uintptr, r *request) int32
@@ -55,7 +55,7 @@ TEXT ·leaveShort(SB), NOSPLIT|NOFRAME, $0-0
 	BL   runtime·load_g(SB)
 	MOVD R9, R30
 	CBZ  g, ordinary
-	MOVD goroutine_Context(g), R9
+	MOVD Goroutine_Context(g), R9
 	CBNZ R9, short
 
 ordinary:

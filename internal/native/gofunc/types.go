@@ -129,6 +129,9 @@ func checkResult(t reflect.Type) error {
 	return nil
 }
 
+// HasLayout reports whether C can hold a value as Go does.
+func HasLayout(t reflect.Type) bool { return checkValue(t) == nil }
+
 // checkValue refuses a type that C does not hold as Go does.
 func checkValue(t reflect.Type) error {
 	switch {
@@ -164,9 +167,10 @@ func checkFields(t reflect.Type, path string) error {
 
 // A Leaf is one of the numbers or pointers in a value, however deeply it is nested.
 type Leaf struct {
-	Kind      reflect.Kind
-	Size      uintptr
-	InGo, InC uintptr // offsets
+	Kind           reflect.Kind
+	Size           uintptr
+	InGo, InC      uintptr // offsets
+	Blank, InArray bool
 }
 
 // Layout returns how C holds a value of a type that has been checked. What is neither a number
@@ -175,9 +179,14 @@ func Layout(t reflect.Type) (cabi.Type, []Leaf) {
 	switch kind := t.Kind(); kind {
 	case reflect.Complex64, reflect.Complex128:
 		size, part := t.Size()/2, kind-reflect.Complex64+reflect.Float32
-		return aligned(cabi.Complex(uint64(size))), []Leaf{{part, size, 0, 0}, {part, size, size, size}}
+		return aligned(cabi.Complex(uint64(size))), []Leaf{
+			{Kind: part, Size: size}, {Kind: part, Size: size, InGo: size, InC: size},
+		}
 	case reflect.Array:
 		element, parts := Layout(t.Elem())
+		for i := range parts {
+			parts[i].InArray = true
+		}
 		var leaves []Leaf
 		for i := 0; i < t.Len() && len(parts) > 0; i++ {
 			leaves = appendAt(leaves, parts, uintptr(i)*t.Elem().Size(), uint64(i)*element.Size)
@@ -207,6 +216,9 @@ func structLayout(t reflect.Type) (whole cabi.Type, leaves []Leaf) {
 	whole = cabi.Type{Align: 1, Aggregate: true}
 	for field := range t.Fields() {
 		part, parts := Layout(field.Type)
+		for i := range parts {
+			parts[i].Blank = parts[i].Blank || field.Name == "_"
+		}
 		offset := object.AlignUp(whole.Size, part.Align)
 		whole.Size = offset + part.Size
 		whole.Include(part, offset)
@@ -218,7 +230,9 @@ func structLayout(t reflect.Type) (whole cabi.Type, leaves []Leaf) {
 
 func appendAt(leaves, parts []Leaf, inGo uintptr, inC uint64) []Leaf {
 	for _, l := range parts {
-		leaves = append(leaves, Leaf{l.Kind, l.Size, l.InGo + inGo, l.InC + uintptr(inC)})
+		l.InGo += inGo
+		l.InC += uintptr(inC)
+		leaves = append(leaves, l)
 	}
 	return leaves
 }

@@ -91,6 +91,12 @@ func PreferHugePages(addr uintptr, size uint64) {
 	_ = unix.Madvise(Bytes(addr, size), unix.MADV_HUGEPAGE)
 }
 
+// IsMapped reports whether there is memory at an address.
+func IsMapped(addr uintptr) bool {
+	_, _, errno := syscall.RawSyscall(syscall.SYS_MSYNC, addr&^uintptr(PageSize-1), uintptr(PageSize), syscall.MS_ASYNC)
+	return addr != 0 && errno != syscall.ENOMEM
+}
+
 // ThreadID tells apart the goroutines that are locked to their threads.
 func ThreadID() int { return syscall.Gettid() }
 

@@ -17,6 +17,7 @@ func Map(uintptr, uint64, link.Access) (uintptr, error) { return 0, Available() 
 func MapFile(uintptr, link.FileRange, int) error        { return Available() }
 func movePages(uintptr, uintptr, uint64) error          { return Available() }
 func Protect(uintptr, uint64, link.Access) error        { return Available() }
+func IsMapped(uintptr) bool                             { return false }
 func Unmap(uintptr, uint64)                             {}
 func Populate(uintptr, uint64)                          {}
 func PreferHugePages(uintptr, uint64)                   {}
