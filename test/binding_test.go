@@ -358,18 +358,15 @@ func TestEveryKindOfCallRacesUnloads(t *testing.T) {
 	}
 }
 
-var collect = flag.Bool("collect", false, "keep the collector running during all tests")
-
-func TestMain(m *testing.M) {
-	flag.Parse()
-	if *collect {
+func init() {
+	flag.BoolFunc("collect", "keep the collector running during all tests", func(string) error {
 		go func() {
 			for {
 				runtime.GC()
 			}
 		}()
-	}
-	m.Run()
+		return nil
+	})
 }
 
 // Only the arguments lead to these objects, and then only the result, on each path that a call can take.
