@@ -1,12 +1,15 @@
 package test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,10 +18,11 @@ import (
 	"tenon/internal/testenv/must"
 )
 
-var (
-	signatures    = flag.Int("signatures", 1000, "the number of random signatures for each compiler")
-	signatureSeed = flag.Uint64("signature-seed", 1, "their seed")
-)
+var signatureSeed = flag.Uint64("signature-seed", 1, "the seed of the random signatures")
+
+// signatureCount names the variable that says how many there are for each compiler. Unlike a flag,
+// it reaches the tests of other machines.
+const signatureCount = "TENON_TEST_SIGNATURES"
 
 // A shape is a type of both languages.
 type shape struct {
@@ -176,7 +180,7 @@ func compilersForSignatures() []string {
 
 // With -g, each Bind also shows that the check refuses nothing that is right.
 func TestRandomStructsCrossBothWays(t *testing.T) {
-	count := *signatures
+	count := must.Get(strconv.Atoi(cmp.Or(os.Getenv(signatureCount), "1000")))
 	if testing.Short() {
 		count /= 5
 	}

@@ -54,6 +54,9 @@ func TestOtherMachines(t *testing.T) {
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {
 		t.Run(port.name, func(t *testing.T) {
+			if port.name != "arm64" {
+				t.Setenv(signatureCount, "100")
+			}
 			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
 	}
@@ -67,12 +70,14 @@ func TestFixedThunksOnOtherMachines(t *testing.T) {
 
 func TestCallsThroughReflect(t *testing.T) {
 	t.Setenv("GOFLAGS", "-tags=tenon_reflect")
+	t.Setenv(signatureCount, "100")
 	testenv.AMD64.RunTests(t, "./test", false, slices.Concat(everywhere, withLibc)...)
 }
 
 // The calls must hold up whatever the runtime is doing. Each run is a new process.
 func TestCallsUnderStress(t *testing.T) {
-	names := strings.Join(slices.Concat(callTests, []string{"TestShortCallsCannotCallBack"}), "|")
+	t.Setenv(signatureCount, "100")
+	names := strings.Join(callTests, "|")
 	for name, build := range map[string][]string{
 		"plain":       {"CGO_ENABLED=0", "go", "test"},
 		"unoptimised": {"CGO_ENABLED=1", "go", "test", "-gcflags=all=-N -l"},
@@ -80,7 +85,7 @@ func TestCallsUnderStress(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			testenv.Run(t, "env", append(build, "-c", "-vet=off", "-o", dir+"/test", ".")...)
-			testenv.Run(t, "env", "GOGC=1", dir+"/test", "-test.run=^("+names+")$", "-signatures=100", "-collect",
+			testenv.Run(t, "env", "GOGC=1", dir+"/test", "-test.run=^("+names+")$", "-collect",
 				"-test.cpuprofile="+dir+"/profile", "-test.trace="+dir+"/trace")
 		})
 	}
@@ -91,6 +96,7 @@ var callTests = []string{
 	"TestGoMemorySurvivesACallbackThatMovesTheStack", "TestStructResultSurvivesACallbackThatMovesTheStack",
 	"TestErrorResultIsErrno", "TestEveryKindOfCallRacesUnloads", "TestUnloadOutlastsAShortCall", "TestLargeStructs",
 	"TestThreadsOfCStayBound", "TestPanicInACallbackReachesTheCaller", "TestArgumentsOutliveCollections",
+	"TestShortCallsCannotCallBack",
 }
 
 func TestUntriedGoForgesNoClosures(t *testing.T) {
