@@ -104,11 +104,9 @@ type Direct struct {
 	Words    []Word
 	Pointers []uintptr
 	Floats   bool
-	// The result is a word that may be one of these, or a float, or nothing.
+	// The result is a word that may be one of these, or a float, or nothing. For a short call
+	// without errno, any will do that is in the same registers for both languages.
 	Word, Pointer, Boolean bool
-	// InRegisters is set if neither language has an argument on the stack. If the call is also
-	// short and without errno, any result will do that is in the same registers for both.
-	InRegisters bool
 }
 
 // MaxPointers is the most that a Direct can have.
@@ -133,7 +131,7 @@ func (g *Gate) Closure(fn uintptr, description Direct, detour unsafe.Pointer) un
 	if d.Errno && withErrno() == errnoTrampoline {
 		d.trampoline = wordErrnoTrampoline
 	}
-	if d.Short && d.InRegisters && !d.Errno {
+	if d.Short && !d.Errno {
 		d.code = shortEntry
 	}
 	for i, w := range d.Words {

@@ -120,15 +120,43 @@ TEXT ·takeMark(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ $0, ret+8(FP)
 	RET
 
-// GATHER extends a word into r.
-#define GATHER(word, offset, from, r) \
+// GATHER extends a word from the frame at R11 into r.
+#define GATHER(word, offset, r) \
 	MOVQ (offset+Word_From)(word), r \
-	MOVQ from(r*1), r                \
+	MOVQ (R11)(r*1), r               \
 	ANDQ (offset+Word_Mask)(word), r \
 	XORQ (offset+Word_Sign)(word), r \
 	SUBQ (offset+Word_Sign)(word), r
 
-#define ARGUMENT(i, r) GATHER(R10, i*Word__size, (R11), r)
+#define ARGUMENT(i, r) GATHER(R10, i*Word__size, r)
+
+// GATHER_ALL takes the AX words that R10 describes to the registers and the stack, which stays aligned.
+#define GATHER_ALL \
+	SUBL $6, AX                 \
+	JLE  registers              \
+	LEAL 1(AX), CX              \
+	ANDL $~1, CX                \
+	SHLL $3, CX                 \
+	SUBQ CX, SP                 \
+	LEAQ (6*Word__size)(R10), DX \
+	XORL CX, CX                 \
+push:                           \
+	GATHER(DX, 0, R9)           \
+	MOVQ R9, (SP)(CX*8)         \
+	ADDQ $Word__size, DX        \
+	INCL CX                     \
+	CMPL CX, AX                 \
+	JB   push                   \
+registers:                      \
+	ARGUMENT(0, DI)             \
+	ARGUMENT(1, SI)             \
+	CMPL AX, $-4                \
+	JLE  gathered               \
+	ARGUMENT(2, DX)             \
+	ARGUMENT(3, CX)             \
+	ARGUMENT(4, R8)             \
+	ARGUMENT(5, R9)             \
+gathered:
 
 #define LEAVE_RESULT MOVQ AX, mark_word(SI); MOVQ X0, mark_float(SI); XORL AX, AX
 
@@ -201,34 +229,7 @@ gather:
 	PUSHQ SI
 	PUSHQ wordRequest_fn(DI)
 	MOVQ  wordRequest_words(DI), R10
-	SUBL  $6, AX
-	JLE   registers
-	LEAL  1(AX), CX
-	ANDL  $~1, CX
-	SHLL  $3, CX
-	SUBQ  CX, SP
-	LEAQ  (6*Word__size)(R10), DX
-	XORL  CX, CX
-
-push:
-	GATHER(DX, 0, (R11), R9)
-	MOVQ R9, (SP)(CX*8)
-	ADDQ $Word__size, DX
-	INCL CX
-	CMPL CX, AX
-	JB   push
-
-registers:
-	ARGUMENT(0, DI)
-	ARGUMENT(1, SI)
-	CMPL AX, $-4
-	JLE  gathered
-	ARGUMENT(2, DX)
-	ARGUMENT(3, CX)
-	ARGUMENT(4, R8)
-	ARGUMENT(5, R9)
-
-gathered:
+	GATHER_ALL
 	MOVQ -16(BP), R10
 	MOVL $8, AX
 	CALL R10
@@ -252,8 +253,9 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ (DX), R12             \
 	JMP  R12
 
-// Go's registers are saved below the stack pointer, which no signal's handler uses.
-#define SHORT_ARGUMENT(i, r) GATHER(R12, i*Word__size, -72(SP), r)
+// Go's registers are saved below the stack pointer, which no signal's handler uses, and as far
+// from its other arguments as in any frame.
+#define SAVED -200
 
 // Go calls this by its register convention, with the closure in DX.
 TEXT short<>(SB), NOSPLIT|NOFRAME, $0
@@ -261,18 +263,17 @@ TEXT short<>(SB), NOSPLIT|NOFRAME, $0
 	CMPL (R12), $0
 	JNE  closed
 	MOVQ DX, R13
-	MOVQ direct_gathered(DX), R12
-	TESTQ R12, R12
-	JNZ  gather
+	CMPQ direct_gathered(DX), $0
+	JNE  gather
 	MOVQ R8, R9
 	MOVQ SI, R8
 	MOVQ CX, DX
 	MOVQ DI, CX
 	MOVQ BX, SI
 	MOVQ AX, DI
+	TO_THREAD_STACK
 
 ready:
-	TO_THREAD_STACK
 	MOVQ direct_fn(R13), R11
 	MOVL $8, AX
 	CALL R11
@@ -288,15 +289,12 @@ boolean:
 	RET
 
 gather:
-	SAVE_INTEGERS(-72)
-	SHORT_ARGUMENT(0, DI)
-	SHORT_ARGUMENT(1, SI)
-	CMPQ (direct_Direct+Direct_Words+8)(R13), $2
-	JBE  ready
-	SHORT_ARGUMENT(2, DX)
-	SHORT_ARGUMENT(3, CX)
-	SHORT_ARGUMENT(4, R8)
-	SHORT_ARGUMENT(5, R9)
+	SAVE_INTEGERS(SAVED)
+	LEAQ SAVED(SP), R11
+	TO_THREAD_STACK
+	MOVQ direct_gathered(R13), R10
+	MOVQ (direct_Direct+Direct_Words+8)(R13), AX
+	GATHER_ALL
 	JMP  ready
 
 closed:

@@ -128,7 +128,17 @@ none:
 	SUB    R11, r               \
 	SUB    $1, R15
 
-#define GATHER_REGISTERS GATHER(R0); GATHER(R1); GATHER(R2); GATHER(R3); GATHER(R4); GATHER(R5); GATHER(R6); GATHER(R7)
+// GATHER_ALL takes them to the registers and the stack, and goes to ready.
+#define GATHER_ALL \
+	GATHER(R0); GATHER(R1); GATHER(R2); GATHER(R3); GATHER(R4); GATHER(R5); GATHER(R6); GATHER(R7) \
+	MOVD   RSP, R12    \
+	SUB    R15<<3, R12 \
+	AND    $~15, R12   \
+	MOVD   R12, RSP    \
+push:                  \
+	GATHER(R9)         \
+	MOVD.P R9, 8(R12)  \
+	B      push
 
 // NEXT does so for words that are in a row.
 #define NEXT(r) CBZ R15, ready; MOVD.P 8(R16), r; SUB $1, R15
@@ -161,15 +171,7 @@ integers:
 	B    ready
 
 gather:
-	GATHER_REGISTERS
-	SUB  R15<<3, R29, R12
-	AND  $~15, R12
-	MOVD R12, RSP
-
-push:
-	GATHER(R9)
-	MOVD.P R9, 8(R12)
-	B      push
+	GATHER_ALL
 
 ready:
 	BL    (R17)
@@ -200,18 +202,12 @@ TEXT short<>(SB), NOSPLIT|NOFRAME, $0
 	MOVWU (R16), R16
 	CBNZ  R16, closed
 	MOVD  direct_gathered(R26), R16
-	CBZ   R16, ready
-
-	// No signal's handler uses what is below the stack pointer, but the caller's frame pointer is there.
-	SUB $144, RSP, R16
-	SAVE_INTEGERS
-	LDP (direct_Direct+Direct_Words)(R26), (R14, R15)
-	GATHER_REGISTERS
-
-ready:
+	CBNZ  R16, gather
 	MOVD  R0, R9
 	TO_THREAD_STACK
 	MOVD  R9, R0
+
+ready:
 	MOVD  direct_fn(R26), R16
 	BL    (R16)
 	TO_GOROUTINE
@@ -222,6 +218,15 @@ ready:
 
 done:
 	RET
+
+	// Go's registers are saved below the stack pointer, which no signal's handler uses, and as far
+	// from its other arguments as in any frame.
+gather:
+	SUB $264, RSP, R16
+	SAVE_INTEGERS
+	TO_THREAD_STACK
+	LDP (direct_Direct+Direct_Words)(R26), (R14, R15)
+	GATHER_ALL
 
 closed:
 	DETOUR

@@ -54,36 +54,37 @@ func bindDirect(gate *ccall.Gate, fn uintptr, t reflect.Type, short bool) (refle
 
 // describe reports whether the call is one of those that need no plan to follow.
 func (b *binding) describe(s Signature) (d ccall.Direct, ok bool) {
-	d = ccall.Direct{Mode: b.mode, Pointers: b.pointers, InRegisters: b.stackWords == 0}
+	d = ccall.Direct{Mode: b.mode, Pointers: b.pointers}
 	if s.Rest != nil || !b.arguments.onlyWords() || len(b.pointers) > ccall.MaxPointers {
 		return d, false
 	}
-	if b.stackWords > 0 && b.c.Used.NextInteger < b.c.Used.Integers {
-		return d, false
+	integers := b.c.Used.NextInteger
+	if b.stackWords > 0 {
+		integers = b.c.Used.Integers
 	}
+	d.Words = make([]ccall.Word, int(integers)+b.stackWords) // those that stay empty give 0
 	for _, w := range b.arguments.registers.words {
 		switch {
 		case w.To < unsafe.Offsetof(ccall.Registers{}.Floats):
-			d.Words = append(d.Words, w)
+			d.Words[w.To/8] = w
 		case inPlace(w.From, w.To):
 			d.Floats = true
 		default:
 			return d, false
 		}
 	}
-	d.Words = append(d.Words, b.arguments.stack.words...)
+	for _, w := range b.arguments.stack.words {
+		d.Words[uintptr(integers)+w.To/8] = w
+	}
 	for _, w := range d.Words {
-		switch {
-		case w.From >= unsafe.Sizeof(goRegisters{}):
-			d.InRegisters = false
-		case w.From >= unsafe.Offsetof(goRegisters{}.floats):
+		if w.From >= unsafe.Offsetof(goRegisters{}.floats) && w.From < unsafe.Sizeof(goRegisters{}) {
 			return d, false
 		}
 	}
 	if s.Result != nil {
 		kind := s.Result.Kind()
 		d.Word, d.Pointer, d.Boolean = !isFloat(kind), kind > reflect.Float64, kind == reflect.Bool
-		if isAggregate(s.Result) && (!d.Short || !d.InRegisters || d.Errno) {
+		if isAggregate(s.Result) && (!d.Short || d.Errno) {
 			return d, false
 		}
 	}
@@ -96,7 +97,7 @@ func (c *crossing) onlyWords() bool {
 
 // inPlace reports whether each value has the same register in both languages, counted by its class.
 func (c *crossing) inPlace() bool {
-	return c.onlyWords() && c.stack.words == nil && !slices.ContainsFunc(c.registers.words, func(w ccall.Word) bool {
+	return c.onlyWords() && len(c.stack.words) == 0 && !slices.ContainsFunc(c.registers.words, func(w ccall.Word) bool {
 		return c.toC && !inPlace(w.From, w.To) || !c.toC && !inPlace(w.To, w.From)
 	})
 }

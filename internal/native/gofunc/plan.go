@@ -2,6 +2,7 @@ package gofunc
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"tenon/internal/cabi"
@@ -61,6 +62,20 @@ func (m *moves) addBlock(b block) {
 		}
 	}
 	m.blocks = append(m.blocks, b)
+}
+
+// preferWords turns the small blocks that are whole words into those, which are quicker to copy.
+func (m *moves) preferWords() {
+	const largest = 16 * host.WordSize
+	m.blocks = slices.DeleteFunc(m.blocks, func(b block) bool {
+		if (b.from|b.to|b.size)%host.WordSize != 0 || b.size > largest {
+			return false
+		}
+		for offset := uintptr(0); offset < b.size; offset += host.WordSize {
+			m.words = append(m.words, ccall.Word{From: b.from + offset, To: b.to + offset, Mask: ^uintptr(0)})
+		}
+		return true
+	})
 }
 
 // A place is a word in C's registers or among its stack arguments.
@@ -128,6 +143,7 @@ func (c *crossing) add(t reflect.Type, h home, pieces []cabi.Piece) {
 		for i, l := range leaves {
 			v.addBlock(c.block(h.of(i, l), l.InC, l.Size))
 		}
+		v.preferWords()
 		c.indirect = append(c.indirect, v)
 		return
 	}
@@ -200,6 +216,8 @@ func newPlan(s Signature, h homes, goCalls bool) plan {
 	for i, t := range s.Parameters {
 		p.arguments.add(t, h.ins[i], p.c.Parameters[i])
 	}
+	p.arguments.registers.preferWords()
+	p.arguments.stack.preferWords()
 	if s.Result != nil {
 		p.result.add(s.Result, h.outs[0], p.c.Result)
 	}
