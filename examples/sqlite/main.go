@@ -51,7 +51,7 @@ func run(archive, sql string) error {
 		m.Bind("sqlite3_errmsg", &s.errmsg),
 		m.Bind("sqlite3_prepare_v2", &s.prepare),
 		m.Bind("sqlite3_step", &s.step),
-		m.Bind("sqlite3_column_count", &s.columnCount),
+		m.Bind("sqlite3_column_count", &s.columnCount, tenon.Short),
 		m.Bind("sqlite3_column_text", &s.columnText),
 		m.Bind("sqlite3_finalize", &s.finalize),
 	)

@@ -9,6 +9,7 @@ package ccall
 
 import (
 	"runtime"
+	"sync"
 	"syscall"
 	"unsafe"
 )
@@ -120,16 +121,26 @@ type direct struct {
 	Direct
 	gathered *Word // nil if Go's integer registers need only be renamed
 	pointers [MaxPointers]uintptr
+	errnos   []error
 }
 
 // The code of the closures. The first never leaves assembly.
 var shortEntry, markedEntry uintptr
 
+// commonErrnos saves a conversion in each call that fails.
+var commonErrnos = sync.OnceValue(func() []error {
+	list := make([]error, 140)
+	for i := range list {
+		list[i] = syscall.Errno(i)
+	}
+	return list
+})
+
 // Closure returns a Go function value that calls fn.
 func (g *Gate) Closure(fn uintptr, description Direct, detour unsafe.Pointer) unsafe.Pointer {
 	d := &direct{code: markedEntry, fn: fn, trampoline: wordTrampoline, gate: g, detour: detour, Direct: description}
 	if d.Errno && withErrno() == errnoTrampoline {
-		d.trampoline = wordErrnoTrampoline
+		d.trampoline, d.errnos = wordErrnoTrampoline, commonErrnos()
 	}
 	if d.Short && !d.Errno {
 		d.code = shortEntry
@@ -164,7 +175,11 @@ func callMarked(
 	} else {
 		status = cgocall(d.trampoline, r.asRequest())
 	}
-	if status != 0 {
+	switch {
+	case status == 0:
+	case uint32(status) < uint32(len(d.errnos)):
+		err = d.errnos[status]
+	default:
 		err = d.settle(&r, status)
 	}
 	switch {

@@ -12,7 +12,6 @@ import (
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
-	"tenon/internal/object"
 	"tenon/internal/text"
 )
 
@@ -23,17 +22,14 @@ var ErrMismatch = errors.New("the Go type does not match the C prototype")
 var ErrUnknown = errors.New("the prototype has a type that tenon does not understand")
 
 // Check compares a function's prototype with a Go type that has passed gofunc.CheckCall.
-func (c *Prototype) Check(t reflect.Type) error {
-	var problem string
-	err := object.Guard(func() error {
-		if !c.understood() {
-			return ErrUnknown
-		}
-		problem = c.compareFunction(gofunc.SignatureOf(t), false)
+func (c *Prototype) Check(t reflect.Type) (err error) {
+	defer survive(&err) // what pointers lead to is read only now
+	if !c.understood() {
+		return ErrUnknown
+	}
+	problem := c.compareFunction(gofunc.SignatureOf(t), false)
+	if problem == "" {
 		return nil
-	})
-	if err != nil || problem == "" {
-		return err
 	}
 	return fmt.Errorf("%w: %s\n  in C:        %s\n  in Go:       %v\n  would match: %s", ErrMismatch,
 		text.Printable(problem), text.Printable(c.declare(link.Display(c.name), 0)), t, text.Printable(c.inGo(0)))

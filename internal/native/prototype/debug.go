@@ -53,11 +53,7 @@ func (f *File) Find(name string, addr uint64) (found *Prototype, err error) {
 	if f.Source.Changed() {
 		return nil, text.ErrorIn(f.Name, "%w", object.ErrChanged)
 	}
-	defer func() {
-		if p := recover(); p != nil { // the standard readers are not meant for hostile files
-			found, err = nil, text.ErrorIn(f.Name, "has damaged debug information: %v", p)
-		}
-	}()
+	defer survive(&err)
 	err = object.Guard(func() (err error) {
 		found, err = f.find(link.BareName(name), addr)
 		return err
@@ -66,6 +62,13 @@ func (f *File) Find(name string, addr uint64) (found *Prototype, err error) {
 		return nil, text.ErrorIn(f.Name, "cannot read debug information: %w", err)
 	}
 	return found, nil
+}
+
+// survive makes an error of a panic. The standard readers are not meant for damaged files.
+func survive(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the debug information is damaged: %v", p)
+	}
 }
 
 func (f *File) find(name string, addr uint64) (*Prototype, error) {
