@@ -129,11 +129,12 @@ func (l *Loader) funcNamed(name string) (*Func, error) {
 	if err := l.usable(); err != nil {
 		return nil, err
 	}
-	if d, ok := l.scope.find(name, nil); ok {
-		if d.owner != nil && !slices.Contains(d.owner.aliases, name) {
-			return d.owner.Func(name)
-		}
+	if d, ok := l.scope.defined[link.BareName(name)]; ok {
 		return &Func{function: ccall.Function{Addr: uintptr(d.addr)}}, nil
+	}
+	// As for a module, a stranger does not supply malloc or its kin.
+	if d, ok := l.scope.find(name, nil); ok && (l.system == nil || !native.IsAllocator(name)) {
+		return d.owner.Func(name)
 	}
 	if l.system == nil {
 		return nil, ErrUndefined
@@ -245,7 +246,8 @@ func (f *Func) check(t reflect.Type) error {
 			if errors.Is(err, prototype.ErrUnknown) {
 				level = slog.LevelDebug
 			}
-			l.scope.log.Log(context.Background(), level, "tenon: a signature goes unchecked", "function", f.name, "reason", err)
+			const message = "tenon: a signature goes unchecked"
+			l.scope.log.Log(context.Background(), level, message, "function", f.name, "reason", err)
 			return nil
 		}
 		if c != nil {

@@ -120,8 +120,8 @@ func (g *generator) newSamples() (samples []sample) {
 	shapes := slices.Repeat(leafShapes, 12)
 	for range 200 {
 		floats := leafShapes[len(leafShapes)-4:]
-		leaves := [][]shape{leafShapes, leafShapes, leafShapes[:7], floats[:1], floats[:2], floats[2:], floats}[g.IntN(7)]
-		shapes = append(shapes, g.newShape(leaves, 0))
+		sets := [][]shape{leafShapes, leafShapes, leafShapes[:7], floats[:1], floats[:2], floats[2:], floats}
+		shapes = append(shapes, g.newShape(sets[g.IntN(len(sets))], 0))
 	}
 	for i, s := range shapes {
 		value := reflect.New(s.goType).Elem()
@@ -221,7 +221,8 @@ func (s signature) checkCalls(t *testing.T, m *tenon.Module, name string) {
 			*right = 0
 			got := f.Elem().Call(args)
 			if *right != 1 || !got[0].Equal(s.result.value) || len(got) > 1 && !got[1].IsNil() {
-				t.Fatalf("%s as %v %v: %d for the arguments; got %v, want %v", name, goType, opts, *right, got, s.result.value)
+				t.Fatalf("%s as %v %v: %d for the arguments; got %v, want %v",
+					name, goType, opts, *right, got, s.result.value)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func imported[F any](t testing.TB, l *tenon.Loader, name string, opts ...tenon.B
 func TestLoaderBindsWhatAModuleCouldImport(t *testing.T) {
 	l := newLoader(t)
 	must.Do(l.Define("host", func(n int32) int32 { return n + 1 }))
-	m := loadC(t, l, `int abs(int n) { return 7; } int variable;`)
+	m := loadC(t, l, `int abs(int n) { return 7; } int variable; void free(void *p) { __builtin_trap(); }`)
 	equal(t, imported[func(int32) int32](t, l, "host")(1), 2)
 	equal(t, imported[func(float64, float64) float64](t, l, "pow")(2, 10), 1024)
 	equal(t, imported[func(complex128) float64](t, l, "cabs")(3+4i), 5)
@@ -186,7 +186,7 @@ func TestStringsAndBuffers(t *testing.T) {
 	m := loadC(t, newLoader(t), `
 		#include <string.h>
 		char **split(void) { static char *words[] = {"one", "", "three", 0}; return words; }
-		int letters(char **list) { int n = 0; if (!list) return -1; while (*list) n += 10 + strlen(*list++); return n; }`)
+		int letters(char **all) { int n = 0; if (!all) return -1; while (*all) n += 10 + strlen(*all++); return n; }`)
 	letters := bind[func([]string) int32](t, m, "letters")
 	equal(t, letters([]string{"ab", "", "c"}), 33)
 	equal(t, letters([]string{}), 0)
@@ -199,7 +199,8 @@ func TestStringsAndBuffers(t *testing.T) {
 	defer tenon.Free(unsafe.Pointer(data))
 	equal(t, tenon.GoString(uintptr(unsafe.Pointer(text))), "text")
 	equal(t, string(tenon.GoBytes(data, 3)), "\x01\x00\x02")
-	equal(t, tenon.GoString(uintptr(0)) == "" && tenon.GoBytes((*byte)(nil), 3) == nil && tenon.GoStrings(nil) == nil, true)
+	equal(t, tenon.GoString(uintptr(0)), "")
+	equal(t, tenon.GoBytes((*byte)(nil), 3) == nil && tenon.GoStrings(nil) == nil, true)
 	fails(t, errorOf(tenon.CString("a\x00b")), nil, "NUL at byte 1 of 3")
 }
 
@@ -216,7 +217,7 @@ func TestTypesThatCannotCross(t *testing.T) {
 		"the result has type func()":         new(func() func()),
 		"the result has type []string":       new(func() []string),
 		"cannot be variadic":                 new(func(...point)),
-		"has 2 results":                      new(func() (error, int)), //nolint:staticcheck // the mistake
+		"has 2 results":                      new(func() (error, int)),
 	} {
 		fails(t, m.Bind("f", fn), nil, want)
 	}
@@ -324,6 +325,27 @@ func TestUnloadOutlastsAShortCall(t *testing.T) {
 	fails(t, panicOf(slow), tenon.ErrUnloaded, "")
 }
 
+// A signal would almost never find the loop in Go's code.
+func TestCollectorStopsALoopOfShortCalls(t *testing.T) {
+	l := newLoader(t)
+	loadC(t, l, `void slow(void) { for (volatile int i = 0; i < 1000000; i++); }`)
+	slow := imported[func()](t, l, "slow", tenon.Short)
+	var (
+		loop sync.WaitGroup
+		done atomic.Bool
+	)
+	loop.Go(func() {
+		for !done.Load() {
+			slow()
+		}
+	})
+	for range 20 {
+		runtime.GC()
+	}
+	done.Store(true)
+	loop.Wait()
+}
+
 // Every way of calling meets unloads, both those that succeed and those that are refused.
 func TestEveryKindOfCallRacesUnloads(t *testing.T) {
 	file := compileC(t, `const char *text(int n, ...) { for (volatile int i = 0; i < n; i++); return "text"; }`)
@@ -331,7 +353,8 @@ func TestEveryKindOfCallRacesUnloads(t *testing.T) {
 		l := newLoader(t)
 		m := must.Get(l.Load(file))
 		opts := [][]tenon.BindOption{nil, {tenon.Short}}[round%2]
-		word, text := imported[func(int32) uintptr](t, l, "text", opts...), imported[func(int32) string](t, l, "text", opts...)
+		word := imported[func(int32) uintptr](t, l, "text", opts...)
+		text := imported[func(int32) string](t, l, "text", opts...)
 		errno, plain := imported[func(int32) error](t, l, "text", opts...), must.Get(m.Func("text"))
 		calls := []func(){
 			func() { word(50) }, func() { equal(t, text(50), "text") }, func() { must.Do(errno(50)) },
@@ -409,8 +432,13 @@ func TestThreadsOfCStayBound(t *testing.T) {
 			((void (*)(void))f)();
 			return (void *)(long)!(stack.ss_flags & SS_DISABLE);
 		}
-		int spawn(void *f) { pthread_t t; void *bound; pthread_create(&t, 0, run, f); pthread_join(t, &bound); return bound != 0; }`),
-		"spawn")
+		int spawn(void *f) {
+			pthread_t thread;
+			void *bound;
+			pthread_create(&thread, 0, run, f);
+			pthread_join(thread, &bound);
+			return bound != 0;
+		}`), "spawn")
 	var lock sync.Mutex
 	goroutines := map[string]bool{}
 	for range 100 {

@@ -35,7 +35,7 @@ var (
 	// direct lists those that need the paths in assembly.
 	direct = []string{
 		"TestTypedCallsDoNotAllocate", "TestNewKindsOfCallDoNotAllocate", "TestShortCallsCannotCallBack",
-		"TestProfilesNameCFunctions",
+		"TestProfilesNameCFunctions", "TestCollectorStopsALoopOfShortCalls",
 	}
 	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
 )

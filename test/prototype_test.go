@@ -85,7 +85,8 @@ func TestBindChecksPrototypes(t *testing.T) {
 		want string
 	}{
 		{"log1", new(func(float32) float32), "parameter 1 is double in C, and float32 in Go\n" +
-			"  in C:        double log1(double x)\n  in Go:       func(float32) float32\n  would match: func(float64) float64"},
+			"  in C:        double log1(double x)\n  in Go:       func(float32) float32\n" +
+			"  would match: func(float64) float64"},
 		{"log1", new(func(int) float64), "parameter 1 is double"},
 		{"log1", new(func(float64) uint64), "the result is double in C, and uint64 in Go"},
 		{"log1", new(func() float64), "is 1 in C, and 0 in Go"},
@@ -116,7 +117,8 @@ func TestBindChecksPrototypes(t *testing.T) {
 		{"other", new(func(float64) int32), "parameter 1 is float"},
 	}
 	for _, build := range []string{
-		"gcc -g", "gcc -O2 -g3 -gdwarf-4 -ffunction-sections", "gcc -O2 -g -gz", "clang-19 -O2 -g", "clang-19 -gdwarf-4",
+		"gcc -g", "gcc -O2 -g3 -gdwarf-4 -ffunction-sections", "gcc -O2 -g -gz",
+		"clang-19 -O2 -g", "clang-19 -gdwarf-4",
 		"gcc -O2 -g -shared -fPIC", "gcc -O2 -g -flto -shared -fPIC", "clang-19 -O2 -g -shared -fPIC",
 	} {
 		t.Run(build, func(t *testing.T) {
@@ -181,8 +183,10 @@ func TestPrototypesComeFromWhatWasLoaded(t *testing.T) {
 	weak := testenv.Compile(t, "gcc -g", "weak.c", "__attribute__((weak)) double f(double x) { return x; }")
 	must.Do(must.Get(newLoader(t).Load(weak, compileC(t, "int f(int n) { return n; }"))).Bind("f", wrong))
 
-	cxx := testenv.Compile(t, "g++ -g", "f.cc", "namespace n { struct c { int get(double &); }; int c::get(double &) { return 1; } }")
-	fails(t, must.Get(newLoader(t).Load(cxx)).Bind("_ZN1n1c3getERd", wrong), tenon.ErrSignature, "is 2 in C, and 1 in Go")
+	cxx := testenv.Compile(t, "g++ -g", "f.cc", `
+		namespace n { struct c { int get(double &); }; int c::get(double &) { return 1; } }`)
+	m = must.Get(newLoader(t).Load(cxx))
+	fails(t, m.Bind("_ZN1n1c3getERd", wrong), tenon.ErrSignature, "is 2 in C, and 1 in Go")
 
 	var log bytes.Buffer
 	m = must.Get(newLoader(t, tenon.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))).Load(file))

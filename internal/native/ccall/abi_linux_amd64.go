@@ -4,4 +4,7 @@ package ccall
 const intRegisters, floatRegisters, intArguments = 6, 8, 6
 
 // The argument registers of Go's own convention.
-const GoIntRegisters, GoFloatRegisters = 9, 15
+const (
+	GoIntRegisters   = 9
+	GoFloatRegisters = 15
+)

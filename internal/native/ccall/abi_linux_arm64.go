@@ -4,4 +4,7 @@ package ccall
 const intRegisters, floatRegisters, intArguments = 9, 8, 8
 
 // The argument registers of Go's own convention.
-const GoIntRegisters, GoFloatRegisters = 16, 16
+const (
+	GoIntRegisters   = 16
+	GoFloatRegisters = 16
+)

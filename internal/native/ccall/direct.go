@@ -18,7 +18,10 @@ const skipsScheduler = true
 
 // Goroutine is the start of the runtime's g.
 type Goroutine struct {
-	_ [6]uintptr
+	_ [2]uintptr
+	// Guard is above the stack pointer when the stack is full, or the goroutine is to be preempted.
+	Guard uintptr
+	_     [3]uintptr
 	// Thread points to the address of the g that has the thread's own stack.
 	Thread uintptr
 	SP, PC uintptr
@@ -117,7 +120,7 @@ const MaxPointers = 6
 type direct struct {
 	code, fn, trampoline uintptr
 	gate                 *Gate
-	detour               unsafe.Pointer // the closure that takes the call if the gate is closed, or has no mark
+	detour               unsafe.Pointer // the closure that takes the call when it cannot go the quick way
 	Direct
 	gathered *Word // nil if Go's integer registers need only be renamed
 	pointers [MaxPointers]uintptr

@@ -261,7 +261,9 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 TEXT short<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ direct_gate(DX), R12
 	CMPL (R12), $0
-	JNE  closed
+	JNE  detour
+	CMPQ SP, Goroutine_Guard(R14) // a loop of these has no other place to be preempted
+	JLS  detour
 	MOVQ DX, R13
 	CMPQ direct_gathered(DX), $0
 	JNE  gather
@@ -297,7 +299,7 @@ gather:
 	GATHER_ALL
 	JMP  ready
 
-closed:
+detour:
 	DETOUR
 
 // Go calls this too by its register convention.

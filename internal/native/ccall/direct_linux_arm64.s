@@ -200,7 +200,10 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 TEXT short<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD  direct_gate(R26), R16
 	MOVWU (R16), R16
-	CBNZ  R16, closed
+	CBNZ  R16, detour
+	MOVD  Goroutine_Guard(g), R16 // a loop of these has no other place to be preempted
+	CMP   R16, RSP
+	BLS   detour
 	MOVD  direct_gathered(R26), R16
 	CBNZ  R16, gather
 	MOVD  R0, R9
@@ -228,7 +231,7 @@ gather:
 	LDP (direct_Direct+Direct_Words)(R26), (R14, R15)
 	GATHER_ALL
 
-closed:
+detour:
 	DETOUR
 
 // Go calls this too by its register convention.

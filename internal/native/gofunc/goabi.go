@@ -6,7 +6,6 @@ package gofunc
 
 import (
 	"reflect"
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -88,7 +87,11 @@ func hasArray(t reflect.Type) bool {
 	case reflect.Array:
 		return t.Len() > 1 || t.Len() == 1 && hasArray(t.Elem())
 	case reflect.Struct:
-		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasArray(f.Type) })
+		for field := range t.Fields() {
+			if hasArray(field.Type) {
+				return true
+			}
+		}
 	}
 	return false
 }

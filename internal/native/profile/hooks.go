@@ -87,4 +87,5 @@ var symbolizeFunc, armFunc = symbolize, arm
 // goroutine gives the assembly the offsets.
 type goroutine ccall.Goroutine
 
-var _ = []any{&symbolizeFunc, &armFunc, &goHandler, &textStart, &textEnd, &sampled, goroutine{}} // only assembly reads them
+// Only assembly reads these.
+var _ = []any{&symbolizeFunc, &armFunc, &goHandler, &textStart, &textEnd, &sampled, goroutine{}}

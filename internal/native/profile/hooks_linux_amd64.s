@@ -77,6 +77,9 @@ ours:
 	MOVQ  goroutine_Context(R8), AX
 	TESTQ AX, AX
 	JZ    ordinary
+	MOVQ  goroutine_Thread(R8), R9
+	CMPQ  R8, (R9) // in any g but the thread's own, Context is the runtime's
+	JNE   ordinary
 	CMPL  INFO_CODE(SI), $SI_TIMER
 	JNE   ordinary
 

@@ -82,6 +82,10 @@ ours:
 	CBZ  g, handle
 	MOVD goroutine_Context(g), R9
 	CBZ  R9, handle
+	MOVD goroutine_Thread(g), R10
+	MOVD (R10), R10
+	CMP  R10, g // in any g but the thread's own, Context is the runtime's
+	BNE  handle
 	MOVW INFO_CODE(R1), R10
 	CMP  $SI_TIMER, R10
 	BNE  handle

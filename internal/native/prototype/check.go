@@ -153,7 +153,8 @@ func (c *Type) compareLeaves(t reflect.Type, pointedTo bool) (why string) {
 		if other == nil || start == offset && other.size == uint64(l.Size) && other.class.isWord() == own.isWord() {
 			continue
 		}
-		return fmt.Sprintf(": Go has %v at byte %d, and C has %s at byte %d", l.Kind, offset, other.declare("", 0), start)
+		return fmt.Sprintf(": Go has %v at byte %d, and C has %s at byte %d",
+			l.Kind, offset, other.declare("", 0), start)
 	}
 	return ""
 }

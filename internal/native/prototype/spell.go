@@ -135,7 +135,8 @@ func blockInGo(t cabi.Type) string {
 	var list []string
 	for offset := uint64(0); offset < t.Size && t.Size <= 16; offset += unit {
 		kind := "float"
-		if unit < 4 || slices.ContainsFunc(t.Members, func(m cabi.Member) bool { return !m.Float && m.Offset-offset < unit }) {
+		isInteger := func(m cabi.Member) bool { return !m.Float && m.Offset-offset < unit }
+		if unit < 4 || slices.ContainsFunc(t.Members, isInteger) {
 			kind = "uint"
 		}
 		list = append(list, fmt.Sprint("_ ", kind, 8*unit))

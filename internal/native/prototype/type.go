@@ -206,7 +206,8 @@ func (r *typeReader) readFields(t *Type, chain, children []*dwarf.Entry) {
 				f.bits, f.offset, f.size = true, first/8, (first%8+bits+7)/8
 			}
 			_, isExpression := child.Val(dwarf.AttrDataMemberLoc).([]byte)
-			understood = understood && f.class != unknown && !isExpression && f.offset <= t.size && f.size <= t.size-f.offset
+			fits := !isExpression && f.offset <= t.size && f.size <= t.size-f.offset
+			understood = understood && f.class != unknown && fits
 			t.fields = append(t.fields, f)
 		}
 	}
@@ -230,7 +231,8 @@ func (r *typeReader) readParameters(t *Type, chain, children []*dwarf.Entry) {
 	// Without a prototype a float comes as a double, and a pointer's function may take anything.
 	isFloat := func(f field) bool { return f.class == float && f.Type.size == 4 }
 	oldStyle := r.isC && value(chain, dwarf.AttrPrototyped) == nil
-	if oldStyle && (t.variadic || slices.ContainsFunc(t.fields, isFloat)) || number(chain, dwarf.AttrCalling) > ordinary {
+	otherConvention := number(chain, dwarf.AttrCalling) > ordinary
+	if oldStyle && (t.variadic || slices.ContainsFunc(t.fields, isFloat)) || otherConvention {
 		t.class, t.name = unknown, "?"
 	}
 }
