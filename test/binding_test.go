@@ -308,12 +308,10 @@ func TestShortCallsCannotCallBack(t *testing.T) {
 func TestUnloadOutlastsAShortCall(t *testing.T) {
 	var state [2]atomic.Int32 // whether the call has begun, and has ended
 	l := newLoader(t)
-	must.Do(l.Define("state", &state))
-	file := testenv.Compile(t, "gcc -O1 -fPIC", "slow.c", `
-		extern volatile int state[2];
-		void slow(void) { state[0] = 1; for (volatile int i = 0; i < 20000000; i++); state[1] = 1; }`)
-	m := must.Get(l.Load(file))
-	slow := imported[func()](t, l, "slow", tenon.Short)
+	m := loadC(t, l, `
+		void slow(volatile int *state) { state[0] = 1; for (volatile int i = 0; i < 20000000; i++); state[1] = 1; }`)
+	bound := imported[func(*[2]atomic.Int32)](t, l, "slow", tenon.Short)
+	slow := func() { bound(&state) }
 	var caller sync.WaitGroup
 	caller.Go(slow)
 	for state[0].Load() == 0 {

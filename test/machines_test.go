@@ -3,7 +3,9 @@
 package test
 
 import (
+	"cmp"
 	"go/build"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,6 +42,11 @@ var (
 	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
 )
 
+// fewerSignatures keeps the further runs of that test short, unless a number has been asked for.
+func fewerSignatures(t *testing.T) {
+	t.Setenv(signatureCount, cmp.Or(os.Getenv(signatureCount), "100"))
+}
+
 func TestOtherMachines(t *testing.T) {
 	for _, port := range []struct {
 		name    string
@@ -54,9 +61,7 @@ func TestOtherMachines(t *testing.T) {
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {
 		t.Run(port.name, func(t *testing.T) {
-			if port.name != "arm64" {
-				t.Setenv(signatureCount, "100")
-			}
+			fewerSignatures(t)
 			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
 	}
@@ -70,13 +75,13 @@ func TestFixedThunksOnOtherMachines(t *testing.T) {
 
 func TestCallsThroughReflect(t *testing.T) {
 	t.Setenv("GOFLAGS", "-tags=tenon_reflect")
-	t.Setenv(signatureCount, "100")
+	fewerSignatures(t)
 	testenv.AMD64.RunTests(t, "./test", false, slices.Concat(everywhere, withLibc)...)
 }
 
 // The calls must hold up whatever the runtime is doing. Each run is a new process.
 func TestCallsUnderStress(t *testing.T) {
-	t.Setenv(signatureCount, "100")
+	fewerSignatures(t)
 	names := strings.Join(callTests, "|")
 	for name, build := range map[string][]string{
 		"plain":       {"CGO_ENABLED=0", "go", "test"},
