@@ -5,10 +5,10 @@
 #include "go_asm.h"
 #include "trampoline.h"
 
-ADDRESS(·shortEntry, short<>)
-ADDRESS(·markedEntry, marked<>)
-ADDRESS(·wordTrampoline, words<>)
-ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
+ADDRESS(·shortEntry, shortCall<>)
+ADDRESS(·markedEntry, markCall<>)
+ADDRESS(·wordTrampoline, callWords<>)
+ADDRESS(·wordErrnoTrampoline, callWordsErrno<>)
 
 // TO_THREAD_STACK leaves the goroutine, which is in R14, as its caller's frame has it. C keeps BX, R12 and R14.
 #define TO_THREAD_STACK \
@@ -160,8 +160,8 @@ gathered:
 
 #define LEAVE_RESULT MOVQ AX, mark_word(SI); MOVQ X0, mark_float(SI); XORL AX, AX
 
-// int words(wordRequest *r)
-TEXT words<>(SB), NOSPLIT|NOFRAME, $0
+// int callWords(wordRequest *r)
+TEXT callWords<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ wordRequest_mark(DI), SI
 	MOVQ mark_gate(SI), AX
 	CMPL (AX), $0
@@ -240,8 +240,8 @@ gather:
 	LEAVE_RESULT
 	RET
 
-TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
-	WITH_ERRNO(words<>)
+TEXT callWordsErrno<>(SB), NOSPLIT|NOFRAME, $0
+	WITH_ERRNO(callWords<>)
 
 #define SAVE_INTEGERS(at) \
 	MOVQ AX, (at+0)(SP); MOVQ BX, (at+8)(SP); MOVQ CX, (at+16)(SP)  \
@@ -258,7 +258,7 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 #define SAVED -200
 
 // Go calls this by its register convention, with the closure in DX.
-TEXT short<>(SB), NOSPLIT|NOFRAME, $0
+TEXT shortCall<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ direct_gate(DX), R12
 	CMPL (R12), $0
 	JNE  detour
@@ -303,9 +303,9 @@ detour:
 	DETOUR
 
 // Go calls this too by its register convention.
-TEXT marked<>(SB), NOSPLIT|NOFRAME, $0
+TEXT markCall<>(SB), NOSPLIT|NOFRAME, $0
 	TAKE_MARK(direct_gate(DX))
-	JMP save<>(SB)
+	JMP markedCall<>(SB)
 
 	NEXT_MARK(direct_gate(DX))
 	DETOUR
@@ -313,7 +313,7 @@ TEXT marked<>(SB), NOSPLIT|NOFRAME, $0
 #define POINTER(i, r) MOVQ (direct_pointers+8*i)(AX), r; MOVQ (CX)(r*1), r
 
 // The frame has room for callMarked to spill its arguments, and then for all of Go's registers.
-TEXT save<>(SB), NOSPLIT, $264-0
+TEXT markedCall<>(SB), NOSPLIT, $264-0
 	NO_LOCAL_POINTERS
 	SAVE_INTEGERS(72)
 	MOVQ DX, AX

@@ -5,10 +5,10 @@
 #include "go_asm.h"
 #include "trampoline.h"
 
-ADDRESS(·shortEntry, short<>)
-ADDRESS(·markedEntry, marked<>)
-ADDRESS(·wordTrampoline, words<>)
-ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
+ADDRESS(·shortEntry, shortCall<>)
+ADDRESS(·markedEntry, markCall<>)
+ADDRESS(·wordTrampoline, callWords<>)
+ADDRESS(·wordErrnoTrampoline, callWordsErrno<>)
 
 // TO_THREAD_STACK leaves the goroutine as its caller's frame has it, and keeps that in R19.
 // It uses R0.
@@ -143,8 +143,8 @@ push:                  \
 // NEXT does so for words that are in a row.
 #define NEXT(r) CBZ R15, ready; MOVD.P 8(R16), r; SUB $1, R15
 
-// int words(wordRequest *r)
-TEXT words<>(SB), NOSPLIT|NOFRAME, $0
+// int callWords(wordRequest *r)
+TEXT callWords<>(SB), NOSPLIT|NOFRAME, $0
 	LDP   wordRequest_fn(R0), (R17, R9)
 	MOVD  mark_gate(R9), R10
 	LDARW (R10), R10
@@ -184,8 +184,8 @@ ready:
 	ADD   $32, RSP
 	RET
 
-TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
-	WITH_ERRNO(words<>)
+TEXT callWordsErrno<>(SB), NOSPLIT|NOFRAME, $0
+	WITH_ERRNO(callWords<>)
 
 #define SAVE_INTEGERS \
 	STP (R0, R1), 0(R16); STP (R2, R3), 16(R16); STP (R4, R5), 32(R16); STP (R6, R7), 48(R16) \
@@ -197,7 +197,7 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 	B    (R16)
 
 // Go calls this by its register convention, with the closure in R26.
-TEXT short<>(SB), NOSPLIT|NOFRAME, $0
+TEXT shortCall<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD  direct_gate(R26), R16
 	MOVWU (R16), R16
 	CBNZ  R16, detour
@@ -235,10 +235,10 @@ detour:
 	DETOUR
 
 // Go calls this too by its register convention.
-TEXT marked<>(SB), NOSPLIT|NOFRAME, $0
+TEXT markCall<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD direct_gate(R26), R20
 	TAKE_MARK
-	B    save<>(SB)
+	B    markedCall<>(SB)
 
 none:
 	DETOUR
@@ -246,7 +246,7 @@ none:
 #define POINTER(i, r) MOVD (direct_pointers+8*i)(R0), r; MOVD (R2)(r), r
 
 // The frame has room for callMarked to spill its arguments, and then for all of Go's registers.
-TEXT save<>(SB), NOSPLIT, $336-0
+TEXT markedCall<>(SB), NOSPLIT, $336-0
 	NO_LOCAL_POINTERS
 	ADD   $88, RSP, R16
 	SAVE_INTEGERS

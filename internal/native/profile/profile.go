@@ -40,7 +40,7 @@ func Add(c *Code) {
 	defer known.Unlock()
 	if known.present == nil {
 		known.present = map[*Code]struct{}{}
-		awaitProfiler()
+		go awaitProfiler() // which would add a sixth to the first load of a small object
 	}
 	known.present[c] = struct{}{}
 }
