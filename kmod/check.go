@@ -3,14 +3,12 @@ package kmod
 import (
 	"cmp"
 	"crypto/x509"
-	"errors"
 	"sync"
 
 	"tenon/internal/parallel"
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
-	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -21,8 +19,10 @@ type Options struct {
 	// failure passes to the modules that depend on it.
 	Each bool
 	// Quick leaves out the checks that read the whole file: signature, relocations,
-	// BTF and layout. It gives no causes either.
+	// BTF, layout and sections. It gives no causes either.
 	Quick bool
+	// Strict makes the answer "cannot tell" if any check is left unchecked.
+	Strict bool
 	// Certificates are trusted beside the kernel's own.
 	Certificates []*x509.Certificate
 	// EnforceSignatures is as module.sig_enforce=1.
@@ -60,52 +60,8 @@ func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
 	if err := t.judge(files, verdicts, open); err != nil {
 		return nil, err
 	}
-	return verdicts, nil
-}
-
-// CheckFiles is Check for several kernels and for modules named by host paths,
-// where a folder stands for the modules below it. It keeps no file in
-// memory. It returns each kernel's verdicts; that of a file that cannot be read has
-// its Err set.
-func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([][]Verdict, error) {
-	targets, builders := make([]*target, len(kernels)), newBuilders(&options, kernels...)
-	for i, k := range kernels {
-		targets[i] = newTarget(k, &options, builders)
-	}
-	var loading sync.WaitGroup
-	defer loading.Wait()
-	loading.Go(func() { parallel.For(len(kernels), func(i int) { targets[i].load() }) })
-
-	files := r.FindModules(paths...)
-	modules, verdicts := make([]*ko.Module, len(files)), make([][]Verdict, len(kernels))
-	for i := range verdicts {
-		verdicts[i] = make([]Verdict, len(files))
-	}
-	var progress sync.Mutex
-	done := 0
-	parallel.ForWith(len(files), func(r *ko.Reader, i int) {
-		file := files[i]
-		if file.Err == nil {
-			modules[i], file.Err = r.Read(file.Path, file.Host, options.Quick, func(m *ko.Module, c *ko.Contents) {
-				for j, t := range targets {
-					t.examine(&verdicts[j][i], m, c)
-				}
-			})
-		}
-		for j := 0; file.Err != nil && j < len(targets); j++ {
-			verdicts[j][i] = targets[j].unreadable(file)
-		}
-		if options.Progress != nil {
-			progress.Lock()
-			defer progress.Unlock()
-			done++
-			options.Progress(done, len(files))
-		}
-	})
-	failures := make([]error, len(targets))
-	open := func(i int) (*ko.Module, error) { return ko.Open(files[i].Host) }
-	parallel.For(len(targets), func(i int) { failures[i] = targets[i].judge(modules, verdicts[i], open) })
-	if err := errors.Join(failures...); err != nil {
+	t.explainAll(files, verdicts)
+	if err := t.Damage(); err != nil {
 		return nil, err
 	}
 	return verdicts, nil
@@ -115,10 +71,12 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 type target struct {
 	*kernel.Kernel
 	*Options
-	builders *builders
-	policy   func() policy
-	keys     func() (keys modsig.Keyring, complete bool)
-	rebuild  string // the usual advice
+	builders   *builders
+	policy     func() policy
+	keys       func() keyrings
+	modprobe   func() modprobe
+	protection func() *vmlinux.Protection
+	rebuild    string // the usual advice
 
 	// load sets these.
 	loaded  sync.Once
@@ -132,7 +90,9 @@ func newTarget(k *Kernel, options *Options, builders *builders) *target {
 	t := &target{Kernel: kernel.Of(k), Options: options, builders: builders}
 	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
-	t.keys = sync.OnceValues(t.readKeys)
+	t.keys = sync.OnceValue(t.readKeys)
+	t.modprobe = sync.OnceValue(t.readModprobe)
+	t.protection = sync.OnceValue(t.readProtection)
 	return t
 }
 
@@ -152,17 +112,21 @@ func (t *target) unreadable(file ModuleFile) Verdict {
 func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	*v = t.newVerdict(m.Path)
 	if t.Quick {
-		v.Unchecked = []string{"signature", "relocations", "btf", "layout"}
+		v.Unchecked = []string{"signature", "relocations", "btf", "layout", "sections"}
 	} else {
 		t.checkSignature(v, c)
 	}
 	if m.Damage != nil {
 		return
 	}
-	if !t.Quick {
-		t.checkRelocations(v, c)
-		t.checkBTF(v, c)
+	if t.Quick {
+		t.checkName(v, m, m.Name)
+		return
 	}
+	t.checkName(v, m, t.nameInStruct(m, c))
+	t.checkSections(v, m, c)
+	t.checkRelocations(v, c)
+	t.checkBTF(v, m, c)
 }
 
 // judge completes the verdicts. A module is nil if it could not be read, and open returns
@@ -172,17 +136,28 @@ func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int
 	if t.loadErr != nil {
 		return t.loadErr
 	}
-	if err := newSet(t, modules, verdicts).judgeAll(); err != nil || t.Quick {
+	if err := newSet(t, modules, verdicts).judgeAll(); err != nil {
 		return err
 	}
+	if !t.Quick {
+		t.judgeTypes(modules, verdicts, open)
+	}
+	for i := range verdicts {
+		if t.Strict && modules[i] != nil {
+			verdicts[i].doubtUnchecked()
+			verdicts[i].conclude()
+		}
+	}
+	return nil
+}
+
+func (t *target) judgeTypes(modules []*ko.Module, verdicts []Verdict, open func(i int) (*ko.Module, error)) {
 	cached := len(modules) <= mostCached
 	parallel.For(len(modules), func(i int) {
 		if modules[i] != nil {
 			t.checkTypes(&verdicts[i], modules[i], func() (*ko.Module, error) { return open(i) }, cached)
 		}
 	})
-	t.explainAll(modules, verdicts)
-	return nil
 }
 
 // load reads what every verdict needs to know of the kernel.

@@ -16,7 +16,11 @@ import (
 // checkAlone makes the checks that involve no other module. It reports whether the
 // file is enough of a module for its symbols to be worth a look.
 func (t *target) checkAlone(v *Verdict, m *ko.Module, versions ko.Versioning) bool {
-	t.checkCompression(v, m)
+	if t.policy().disabled {
+		v.refuse(stageAdmission, EPERM, Problem{Kind: KindDisabled, Message: "the kernel is told to load no modules",
+			Advice: "Take nomodule off its command line."})
+	}
+	t.checkPacking(v, m)
 	if !t.checkFormat(v, m) {
 		return false
 	}
@@ -29,41 +33,26 @@ func (t *target) checkAlone(v *Verdict, m *ko.Module, versions ko.Versioning) bo
 		t.checkLayout(v, m, versions)
 	}
 	t.checkVermagic(v, m, versions)
-	if m.Marks.Livepatch && t.has(vmlinux.Livepatching) == yes {
+	if m.Marks.Livepatch && t.Has(vmlinux.Livepatching) == yes {
 		v.warn(Problem{Kind: KindLivepatch, Message: "taints the kernel (K): it is a live patch"})
 	} else if m.Marks.Livepatch {
-		v.refuseIf(t.has(vmlinux.Livepatching).not(), stageModinfo, ENOEXEC, Problem{Kind: KindLivepatch,
+		v.refuseIf(t.Has(vmlinux.Livepatching).Not(), stageModinfo, ENOEXEC, Problem{Kind: KindLivepatch,
 			Message: "it is a live patch, which takes CONFIG_LIVEPATCH", Advice: "Use a kernel that has that option."})
 	}
 	if m.WritableCode != "" {
-		v.refuseIf(t.has(vmlinux.NoWritableCode), stageSections, ENOEXEC, Problem{Kind: KindWritableCode,
+		v.refuseIf(t.Has(vmlinux.NoWritableCode), stageSections, ENOEXEC, Problem{Kind: KindWritableCode,
 			Message: text.Printablef("section %s is both writable and executable", m.WritableCode),
 			Advice:  `Give the section the flags "ax" or "aw" in the source.`})
 	}
 	for _, namespace := range m.Namespaces {
 		if strings.HasPrefix(namespace, privateNamespace) {
-			v.refuseIf(t.has(vmlinux.OwnNamespaces), stageSections, EPERM, Problem{Kind: KindPrivateNamespace,
+			v.refuseIf(t.Has(vmlinux.OwnNamespaces), stageTables, EPERM, Problem{Kind: KindPrivateNamespace,
 				Message: text.Printablef("it imports %s, which admits modules by name only", namespace), Advice: "Remove that MODULE_IMPORT_NS."})
 		}
 	}
 	t.checkBound(v, m)
 	t.warnOfTaints(v, m)
 	return true
-}
-
-func (t *target) checkCompression(v *Verdict, m *ko.Module) {
-	const crc32Check = 1
-	if m.XZCheck <= crc32Check {
-		return
-	}
-	// modprobe unpacks the module itself unless the kernel does so for that format.
-	rule := t.has(vmlinux.Unpacking)
-	if c, _ := t.Config(); c != nil && !c.Has("CONFIG_MODULE_COMPRESS_XZ") {
-		rule = no
-	}
-	v.refuseIf(rule, stageUnpack, EINVAL, Problem{Kind: KindXZCheck,
-		Message: "it is packed with a checksum that the kernel's xz decoder lacks",
-		Advice:  "Compress it with xz --check=crc32 --lzma2=dict=1MiB."})
 }
 
 func (t *target) checkFormat(v *Verdict, m *ko.Module) bool {
@@ -75,37 +64,56 @@ func (t *target) checkFormat(v *Verdict, m *ko.Module) bool {
 				arch.Describe(&kernel))})
 		return false
 	}
+	if errors.Is(m.Damage, ko.ErrUnguarded) {
+		v.malformed(no, stageTables, "%v", errors.Unwrap(m.Damage))
+		return false
+	}
 	if m.Damage != nil {
 		v.refuse(stageFormat, ENOEXEC, Problem{Kind: KindBadELF,
-			Message: text.Printablef("%v", errors.Unwrap(m.Damage)), Advice: "Build or copy the module again."})
+			Message: text.Printablef("%v", errors.Unwrap(m.Damage)), Advice: copyAgain})
 		return false
 	}
 	if wanted == (vmlinux.Machine{}) {
 		v.skip("machine")
 	}
-	switch size := t.traits.StructSize; {
-	case size == 0 && t.has(vmlinux.StructSizeCheck) != no:
-		v.skip("struct-module-size")
-	case size != 0 && size != m.StructSize:
-		v.refuseIf(t.has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC,
-			Problem{Kind: KindStructModuleSize, Advice: t.rebuild,
-				Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)})
-	}
+	t.checkStructSize(v, m)
 	return true
+}
+
+func (t *target) checkStructSize(v *Verdict, m *ko.Module) {
+	size := t.traits.StructSize
+	p := Problem{Kind: KindStructModuleSize, Advice: t.rebuild,
+		Message: text.Printablef("its struct module has %d bytes, and the kernel's %d", m.StructSize, size)}
+	switch {
+	case size == m.StructSize:
+	case size == 0 && t.Option("CONFIG_MODVERSIONS") == yes && m.Release() != t.Release && t.HidesChanges():
+		p.Message = "its struct module may have another size than the kernel's, since the CRCs do not tell here"
+		p.Advice = "Name the kernel's image or its package."
+		v.doubt(stageFormat, p)
+	case size == 0:
+		v.skip("struct-module-size")
+	case t.Has(vmlinux.StructSizeCheck) == no && m.StructSize > size:
+		v.refuse(stageTypes, "", p) // the kernel takes it, but their members may differ
+	case t.Has(vmlinux.StructSizeCheck) == no:
+		p.Message += "; the kernel will write past its end"
+		v.doubt(stageFormat, p)
+	default:
+		v.refuseIf(t.Has(vmlinux.StructSizeCheck), stageFormat, ENOEXEC, p)
+	}
 }
 
 // force is for what the kernel lets pass, with a taint, if it allows forced loading.
 func (t *target) force(v *Verdict, s stage, kind Kind, lack string) {
-	if rule := t.has(vmlinux.ForcedLoading); rule == yes {
+	if rule := t.Has(vmlinux.ForcedLoading); rule == yes {
 		v.warn(Problem{Kind: kind, Message: "taints the kernel (F): " + lack})
 	} else {
-		v.refuseIf(rule.not(), s, ENOEXEC, Problem{Kind: kind, Message: lack, Advice: t.rebuild})
+		v.refuseIf(rule.Not(), s, ENOEXEC, Problem{Kind: kind, Message: lack, Advice: t.rebuild})
 	}
 }
 
 func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	if m.ExportsBare {
-		t.force(v, stageSections, KindNoExportVersions, "its exports have no CRCs")
+		t.force(v, stageTables, KindNoExportVersions, "its exports have no CRCs")
 	}
 	layout := t.exports.Index[ko.LayoutSymbol]
 	switch wanted := versions.Layout; {
@@ -114,7 +122,7 @@ func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	case layout == nil:
 		v.skip("module-layout")
 	case !wanted.HasCRC:
-		v.refuseIf(t.demandsEveryCRC(), stageLayout, ENOEXEC, missingCRC(ko.LayoutSymbol))
+		t.refuseMissingCRC(v, versions, stageLayout, ENOEXEC, ko.LayoutSymbol)
 	case !wanted.Accepts(layout):
 		p := t.crcMismatch(wanted, layout)
 		p.Kind = KindModuleLayout
@@ -122,9 +130,13 @@ func (t *target) checkLayout(v *Verdict, m *ko.Module, versions ko.Versioning) {
 	}
 }
 
-func missingCRC(symbol string) Problem {
-	return Problem{Kind: KindMissingCRC, Symbol: symbol, Message: "the module has no CRC for it",
-		Advice: "Rebuild the module with the exporter's Module.symvers at hand (KBUILD_EXTRA_SYMBOLS)."}
+func (t *target) refuseMissingCRC(v *Verdict, versions ko.Versioning, s stage, errno Errno, symbol string) {
+	rule := no // Debian's patch leaves extended records alone
+	if !versions.Extended {
+		rule = t.DemandsEveryCRC()
+	}
+	v.refuseIf(rule, s, errno, Problem{Kind: KindMissingCRC, Symbol: symbol, Message: "the module has no CRC for it",
+		Advice: "Rebuild the module with the exporter's Module.symvers at hand (KBUILD_EXTRA_SYMBOLS)."})
 }
 
 func (t *target) crcMismatch(wanted Import, e *Export) Problem {
@@ -137,7 +149,8 @@ func (t *target) checkVermagic(v *Verdict, m *ko.Module, versions ko.Versioning)
 		t.force(v, stageModinfo, KindNoVermagic, "it has no vermagic")
 		return
 	}
-	releaseCounts := !t.exports.Versioned || !versions.Present
+	classic := versions.Present && (!versions.Extended || m.Classic.Versions.Present)
+	releaseCounts := !t.exports.Versioned || !classic
 	release, flags := ko.SplitVermagic(m.Vermagic)
 	wanted := t.traits.Vermagic
 	if wanted == "" {
@@ -181,23 +194,32 @@ func (t *target) warnOfTaints(v *Verdict, m *ko.Module) {
 }
 
 // checkBTF leaves the image alone where a mismatch would not stop the module.
-func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
+func (t *target) checkBTF(v *Verdict, m *ko.Module, c *ko.Contents) {
 	data := c.Bytes(c.BTF)
-	if len(data) == 0 || t.has(vmlinux.LaxBTF) == yes || t.has(vmlinux.ModuleBTF) == no {
+	if len(data) == 0 || t.Has(vmlinux.LaxBTF) == yes || t.Has(vmlinux.ModuleBTF) == no {
 		return
 	}
 	base, err := t.RawTypes()
-	if err != nil || c.BaseBTF != nil && t.has(vmlinux.DistilledBTF) != no { // the kernel would adapt that kind
+	if err != nil && t.Has(vmlinux.LaxBTF) == no && c.BaseBTF == nil && m.Release() != t.Release {
+		v.doubt(stageBTF, Problem{Kind: KindBTFMismatch,
+			Message: "it has the BTF of another build, which may not suit this one",
+			Advice:  "Name the kernel's image or its package."})
+		return
+	}
+	if err != nil {
 		v.skip("btf")
 		return
 	}
-	split, err := types.Parse(data, base)
-	if err == nil {
-		err = split.Validate()
+	var distilled []byte
+	if c.BaseBTF != nil && t.Has(vmlinux.DistilledBTF) == yes {
+		distilled = c.Bytes(c.BaseBTF)
 	}
+	err = base.Accept(data, distilled)
 	errno := EINVAL
 	if errors.Is(err, types.ErrLoop) {
 		errno = ELOOP
+	} else if errors.Is(err, types.ErrName) {
+		errno = ENOENT
 	}
 	if err != nil {
 		// An image shows that a kernel is lax only in later releases, and never that it is not.
@@ -205,8 +227,36 @@ func (t *target) checkBTF(v *Verdict, c *ko.Contents) {
 		if c, _ := t.Config(); c != nil {
 			rule = yes
 		}
+		if errors.Is(err, types.ErrLoop) || errors.Is(err, types.ErrTagOrder) {
+			rule = rule.And(t.Has(vmlinux.ModifierChains))
+		}
 		v.refuseIf(rule, stageBTF, errno, Problem{Kind: KindBTFMismatch,
 			Message: "its BTF does not suit this build of the kernel: " + err.Error(),
 			Advice:  "Rebuild the module, or drop its BTF with objcopy --remove-section=.BTF and sign it again."})
 	}
+}
+
+// checkBound foretells what the guard of a bound module will say.
+func (t *target) checkBound(v *Verdict, m *ko.Module) {
+	if m.Bound == (Build{}) {
+		return
+	}
+	build, _ := t.Build()
+	if build.Version == "" {
+		if t.Release == "" || t.Release == m.Bound.Release {
+			v.skip("bound-build")
+			return
+		}
+		build.Release = t.Release
+	}
+	if build == m.Bound {
+		return
+	}
+	bound := m.Bound.Release
+	if build.Release == bound {
+		bound = "another build of " + bound + " (" + m.Bound.Version + ")"
+	}
+	v.refuse(stageInit, ENOEXEC, Problem{Kind: KindBoundElsewhere,
+		Message: text.Printablef("it is bound to the addresses of %s", bound),
+		Advice:  "Bind it for " + t.Label() + " with tenon kmod relink."})
 }

@@ -8,6 +8,7 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
+	"tenon/kmod/internal/verity"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -23,13 +24,13 @@ func (s *set) findInstalled(m *member, symbol string) (found offer, former strin
 	if s.addOns[a.AddOn] == nil {
 		s.addOns[a.AddOn] = &member{Module: a.AddOn, verdict: new(Verdict), installed: true}
 		s.examine(s.addOns[a.AddOn].verdict, a.AddOn, a.AddOn.Contents)
-		s.match(s.addOns[a.AddOn])
+		s.prepare(s.addOns[a.AddOn])
 	}
 	return offer{Export: a.Export, from: s.addOns[a.AddOn]}, ""
 }
 
 // resolve follows the kernel's resolve_symbol.
-func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
+func (s *set) resolve(m *member, wanted Import, o offer) {
 	v, former := m.verdict, ""
 	if o.Export == nil {
 		o, former = s.findInstalled(m, wanted.Name)
@@ -44,12 +45,19 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 		}
 	}
 	if o.Export == nil && s.mayBeInUnseenModule(m) {
-		v.skip("module-exports")
-		v.warn(Problem{Kind: KindUncheckedSymbol, Symbol: wanted.Name,
-			Message: "is not in the image, and the kernel's modules are not at hand"})
+		v.doubt(stageSymbols, Problem{Kind: KindUncheckedSymbol, Symbol: wanted.Name,
+			Message: "is not in the image, and the kernel's modules are not at hand",
+			Advice:  "Name the kernel's package, its headers or its Module.symvers."})
 		return
 	}
-	if p := s.whyHidden(m, o, former); p != nil {
+	if o.from != nil && o.from.judged && o.from.verdict.CannotTell() {
+		v.doubt(stageSymbols, Problem{Kind: KindDependency, Symbol: wanted.Name,
+			Message: text.Printablef("comes from %s, which may not load", o.from.Path),
+			Advice:  text.Printablef("Check %s first.", o.from.Path)})
+	}
+	p := s.whyHidden(m, o, former)
+	v.relocateWeak(wanted.Name, p != nil)
+	if p != nil {
 		p.Symbol = wanted.Name
 		if wanted.Weak {
 			v.warn(Problem{Kind: KindWeakNull, Symbol: wanted.Name,
@@ -59,10 +67,12 @@ func (s *set) resolve(m *member, wanted Import, o offer, versioned bool) {
 		}
 		return
 	}
+	s.checkBarredProvider(v, o)
+	s.checkProtectedImport(m, o)
 	switch {
-	case !versioned || o.from != nil && o.from.ExportsBare:
+	case !s.exports.Versioned || !m.Versions.Present || o.from != nil && o.from.ExportsBare:
 	case !wanted.HasCRC:
-		v.refuseIf(s.demandsEveryCRC(), stageSymbols, EINVAL, missingCRC(wanted.Name))
+		s.refuseMissingCRC(v, m.Versions, stageSymbols, EINVAL, wanted.Name)
 	case !wanted.Accepts(o.Export):
 		v.refuse(stageSymbols, EINVAL, s.crcMismatch(wanted, o.Export))
 	}
@@ -79,7 +89,40 @@ func (s *set) refuseNamespace(v *Verdict, e *Export) {
 		p.Message, p.Advice = text.Printablef("is exported only to %s", list), "Do without the symbol."
 	}
 	// The option is so rare that a kernel must be known to have it.
-	v.refuseIf(verityOf(s.has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)
+	v.refuseIf(verity.Of(s.Has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)
+}
+
+// isBarred tells whether module_blacklist= names one of the kernel's own modules, or one that this needs.
+func (s *set) isBarred(name string) verity.Verity {
+	if name == Vmlinux || len(s.policy().blacklist) == 0 {
+		return no
+	}
+	blacklist := s.policy().blacklist
+	if slices.Contains(blacklist, name) {
+		return yes
+	}
+	if barred, seen := s.barred[name]; seen {
+		return barred
+	}
+	depends, known := s.OwnDepends(name)
+	s.barred[name] = no // ends a cycle
+	free := yes
+	isListed := func(e Export) bool { return slices.Contains(blacklist, e.Owner) }
+	if !known && slices.ContainsFunc(s.exports.Rows, isListed) {
+		free = unknown
+	}
+	for _, needed := range depends {
+		free = free.And(s.isBarred(needed).Not())
+	}
+	s.barred[name] = free.Not()
+	return free.Not()
+}
+
+func (s *set) checkBarredProvider(v *Verdict, o offer) {
+	if o.from == nil && s.isBarred(o.Owner) == unknown {
+		v.doubt(stageSymbols, Problem{Kind: KindDependency, Symbol: o.Name, Advice: "Name the kernel's package.",
+			Message: text.Printablef("comes from %s, which may need a module that is in module_blacklist=", o.Owner)})
+	}
 }
 
 // mayBeInUnseenModule reports whether m depends on modules that nothing is known of.
@@ -102,9 +145,12 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 	case o.from != nil && !o.from.judged:
 		return &Problem{Kind: KindDependency, Advice: "Break the cycle.",
 			Message: text.Printablef("comes from %s, which in turn needs this module", o.from.Path)}
-	case o.from != nil && !o.from.verdict.Loads:
+	case o.from != nil && o.from.verdict.Errno != "":
 		return &Problem{Kind: KindDependency, Advice: text.Printablef("Mend %s first.", o.from.Path),
 			Message: text.Printablef("comes from %s, which will not load", o.from.Path)}
+	case o.from == nil && s.isBarred(o.Owner) == yes:
+		return &Problem{Kind: KindDependency, Advice: "Take it off the kernel's command line.",
+			Message: text.Printablef("comes from %s, which module_blacklist= keeps from loading", o.Owner)}
 	case o.GPLOnly && m.proprietary && isProprietary(m.Module):
 		return &Problem{Kind: KindGPLOnly,
 			Message: text.Printablef("is GPL-only, and the module's licence is '%s'", m.License), Advice: relicense}
@@ -113,7 +159,12 @@ func (s *set) whyHidden(m *member, o offer, former string) *Problem {
 			Message: "is GPL-only, and the module also uses a proprietary module", Advice: relicense}
 	}
 	m.usesGPLOnly = m.usesGPLOnly || o.GPLOnly
-	if o.from == nil || !o.from.proprietary || m.proprietary || s.has(vmlinux.InheritedTaint) == no {
+	if o.from == nil || !o.from.proprietary || m.proprietary || s.Has(vmlinux.InheritedTaint) == no {
+		return nil
+	}
+	if s.Has(vmlinux.InheritedTaint) == unknown {
+		m.verdict.refuseIf(unknown, stageSymbols, ENOENT, Problem{Kind: KindProprietaryDependency, Symbol: o.Name,
+			Message: text.Printablef("comes from the proprietary %s", o.Owner), Advice: relicense})
 		return nil
 	}
 	if m.usesGPLOnly {

@@ -17,7 +17,9 @@ import (
 func (s *Spec) Limit(names, usedBy []string) error {
 	wanted := make(map[string]bool, len(s.functions)+len(s.leftOut))
 	for i := range s.functions {
-		wanted[s.functions[i].name] = false
+		if f := &s.functions[i]; !f.isOld {
+			wanted[f.name] = false
+		}
 	}
 	for _, o := range s.leftOut {
 		wanted[o.Name] = false
@@ -38,6 +40,7 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	if unknown != nil {
 		return fmt.Errorf("the inputs have no function named %s", strings.Join(unknown, ", "))
 	}
+	s.addOldNames(wanted)
 	for _, path := range usedBy {
 		if err := object.WithFile(path, func(data []byte) error { return s.visitNeeds(path, data, want) }); err != nil {
 			return err
@@ -49,7 +52,30 @@ func (s *Spec) Limit(names, usedBy []string) error {
 	// A copy, since an Archive may point into the old list.
 	s.functions = slices.DeleteFunc(slices.Clone(s.functions), func(f function) bool { return !wanted[f.name] })
 	s.leftOut = slices.DeleteFunc(s.leftOut, func(o Omission) bool { return !wanted[o.Name] })
+	s.oldData = slices.DeleteFunc(s.oldData, func(o Omission) bool { return !wanted[unversioned(o.Name)] })
 	return nil
+}
+
+// addOldNames adds, as not wanted yet, the names that an old program may use but no new one can.
+func (s *Spec) addOldNames(wanted map[string]bool) {
+	add := func(name string) {
+		if !wanted[name] {
+			wanted[name] = false
+		}
+	}
+	for i := range s.functions {
+		if f := &s.functions[i]; f.isOld {
+			add(f.name)
+		}
+	}
+	for _, o := range s.oldData {
+		add(unversioned(o.Name))
+	}
+}
+
+func unversioned(symbol string) string {
+	name, _, _ := strings.Cut(symbol, "@")
+	return name
 }
 
 func (s *Spec) visitNeeds(path string, data []byte, visit func(name string) bool) error {
@@ -111,7 +137,7 @@ func ReadNames(path string) (names []string, err error) {
 	err = object.WithFile(path, func(data []byte) error {
 		var spent budget
 		anyName := func(string) bool { return true }
-		return symlist.Names(path, object.View(data), anyName, func(number int, name string) error {
+		return symlist.Names(path, text.Decode(data), anyName, func(number int, name string) error {
 			names = append(names, strings.Clone(name))
 			return spent.spend(position{path, int32(number), 1}, name, "")
 		})

@@ -22,15 +22,41 @@ type Facts struct {
 	ko.Build
 	Profile      Profile
 	Config       string   // if the kernel carries it
+	Cmdline      string   // if a unified or Android boot image carries one
 	Certificates []byte   // one DER certificate after another
 	Messages     []string // those of the features that the image holds
 	Sections     []symlist.Section
-	Exports      string `json:"-"`
+	// ModuleMembers are those of struct module, if the kernel has BTF.
+	ModuleMembers Members
+	Exports       string `json:"-"`
+}
+
+// Members are those of a structure, in the order of their offsets.
+type Members []Member
+
+// A Member starts at an Offset in bytes.
+type Member struct {
+	Name   string
+	Offset uint64
+}
+
+// At returns the last member that starts no later than an offset.
+func (all Members) At(offset uint64) (found Member) {
+	for _, m := range all {
+		if m.Offset <= offset {
+			found = m
+		}
+	}
+	return found
 }
 
 // Facts takes them from the cache if it can.
 func (m *Image) Facts() (*Facts, error) {
-	entry, err := m.Derive("facts", deriveFacts)
+	entry, err := m.Derive("facts", func(file *object.File) ([]byte, error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return deriveFacts(file, m.cmdline)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +65,7 @@ func (m *Image) Facts() (*Facts, error) {
 	return facts, json.Unmarshal(header, facts)
 }
 
-func deriveFacts(file *object.File) ([]byte, error) {
+func deriveFacts(file *object.File, cmdline string) ([]byte, error) {
 	image := vmlinux{file}
 	exports, addresses, err := image.exports()
 	if err != nil {
@@ -49,12 +75,16 @@ func deriveFacts(file *object.File) ([]byte, error) {
 	facts := Facts{
 		Build:        image.build(addresses["init_uts_ns"], rodata),
 		Config:       embeddedConfig(rodata),
+		Cmdline:      cmdline,
 		Certificates: image.certificates(),
 		Messages:     featureMessages(rodata),
 	}
 	facts.Profile = Profile{Vermagic: findVermagic(rodata, facts.Release), Machine: MachineOf(&file.Header)}
 	if set, err := types.Load(file.Bytes(file.Section(".BTF")), "", nil); err == nil && set.Struct("module") != nil {
 		facts.Profile.StructSize = uint64(set.Struct("module").Size)
+		for _, m := range set.Struct("module").Members {
+			facts.ModuleMembers = append(facts.ModuleMembers, Member{m.Name, uint64(m.Offset.Bytes())})
+		}
 	}
 	for i := range file.Sections {
 		if s := &file.Sections[i]; s.Flags&elf.SHF_ALLOC != 0 && s.Size > 0 {
@@ -133,14 +163,24 @@ func embeddedConfig(rodata []byte) string {
 	return content.String()
 }
 
-// certificates finds system_certificate_list, which has no name in most images: it
-// is the first run of certificates in the init data that its own length follows.
+// certificates finds system_certificate_list, which has no name in most images: it is the first
+// run of certificates in the init data that its own length follows. Zeros come between them: to
+// align to 8 bytes or, on most machines but x86, to 256, and as room for one more certificate.
 func (v vmlinux) certificates() []byte {
-	for _, name := range []string{".init.data", ".init.rodata"} {
-		data := v.Bytes(v.Section(name))
+	const mostZeros = 64 << 10
+	names := []string{".init.data", ".init.rodata"}
+	if v.Section(".init.text") == nil { // as in an arm64 Image
+		names = append(names, ".data")
+	}
+	for _, name := range names {
+		section := v.Section(name)
+		data, word := v.Bytes(section), v.WordSize()
 		for start, end := range modsig.CertificateRuns(data) {
-			at := object.AlignUp(uint64(end), 8)
-			if at+8 <= uint64(len(data)) && v.Word(data[at:]) == uint64(end-start) {
+			at := end + int(-(section.Addr+uint64(end))%8)
+			for at+word <= min(len(data), end+mostZeros) && v.Word(data[at:]) == 0 {
+				at += word
+			}
+			if at+word <= len(data) && v.Word(data[at:]) == uint64(end-start) {
 				return data[start:end]
 			}
 		}
