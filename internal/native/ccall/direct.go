@@ -2,196 +2,218 @@
 
 package ccall
 
-// Package reflect costs several times as much as the call to C itself. These paths
-// move values straight between Go's registers and stack, and C's.
-//
-// They forge closures, which no release of Go promises to allow, so the build constraint
-// names the first release that has not been tried. CONTRIBUTING.md says how to move it.
+// The commonest calls have words and floats alone, and take paths that are mostly assembly.
+// Those follow Go's own convention, and a short call knows the places of a few of the runtime's
+// fields. So the build constraint names the first release of Go that has not been tried.
+// CONTRIBUTING.md says how to move it.
 
 import (
-	"reflect"
 	"runtime"
+	"sync"
+	"syscall"
 	"unsafe"
-
-	"tenon/internal/native/host"
 )
 
-// crossing is one value's way between Go and C.
-type crossing struct {
-	kind reflect.Kind
-	// unused is the number of high bits that both languages leave undefined.
-	unused uint8
-	offset uintptr // in a goFrame
-	at     location
+const skipsScheduler = true
+
+// Goroutine is the start of the runtime's g.
+type Goroutine struct {
+	_ [2]uintptr
+	// Guard is above the stack pointer when the stack is full, or the goroutine is to be preempted.
+	Guard uintptr
+	_     [3]uintptr
+	// Thread points to the address of the g that has the thread's own stack.
+	Thread uintptr
+	SP, PC uintptr
+	_      uintptr
+	// Context is of no use to the runtime in a thread's g. It holds the goroutine during a short call.
+	Context uintptr
+	_       uintptr
+	FP      uintptr
 }
 
-func newCrossing(t reflect.Type) crossing {
-	if t == nil {
-		return crossing{}
-	}
-	return crossing{kind: t.Kind(), unused: uint8(64 - 8*min(t.Size(), 8))}
-}
-
-// extend defines the unused bits.
-func (c *crossing) extend(bits uint64) uint64 {
-	bits <<= c.unused & 63
-	switch {
-	case c.kind == reflect.Bool:
-		return min(bits, 1)
-	case c.kind <= reflect.Int64:
-		return uint64(int64(bits) >> (c.unused & 63))
-	}
-	return bits >> (c.unused & 63)
-}
-
-// signature is how each parameter and the result cross.
-type signature struct {
-	parameters []crossing
-	// rest is a variadic function's slice, and element the type of what it holds.
-	rest       crossing
-	element    reflect.Type
-	result     crossing
-	floatSize  uintptr
-	stackWords uintptr
-	used       arguments
-}
-
-func directSignature(t reflect.Type) (signature, bool) {
-	offsets, stackWords, ok := goOffsets(t)
-	s := signature{result: newCrossing(resultOf(t)), floatSize: floatSize(resultOf(t)), stackWords: stackWords}
-	s.used = newArguments()
-	for i, offset := range offsets {
-		c := newCrossing(t.In(i))
-		c.offset = offset
-		if t.IsVariadic() && i == len(offsets)-1 {
-			s.rest, s.element = c, t.In(i).Elem()
-			break
-		}
-		c.at = s.used.next(c.kind)
-		s.parameters = append(s.parameters, c)
-	}
-	return s, ok && conventionHolds()
-}
-
-// binding is a Go closure that calls a C function.
-type binding struct {
-	code uintptr
-	fn   uintptr
-	gate *Gate
-	signature
-	pointers []uintptr // the offsets of the arguments that start with one
-}
-
-// held is those pointers, in order, where the collector sees them.
-type held [12]unsafe.Pointer
-
-// boundEntry is the code of every binding. It passes its arguments to enterBound.
-var boundEntry uintptr
-
-func (g *Gate) bindDirect(fn uintptr, t reflect.Type) (reflect.Value, bool) {
-	s, ok := directSignature(t)
-	b := &binding{code: boundEntry, fn: fn, gate: g, signature: s}
-	for _, c := range append(s.parameters, s.rest) {
-		if c.kind > reflect.Float64 {
-			b.pointers = append(b.pointers, c.offset)
-		}
-	}
-	return reflect.NewAt(t, unsafe.Pointer(&b)).Elem(), ok && len(b.pointers) <= len(held{}) && s.used.words() <= roomWords
-}
-
-// enterBound shows the collector the pointers among the arguments. Until it has, and
-// again once it has hidden the result there, the goroutine must not stop: so it has
-// no stack check, and makes no other call.
+// shortcall is cgocall without the scheduler. It cannot be preempted.
 //
-//go:nosplit
-//go:norace
+//go:noescape
+func shortcall(trampoline uintptr, r *request) int32
+
+// leaveShort comes first in a callback. During a short call it drops the C frames, as a
+// panic would, and goes to calledBack.
+func leaveShort()
+
+var calledBack = func() { panic(ErrShort) }
+
+const laneBits = 10
+
+var lanes [1 << laneBits]lane
+
+// takeMark returns nil if the gate is closed, or if the thread has no mark to spare.
+//
+//go:noescape
+func takeMark(gate *Gate) *mark
+
+// thisLane returns the lane that the thread has, or could have.
+func thisLane() (l *lane, thread uintptr)
+
+// wordRequest is a request for wordTrampoline, which gathers the integer arguments from
+// where Go has them, and leaves the result in the mark.
+type wordRequest struct {
+	fn     uintptr
+	mark   *mark
+	from   unsafe.Pointer
+	words  *Word // or nil, if they are in a row there and fit the registers
+	count  int
+	floats unsafe.Pointer // or nil
+}
+
+var wordTrampoline, wordErrnoTrampoline uintptr
+
+// asRequest is for cgocall, which only passes it on.
+func (r *wordRequest) asRequest() *request { return (*request)(unsafe.Pointer(r)) }
+
+// inARow takes words as they come.
+var inARow [24]Word
+
+func init() {
+	for i := range inARow {
+		inARow[i] = Word{From: 8 * uintptr(i), Mask: ^uintptr(0)}
+	}
+}
+
+//go:linkname callFunction tenon.(*Func).Call
 //go:nocheckptr
-func enterBound(b *binding, f *goFrame) {
-	var pointers held
-	for i, offset := range b.pointers {
-		pointers[i] = *(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(f), offset))
+func callFunction(f *Function, args ...uintptr) uintptr {
+	var r wordRequest // a literal would be built apart and copied, which stalls the processor
+	r.fn, r.from, r.count = f.Addr, unsafe.Pointer(unsafe.SliceData(args)), len(args)
+	if len(args) > intArguments {
+		if len(args) > len(inARow) {
+			return f.Gate.Call(f.Addr, args)
+		}
+		r.words = &inARow[0]
 	}
-	pointer, bits := b.call(f, &pointers)
-	f.ints[0], f.ints[1], f.floats[0] = uintptr(bits), uintptr(bits), bits
-	if b.result.kind > reflect.Float64 {
-		f.ints[0] = uintptr(pointer)
+	if r.mark = takeMark(f.Gate); r.mark != nil {
+		defer r.mark.clear()
+		if cgocall(wordTrampoline, r.asRequest()) != refused {
+			return r.mark.word
+		}
 	}
+	return f.Gate.Call(r.fn, unsafe.Slice((*uintptr)(r.from), r.count))
 }
 
-var _ = enterBound // only assembly calls it
+// A Direct describes a Go function whose floats are in the registers where C wants them.
+type Direct struct {
+	Mode
+	// Words are C's other arguments, in order. Their offsets, and those of the pointers among
+	// them, count from the registers of Go's frame.
+	Words    []Word
+	Pointers []uintptr
+	Floats   bool
+	// The result is a word that may be one of these, or a float, or nothing. For a short call
+	// without errno, any will do that is in the same registers for both languages.
+	Word, Pointer, Boolean bool
+}
 
-// call returns a pointer, a string's bytes and length, or the bits of another result.
-func (b *binding) call(from *goFrame, pointers *held) (pointer unsafe.Pointer, bits uint64) {
-	var room [roomWords]uintptr
-	next := 0 // in pointers
-	for i := range b.parameters {
-		switch c := &b.parameters[i]; {
-		case c.kind > reflect.Float64:
-			if c.kind == reflect.String {
-				text := unsafe.String((*byte)(pointers[next]), *from.word(c.offset + host.WordSize))
-				pointers[next] = unsafe.Pointer(cString(text))
-			}
-			room[c.at.word] = uintptr(pointers[next])
-			next++
-		case !isFloat(c.kind):
-			room[c.at.word] = uintptr(c.extend(*from.word(c.offset)))
+// MaxPointers is the most that a Direct can have.
+const MaxPointers = 6
+
+// direct is a Go closure. Its fields are laid out for the assembly.
+type direct struct {
+	code, fn, trampoline uintptr
+	gate                 *Gate
+	detour               unsafe.Pointer // the closure that takes the call when it cannot go the quick way
+	Direct
+	gathered *Word // nil if Go's integer registers need only be renamed
+	pointers [MaxPointers]uintptr
+	errnos   []error
+}
+
+// The code of the closures. The first never leaves assembly.
+var shortEntry, markedEntry uintptr
+
+// commonErrnos saves a conversion in each call that fails.
+var commonErrnos = sync.OnceValue(func() []error {
+	list := make([]error, 140)
+	for i := range list {
+		list[i] = syscall.Errno(i)
+	}
+	return list
+})
+
+// Closure returns a Go function value that calls fn.
+func (g *Gate) Closure(fn uintptr, description Direct, detour unsafe.Pointer) unsafe.Pointer {
+	d := &direct{code: markedEntry, fn: fn, trampoline: wordTrampoline, gate: g, detour: detour, Direct: description}
+	if d.Errno && withErrno() == errnoTrampoline {
+		d.trampoline, d.errnos = wordErrnoTrampoline, commonErrnos()
+	}
+	if d.Short && !d.Errno {
+		d.code = shortEntry
+	}
+	for i, w := range d.Words {
+		if i >= intArguments || w.From != 8*uintptr(i) || w.Mask != ^uintptr(0) {
+			d.gathered = &append(d.Words, make([]Word, intArguments)...)[0] // the assembly may read on
 		}
 	}
-	words, used, texts := room[:], b.used, make([]*byte, 0, 4)
-	if b.element != nil {
-		count := int(*from.word(b.rest.offset + host.WordSize))
-		words = grown(words, max(used.words(), intRegisters)+count)
-		for i := range count {
-			v := reflect.NewAt(b.element, unsafe.Add(pointers[next], uintptr(i)*b.element.Size())).Elem()
-			if text := used.pass(promote(v, i), words, from.floats[:]); text != nil {
-				texts = append(texts, text)
-			}
-		}
+	for i := 0; i < MaxPointers && len(d.Pointers) > 0; i++ {
+		d.pointers[i] = d.Pointers[i%len(d.Pointers)]
 	}
-	f := frame{fn: b.fn, words: &words[0], count: uintptr(used.words()), floatSize: b.floatSize}
-	if used.NextVector > 0 {
-		f.floats = &from.floats
-	}
-	running := b.gate.enter(&f)
-	defer running.Add(-1)
-	invoke(&f)
+	return unsafe.Pointer(d)
+}
 
-	bits = b.result.extend(f.bits())
+// callMarked is where markedEntry comes, with Go's registers saved in frame. It takes the pointers
+// so that the collector sees them, and for the same reason returns a pointer apart from a word.
+//
+//go:nocheckptr
+func callMarked(
+	d *direct, m *mark, frame, p0, p1, p2, p3, p4, p5 unsafe.Pointer,
+) (word uintptr, err error, pointer unsafe.Pointer, hasWord bool, float float64) { //nolint:staticcheck // by register
+	defer m.clear()
+	var r wordRequest
+	r.fn, r.mark, r.from, r.words, r.count = d.fn, m, frame, d.gathered, len(d.Words)
+	if d.Floats {
+		r.floats = unsafe.Add(frame, 8*GoIntRegisters)
+	}
+	var status int32
+	if d.Short {
+		status = shortcall(d.trampoline, r.asRequest())
+	} else {
+		status = cgocall(d.trampoline, r.asRequest())
+	}
 	switch {
-	case b.result.kind == reflect.String:
-		text := host.GoString(uintptr(bits))
-		pointer, bits = unsafe.Pointer(unsafe.StringData(text)), uint64(len(text))
-	case b.result.kind > reflect.Float64:
-		pointer = host.Pointer(uintptr(bits))
+	case status == 0:
+	case uint32(status) < uint32(len(d.errnos)):
+		err = d.errnos[status]
+	default:
+		err = d.settle(&r, status)
 	}
-	runtime.KeepAlive(pointers)
-	runtime.KeepAlive(texts)
-	return pointer, bits
+	switch {
+	case d.Pointer:
+		pointer = *(*unsafe.Pointer)(unsafe.Pointer(&m.word))
+	case d.Boolean:
+		word = min(m.word&0xff, 1)
+	default:
+		word = m.word
+	}
+	runtime.KeepAlive(p0)
+	runtime.KeepAlive(p1)
+	runtime.KeepAlive(p2)
+	runtime.KeepAlive(p3)
+	runtime.KeepAlive(p4)
+	runtime.KeepAlive(p5)
+	return word, err, pointer, d.Word, m.float
 }
 
-func directHandler(fn reflect.Value) (handler, bool) {
-	s, ok := directSignature(fn.Type())
-	holder := reflect.New(fn.Type())
-	holder.Elem().Set(fn)
-	closure := *(*unsafe.Pointer)(holder.UnsafePointer())
-	return func(f *callbackFrame) {
-		to, texts := goFrame{floats: f.floats}, make([]string, 0, 4)
-		for i := range s.parameters {
-			switch c := &s.parameters[i]; {
-			case c.kind == reflect.String:
-				text := host.GoString(uintptr(f.read(c.at)))
-				texts = append(texts, text)
-				*to.word(c.offset) = uint64(uintptr(unsafe.Pointer(unsafe.StringData(text))))
-				*to.word(c.offset + host.WordSize) = uint64(len(text))
-			case !isFloat(c.kind):
-				*to.word(c.offset) = c.extend(f.read(c.at))
-			}
-		}
-		callGo(closure, &to, s.stackWords)
-		runtime.KeepAlive(texts)
-		f.result = to.floats[0]
-		if s.floatSize == 0 {
-			f.result = s.result.extend(uint64(to.ints[0]))
-		}
-	}, ok
+// settle makes a refused call again, and returns errno.
+func (d *direct) settle(r *wordRequest, status int32) error {
+	for status == refused {
+		d.gate.awaitDecision()
+		status = cgocall(d.trampoline, r.asRequest())
+	}
+	if status == 0 {
+		return nil
+	}
+	return syscall.Errno(status)
 }
+
+var callMarkedFunc = callMarked
+
+var _ = []any{calledBack, leaveShort, callMarkedFunc, &lanes} // only assembly uses them
