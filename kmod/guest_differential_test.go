@@ -148,9 +148,31 @@ func TestChangedModulesAgreeWithTheKernel(t *testing.T) {
 				}
 				probes[i].name = names[which] + ": " + probes[i].name
 			}
-			compareChanged(t, k, probes)
+			compareChanged(t, k, append(probes, rareChanges(t, files)...))
 		})
 	}
+}
+
+// rareChanges are those that a sample seldom draws. Each is made to the first module that has the section.
+func rareChanges(t *testing.T, files [][]byte) (probes []probe) {
+	const kind, flags, info = 4, 8, 44
+	for section, change := range map[string]func(header []byte, f *object.File){
+		"":                      func(h []byte, _ *object.File) { h[flags] = 0xff },
+		".modinfo":              func(h []byte, _ *object.File) { h[kind] = byte(elf.SHT_REL) },
+		".rela.altinstructions": func(h []byte, _ *object.File) { h[kind] = byte(elf.SHT_STRTAB) },
+		".rela.init.text":       func(h []byte, f *object.File) { h[info] = byte(f.Section(".symtab").Link) },
+	} {
+		i := slices.IndexFunc(files, func(file []byte) bool {
+			return must.Get(object.Parse("", file)).Section(section) != nil
+		})
+		if i < 0 {
+			t.Fatalf("no module has %s", section)
+		}
+		parsed := must.Get(object.Parse("", files[i]))
+		changed := damaged(files[i], inHeader(section, func(h []byte) { change(h, parsed) }))
+		probes = append(probes, probe{name: section, file: changed})
+	}
+	return probes
 }
 
 // compareChanged gives the guest only the probes that tenon has an answer for. The others may well crash it.

@@ -70,6 +70,9 @@ func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 		if name == ko.StructSection && s.Type == elf.SHT_NOBITS {
 			v.malformed(t.Has(vmlinux.UniqueSections), stageFormat, "its struct module has no contents")
 		}
+		if s.IsRelocs() && s.Size > 0 && c.HoldsSymbols(c.SectionAt(s.Info)) {
+			v.malformed(no, stageRelocations, "section %s relocates its symbols", name)
+		}
 		if !c.IsLoaded(s) {
 			continue
 		}
@@ -192,10 +195,9 @@ func (t *target) checkSysfs(v *Verdict, c *ko.Contents) {
 			Message: text.Printablef("it has two parameters named %s", name)})
 	}
 	var names []string
-	symbols := c.SectionOfType(elf.SHT_SYMTAB)
 	for i := range c.Sections {
 		s := &c.Sections[i]
-		kept := c.IsLoaded(s) || s == symbols || uint32(i) == symbols.Link
+		kept := c.IsLoaded(s) || c.HoldsSymbols(s)
 		if kept && s.Size > 0 {
 			names = append(names, "'"+c.SectionName(s)+"'")
 		}

@@ -2,9 +2,11 @@ package ko
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tenon/internal/object"
@@ -21,6 +23,7 @@ type Contents struct {
 
 // known holds the sections that the loader looks for. Each may be nil.
 type known struct {
+	symbolNames                       *object.Section
 	modinfo, thisModule, BTF, BaseBTF *object.Section
 	versions, extCRCs, extNames       *object.Section
 	exportNames, exportFlags, perCPU  *object.Section
@@ -70,7 +73,9 @@ func (r *Reader) describe(m *Module) error {
 		return err
 	}
 	c.readInfo(m)
-	c.load(c.SectionOfType(elf.SHT_SYMTAB))
+	symbols := c.SectionOfType(elf.SHT_SYMTAB)
+	c.symbolNames = c.SectionAt(symbols.Link)
+	c.load(symbols)
 	var err error
 	if c.Symtab, err = c.Symbols(elf.SHT_SYMTAB); err != nil {
 		return err
@@ -91,10 +96,6 @@ func (c *Contents) findSections(m *Module) error {
 	}
 	for i := len(c.Sections) - 1; i > 0; i-- { // backwards, so that the first of a name wins
 		s := &c.Sections[i]
-		const writableCode = elf.SHF_WRITE | elf.SHF_EXECINSTR
-		if s.Flags&writableCode == writableCode && !c.holdsStubs(s) {
-			m.WritableCode = strings.Clone(c.SectionName(s))
-		}
 		c.forgive(s)
 		if s.IsRelocs() && s.Flags&elf.SHF_ALLOC == 0 {
 			continue
@@ -112,6 +113,7 @@ func (c *Contents) findSections(m *Module) error {
 			c.modinfo = s
 		}
 	}
+	m.WritableCode = c.writableCode()
 	m.InfoUnloaded = c.modinfo != nil && c.modinfo.Flags&elf.SHF_ALLOC == 0
 	for _, s := range []*object.Section{c.modinfo, c.versions, c.extCRCs, c.extNames} {
 		// The loader reads these from the file, whatever their type.
@@ -132,9 +134,20 @@ func (c *Contents) forgive(s *object.Section) {
 	case s.Type == elf.SHT_SYMTAB:
 		s.Size -= s.Size % uint64(c.SymbolSize())
 		s.Info = uint32(min(uint64(s.Info), s.Size/uint64(c.SymbolSize())))
-	case s.IsRelocs():
+	case s.IsRelocs() && s.Info != 0:
 		s.Size -= s.Size % uint64(c.RelocSize(s.Type == elf.SHT_RELA))
 	}
+}
+
+// writableCode names a section that is writable and executable. Here the loader counts the empty first one too.
+func (c *Contents) writableCode() string {
+	const both = elf.SHF_WRITE | elf.SHF_EXECINSTR
+	for i := range c.Sections {
+		if s := &c.Sections[i]; s.Flags&both == both && !c.holdsStubs(s) {
+			return cmp.Or(strings.Clone(c.SectionName(s)), strconv.Itoa(i))
+		}
+	}
+	return ""
 }
 
 // holdsStubs is true of the sections that arm64's loader gives flags of its own.

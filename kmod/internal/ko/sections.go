@@ -37,14 +37,17 @@ func (c *Contents) IsLoaded(s *object.Section) bool {
 // IsPerCPU reports whether a section is the module's per-CPU data.
 func (c *Contents) IsPerCPU(s *object.Section) bool { return s != nil && s == c.perCPU }
 
+// HoldsSymbols is true of the symbol table and of its names, which the loader keeps whatever their flags.
+func (c *Contents) HoldsSymbols(s *object.Section) bool {
+	return s != nil && (s.Type == elf.SHT_SYMTAB || s == c.symbolNames)
+}
+
 // Used returns the sections whose bytes the loader reads.
 func (c *Contents) Used() (used []*object.Section) {
-	symbols := c.SectionOfType(elf.SHT_SYMTAB)
 	for i := 1; i < len(c.Sections); i++ {
 		s := &c.Sections[i]
-		isNames := i == c.SectionNames || uint32(i) == symbols.Link
 		applied := s.IsRelocs() && c.IsLoaded(c.SectionAt(s.Info))
-		if len(c.Bytes(s)) > 0 && (s.Flags&elf.SHF_ALLOC != 0 || s == symbols || isNames || applied) {
+		if len(c.Bytes(s)) > 0 && (s.Flags&elf.SHF_ALLOC != 0 || c.HoldsSymbols(s) || i == c.SectionNames || applied) {
 			used = append(used, s)
 		}
 	}

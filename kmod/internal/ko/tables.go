@@ -2,6 +2,7 @@ package ko
 
 import (
 	"debug/elf"
+	"slices"
 	"strings"
 
 	"tenon/internal/object"
@@ -30,8 +31,8 @@ var staticCallKey = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
 
 // A followedTable is one whose pointers the loader follows, and patches code by, before the module starts.
 type followedTable struct {
-	entrySize uint64
-	columns   []column
+	entrySizes []uint64 // it has had one of these in each release
+	columns    []column
 }
 
 // followedTableOf has x86-64's tables as they are from Linux 5.10 on.
@@ -39,22 +40,24 @@ func followedTableOf(name string) (table followedTable, ok bool) {
 	const near, far, code, data = elf.R_X86_64_PC32, elf.R_X86_64_64, elf.SHF_EXECINSTR, elf.SHF_WRITE
 	switch name {
 	case ".return_sites", ".retpoline_sites", ".call_sites", ".ibt_endbr_seal", ".smp_locks":
-		return followedTable{4, []column{{0, near, code, ""}}}, true
+		return followedTable{[]uint64{4}, []column{{0, near, code, ""}}}, true
 	case "__mcount_loc":
-		return followedTable{8, []column{{0, far, code, ""}}}, true
+		return followedTable{[]uint64{8}, []column{{0, far, code, ""}}}, true
 	case ".parainstructions":
-		return followedTable{16, []column{{0, far, code, ""}}}, true
+		return followedTable{[]uint64{16}, []column{{0, far, code, ""}}}, true
 	case ".static_call_sites":
-		return followedTable{8, []column{{0, near, code, "\xe8\xe9\x0f"}, staticCallKey}}, true
+		return followedTable{[]uint64{8}, []column{{0, near, code, "\xe8\xe9\x0f"}, staticCallKey}}, true
 	case "__jump_table":
 		site := column{0, near, code, "\x0f\x66\xe9\xeb"}
-		return followedTable{16, []column{site, {4, near, code, ""}, {8, elf.R_X86_64_PC64, data, ""}}}, true
+		return followedTable{[]uint64{16}, []column{site, {4, near, code, ""}, {8, elf.R_X86_64_PC64, data, ""}}}, true
+	case ".altinstructions":
+		return followedTable{[]uint64{12, 13, 14}, []column{{0, near, code, ""}, {4, near, 0, ""}}}, true
 	case "__param":
-		return followedTable{40, []column{{0, far, 0, ""}, {16, far, 0, ""}}}, true
+		return followedTable{[]uint64{40}, []column{{0, far, 0, ""}, {16, far, 0, ""}}}, true
 	case "__tracepoints_ptrs":
-		return followedTable{4, []column{{0, near, data, ""}}}, true
+		return followedTable{[]uint64{4}, []column{{0, near, data, ""}}}, true
 	case "_ftrace_events", "_ftrace_eval_map", ".printk_index":
-		return followedTable{8, []column{{0, far, 0, ""}}}, true
+		return followedTable{[]uint64{8}, []column{{0, far, 0, ""}}}, true
 	}
 	return table, false
 }
@@ -68,26 +71,27 @@ func (c *Contents) BrokenTable() string {
 	for i := range c.Sections {
 		s := &c.Sections[i]
 		table, followed := followedTableOf(c.SectionName(s))
-		if followed && c.IsLoaded(s) && !c.isIntact(s, table) {
+		isIntact := func(entrySize uint64) bool { return c.isIntact(s, entrySize, table.columns) }
+		if followed && c.IsLoaded(s) && !slices.ContainsFunc(table.entrySizes, isIntact) {
 			return c.SectionName(s)
 		}
 	}
 	return ""
 }
 
-func (c *Contents) isIntact(s *object.Section, table followedTable) bool {
+func (c *Contents) isIntact(s *object.Section, entrySize uint64, columns []column) bool {
 	relocs, err := c.relocsOf(s)
 	sound := uint64(0)
 	for i := range relocs.Len() {
 		r := relocs.At(i)
-		for _, col := range table.columns {
-			if r.Offset%table.entrySize == col.offset && r.Offset < s.Size && c.leadsWell(r, col) {
+		for _, col := range columns {
+			if r.Offset%entrySize == col.offset && r.Offset < s.Size && c.leadsWell(r, col) {
 				sound++
 			}
 		}
 	}
-	entries := (s.Size + table.entrySize - 1) / table.entrySize
-	return err == nil && sound == entries*uint64(len(table.columns))
+	entries := (s.Size + entrySize - 1) / entrySize
+	return err == nil && sound == entries*uint64(len(columns))
 }
 
 func (c *Contents) leadsWell(r object.Reloc, col column) bool {
