@@ -22,6 +22,8 @@ type Image struct {
 	// Rebase has the address of each word that holds an address in the image, if
 	// the image is movable.
 	Rebase []uint64
+	// StaticTLS has the places in a library that lack its block's distance from the thread pointer.
+	StaticTLS []LateSite
 	// Frames is the address of the unwind tables, or 0.
 	Frames uint64
 	// FrameIndex is the address of .eh_frame_hdr in a shared object, or 0.

@@ -57,6 +57,9 @@ type Config struct {
 	// address is writable and listed in Image.Rebase, and any other absolute
 	// reference is an error.
 	Movable bool
+	// Library goes with Movable and PageSize, for a little-endian shared object.
+	// Only what the roots reach is linked. Thread-locals, and any use of a late import, are allowed.
+	Library bool
 	// Pin is set for a dynamic executable, whose late imports the system's loader
 	// supplies. That fills only whole words outside the code, so an import that is reached
 	// in another way gets an address in the image. Pin is asked what to put there.
@@ -198,7 +201,7 @@ func NewPlan(config Config, inputs []Input) (*Plan, error) {
 	p := &Plan{config: config, Arch: config.Arch}
 	for _, phase := range []func() error{
 		func() error { return p.resolve(inputs) },
-		p.bindImports, p.groupSections, p.scan, p.layOut,
+		p.bindImports, p.dropUnreached, p.groupSections, p.prepareLibrary, p.scan, p.layOut,
 	} {
 		if err := phase(); err != nil {
 			return nil, err

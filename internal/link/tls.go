@@ -88,12 +88,12 @@ func (p *Plan) scanTLS(s *site, target *symbol) error {
 		return p.errorAt(s, "needs a thread-local variable, which has to be loaded first")
 	case !target.is(elf.STT_TLS):
 		return p.errorAt(s, "takes it for a thread-local variable, but it is not one")
-	case p.config.Movable:
+	case p.config.Movable && !p.config.Library:
 		return p.errorAt(s, "needs thread-local storage, which an image that moves cannot have")
 	case s.operand == arch.TLSOffset && target.state == imported:
 		return p.errorAt(s, "takes it for one of the module's own thread-local variables, but it is imported; "+
 			"load both files as one module, or compile without -ftls-model=local-dynamic")
-	case s.operand == arch.TLSStatic && target.state == imported && p.config.Pin != nil:
+	case s.operand == arch.TLSStatic && target.state == imported && (p.config.Pin != nil || p.config.Library):
 		return p.errorAt(s, "takes it for one of the program's own thread-local variables, but it is a library's; "+
 			"compile without -ftls-model=local-exec")
 	case s.operand == arch.TLSOffset:
@@ -151,6 +151,9 @@ func (w *writer) bindTLS(bind BindTLS) error {
 		target := answers[w.tls.indexOf[key]][0]
 		if key.symbol == plainLocal {
 			target += w.symbols.all[s.id].value
+		}
+		if w.config.Library {
+			w.StaticTLS = append(w.StaticTLS, LateSite{Addr: w.placeOf(s), Addend: int64(target) + s.Addend, Type: s.Type})
 		}
 		if err := w.put(s, target+uint64(s.Addend)); err != nil {
 			return err

@@ -63,6 +63,17 @@ func StartCode(symbol string) link.Input {
 	return *member.Supply
 }
 
+// ImageCode returns the built-in objects that start a prelinked image, on any port.
+func ImageCode(goarch string) (objects []link.Input) {
+	data, _ := embedded.ReadFile("support/" + goarch + ".a")
+	s, _ := newSupplies("tenon", data)
+	for _, symbol := range []string{"tenon_start_image", "tenon_watch_crashes"} {
+		member, _ := s.find(symbol)
+		objects = append(objects, *member.Supply)
+	}
+	return objects
+}
+
 // compilerArchives has the rarer helpers, if a C compiler is installed.
 var compilerArchives = sync.OnceValue(func() (archives []*supplies) {
 	machine := strings.TrimSuffix(host.Arch.Triplet, "linux-gnu") + "*"

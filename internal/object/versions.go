@@ -1,6 +1,9 @@
 package object
 
-import "debug/elf"
+import (
+	"debug/elf"
+	"strings"
+)
 
 const hiddenVersion = 0x8000
 
@@ -15,6 +18,20 @@ func (d *Dynamic) Version(i int) (name string, isDefault bool) {
 		name = d.versionNames[index]
 	}
 	return name, entry&hiddenVersion == 0 || name == ""
+}
+
+// Find returns the definition that a reference to "name" or "name@version" is linked to.
+func (d *Dynamic) Find(name string) (s Symbol, version string, ok bool) {
+	bare, wanted, _ := strings.Cut(name, "@")
+	for i := range d.Named(bare) {
+		entry := d.Symbols.At(i)
+		version, isDefault := d.Version(i)
+		matches := wanted == "" && isDefault || wanted != "" && (version == wanted || version == "")
+		if matches && entry.Section != SectionUndefined && entry.Bind() != elf.STB_LOCAL {
+			return entry, version, true
+		}
+	}
+	return Symbol{}, "", false
 }
 
 func (d *Dynamic) readVersions() error {

@@ -56,6 +56,22 @@ type DynamicSymbol struct {
 	Version *Version // or nil
 }
 
+// Import returns the entry for a symbol of that type which a library defines. The version may be "".
+func Import(name string, kind elf.SymType, weak bool, library, version string) DynamicSymbol {
+	bind := elf.STB_GLOBAL
+	if weak {
+		bind = elf.STB_WEAK
+	}
+	if kind == TypeIFunc {
+		kind = elf.STT_FUNC
+	}
+	entry := DynamicSymbol{Symbol: Symbol{Info: elf.ST_INFO(bind, kind)}, Name: name}
+	if version != "" {
+		entry.Version = &Version{Library: library, Name: version}
+	}
+	return entry
+}
+
 // Version is one that Library, an element of Needed, defines.
 type Version struct{ Library, Name string }
 
@@ -83,18 +99,32 @@ const (
 	dynamicSection
 )
 
+// Room returns the size of the pages below the first load. It depends on no address.
+func (d *DynamicWriter) Room() uint64 {
+	_, end, dynamicSize := d.measure(d.tables())
+	return AlignUp(end, d.PageSize) + AlignUp(dynamicSize, d.PageSize)
+}
+
+const mostSegments = 9 // besides the loads
+
+// measure returns where the headers and the tables end, and the dynamic segment's size.
+func (d *DynamicWriter) measure(tables []dynamicTable, tags []Tag) (headers, end, dynamicSize uint64) {
+	word := uint64(d.WordSize())
+	headers = uint64(d.headerSize() + (mostSegments+len(d.Loads))*d.segmentHeaderSize())
+	end = headers
+	for _, t := range tables {
+		end = AlignUp(end, word) + uint64(len(t.data))
+	}
+	return headers, end, uint64(len(tags)+len(tables)+1) * 2 * word
+}
+
 // Pieces returns the parts of the file in order, without copying the loads' data.
 func (d *DynamicWriter) Pieces() [][]byte {
 	w := Writer{Header: d.Header}
 	tables, tags := d.tables()
-	const mostSegments = 9 // besides the loads
 	w.Segments = make([]OutputSegment, 0, mostSegments+len(d.Loads))
-	headers := uint64(w.headerSize() + cap(w.Segments)*w.segmentHeaderSize())
-	word, end := uint64(w.WordSize()), headers
-	for _, t := range tables {
-		end = AlignUp(end, word) + uint64(len(t.data))
-	}
-	dynamicSize := uint64(len(tags)+len(tables)+1) * 2 * word
+	headers, end, dynamicSize := d.measure(tables, tags)
+	word := uint64(w.WordSize())
 	dynamicAt := d.Loads[0].Addr - AlignUp(dynamicSize, d.PageSize)
 	start := dynamicAt - AlignUp(end, d.PageSize)
 

@@ -76,17 +76,7 @@ func (l *linker) addCopy(original *imported, addr uint64) {
 // number returns an import's index in the dynamic symbol table.
 func (l *linker) number(s *imported, weak bool) uint32 {
 	if l.numbers[s.name] == 0 {
-		bind, kind := elf.STB_GLOBAL, s.Type()
-		if weak {
-			bind = elf.STB_WEAK
-		}
-		if kind == object.TypeIFunc {
-			kind = elf.STT_FUNC
-		}
-		entry := object.DynamicSymbol{Symbol: object.Symbol{Info: elf.ST_INFO(bind, kind)}, Name: link.BareName(s.name)}
-		if s.version != "" {
-			entry.Version = &object.Version{Library: s.library.neededAs, Name: s.version}
-		}
+		entry := object.Import(link.BareName(s.name), s.Type(), weak, s.library.neededAs, s.version)
 		l.out.Symbols = append(l.out.Symbols, entry)
 		l.numbers[s.name] = uint32(len(l.out.Symbols))
 	}

@@ -2,7 +2,6 @@ package program
 
 import (
 	"cmp"
-	"debug/elf"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -198,14 +197,8 @@ type place struct {
 func (d definition) place() place { return place{d.library, d.Value} }
 
 func (l *library) find(name string) definition {
-	bare, wanted, _ := strings.Cut(name, "@")
-	for i := range l.dynamic.Named(bare) {
-		entry := l.dynamic.Symbols.At(i)
-		version, isDefault := l.dynamic.Version(i)
-		matches := wanted == "" && isDefault || wanted != "" && (version == wanted || version == "")
-		if matches && entry.Section != object.SectionUndefined && entry.Bind() != elf.STB_LOCAL {
-			return definition{entry, l, version}
-		}
+	if entry, version, ok := l.dynamic.Find(name); ok {
+		return definition{entry, l, version}
 	}
 	return definition{}
 }
