@@ -15,6 +15,8 @@ var layers = []string{
 	"kmod/internal/initramfs", "kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs",
 	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack",
 	"flat", "stubs", ".",
+	"bindgen", "bindgen/internal/gosource", "bindgen/internal/header", "bindgen/internal/cc",
+	"bindrt", "internal/prelink", "internal/native/image",
 	"internal/native/program", "internal/native", "internal/native/syslib",
 	"internal/native/gofunc", "internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",

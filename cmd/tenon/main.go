@@ -24,7 +24,7 @@ var version = ""
 
 var commands = []func() *cobra.Command{
 	newDemoCommand, newRunCommand, newInspectCommand, newLinkCommand,
-	newFlatCommand, newStubsCommand, newKmodCommand, newWeakModulesCommand,
+	newBindCommand, newFlatCommand, newStubsCommand, newKmodCommand, newWeakModulesCommand,
 }
 
 func main() {

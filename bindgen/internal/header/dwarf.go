@@ -6,6 +6,7 @@ package header
 import (
 	"debug/dwarf"
 	"strconv"
+	"strings"
 )
 
 // node is an entry with its children.
@@ -108,6 +109,10 @@ func (d *debugInfo) convert(n *node) *Type {
 	d.types[n] = t
 	if t.Kind == Pointer {
 		t.Size = 8
+	}
+	if t.Kind == Struct && (strings.HasSuffix(t.Name, "__va_list_tag") || t.Name == "__va_list") {
+		t.Kind, t.Name = Exotic, VaList
+		return t
 	}
 	if t.IsRecord() {
 		d.unfilled = append(d.unfilled, n) // later, so that each size is known by the time it is needed

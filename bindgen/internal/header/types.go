@@ -22,6 +22,9 @@ const (
 	Exotic
 )
 
+// VaList is the name of an Exotic type.
+const VaList = "va_list"
+
 // A Type is a C type, as the compiler has laid it out.
 type Type struct {
 	Kind Kind
@@ -73,6 +76,9 @@ func (t *Type) Unqualified() *Type {
 	}
 	return t
 }
+
+// IsOwn reports whether the library's own headers define the type.
+func (t *Type) IsOwn() bool { return t.place.isOwn() }
 
 // IsRecord reports whether the type is a struct or a union.
 func (t *Type) IsRecord() bool { return t.Kind == Struct || t.Kind == Union }
