@@ -51,7 +51,7 @@ type generator struct {
 	// typedefs has the one whose name a struct, a union or an enum has taken.
 	typedefs map[*header.Type]*header.Type
 	isBound  map[*header.Symbol]bool
-	// checks are constant expressions that must be zero.
+	// checks are statements that compile only if the layouts are right.
 	checks []string
 }
 
@@ -218,10 +218,7 @@ func (g *generator) declareChecks() {
 		return
 	}
 	g.printf("\n// This compiles only if each size and offset is C's.\nfunc _() {\nvar zero [1]struct{}\n")
-	for _, check := range g.checks {
-		g.printf("_ = zero[%s]\n", check)
-	}
-	g.printf("}\n")
+	g.printf("%s\n}\n", strings.Join(g.checks, "\n"))
 }
 
 func (g *generator) listOmissions() {

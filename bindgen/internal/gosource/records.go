@@ -143,7 +143,7 @@ var vetted = []string{
 }
 
 func (g *generator) declareRecord(t *header.Type) {
-	name, all := g.typeNames[t], members(t)
+	name, cName, all := g.typeNames[t], g.cName(t), members(t)
 	var cNames []string
 	for _, m := range all {
 		cNames = append(cNames, m.Name)
@@ -155,7 +155,13 @@ func (g *generator) declareRecord(t *header.Type) {
 	if !aligned {
 		g.printf("_ [0]uint%d\n", 8*goAlignment(t))
 	}
-	g.checks = append(g.checks, fmt.Sprintf("unsafe.Sizeof(%s{})-%d", name, t.Size))
+	expect := func(inGo string, value int64, inC string) {
+		if cName == "" {
+			inC = ""
+		}
+		g.checks = append(g.checks, fmt.Sprintf("_ = zero[unsafe.%s-%d]%s", inGo, value, inC))
+	}
+	expect("Sizeof("+name+"{})", t.Size, " // sizeof("+cName+")")
 	for _, s := range fields {
 		if s.Type == nil {
 			g.printf("bytes%d [%d]byte\n", s.Offset, s.size)
@@ -163,10 +169,10 @@ func (g *generator) declareRecord(t *header.Type) {
 		}
 		g.comment(s.Comment)
 		g.printf("%s %s\n", names[s.index], g.spell(s.Type))
-		g.checks = append(g.checks, fmt.Sprintf("unsafe.Offsetof(%s{}.%s)-%d", name, names[s.index], s.Offset))
+		expect("Offsetof("+name+"{}."+names[s.index]+")", s.Offset, " // offsetof("+cName+", "+s.Name+")")
 	}
 	g.printf("}\n")
-	cName := cmp.Or(cmp.Or(g.typedefs[t], t).Name, name)
+	cName = cmp.Or(cName, name)
 	if align := alignment(cmp.Or(g.typedefs[t], t)); align > largestAlignment {
 		g.omit(cName, fmt.Errorf("C must allocate it, since Go cannot align it to %d bytes", align))
 	}

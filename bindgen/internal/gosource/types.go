@@ -212,13 +212,17 @@ func (g *generator) declareType(t *header.Type) {
 	}
 }
 
+// cName returns how C spells a named type, or "" if it cannot.
+func (g *generator) cName(t *header.Type) string {
+	if t = cmp.Or(g.typedefs[t], t); t.Name == "" || t.Kind == header.Typedef {
+		return t.Name
+	}
+	return keywords[t.Kind] + " " + t.Name
+}
+
 func (g *generator) describeType(t *header.Type) {
 	typedef := cmp.Or(g.typedefs[t], t)
-	cName := typedef.Name
-	if keyword := keywords[t.Kind]; typedef == t && keyword != "" {
-		cName = keyword + " " + t.Name
-	}
-	summary := fmt.Sprintf("%s is C's %s.", g.typeNames[t], cName)
+	summary := fmt.Sprintf("%s is C's %s.", g.typeNames[t], g.cName(t))
 	switch {
 	case typedef.Name == "":
 		summary = fmt.Sprintf("%s is a %s that has no name in C.", g.typeNames[t], keywords[t.Kind])

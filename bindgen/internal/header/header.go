@@ -25,7 +25,7 @@ type Config struct {
 // A Header is what the named headers, and the library's own that they include, declare.
 type Header struct {
 	Symbols   []*Symbol
-	Types     []*Type
+	Types     []*Type // those that have a tag or are typedefs
 	Constants []Constant
 	// LeftOut are the names that cannot be used from outside C.
 	LeftOut []Omission
@@ -151,7 +151,12 @@ func (p *prober) addType(t *Type) {
 			t.Text = d.text()
 		}
 	}
-	p.Types = append(p.Types, t)
+	if t.Kind == Enum {
+		p.enums = append(p.enums, t)
+	}
+	if t.Name != "" {
+		p.Types = append(p.Types, t)
+	}
 }
 
 // addEnumerators adds those that no macro hides.
@@ -162,7 +167,7 @@ func (p *prober) addEnumerators() {
 			places[t.text] = t.place
 		}
 	}
-	for _, t := range p.Types {
+	for _, t := range p.enums {
 		for _, e := range t.enumerators {
 			if _, hidden := p.expansions[e.Name]; !hidden {
 				e.Comment = places[e.Name].comment()

@@ -27,6 +27,7 @@ type prober struct {
 	*listing
 	compiler        cc.Compiler
 	macros, symbols []*probe
+	enums           []*Type
 	typedefs        map[string]*declaration
 	// expansions has each own macro without parameters, but for one that stands for itself.
 	expansions map[string][]token
