@@ -83,8 +83,9 @@ func (j *job) setUpCompiler() error {
 	if _, err := j.parse("the output of "+j.target[0], sample); err != nil {
 		return err
 	}
-	// The user's flags come after these, to override them.
-	j.compiler = slices.Concat(j.target, cc.Compiler{"-fPIC", "-ffunction-sections", "-fdata-sections"})
+	j.compiler = slices.Concat(j.target, cc.Compiler{
+		"-fPIC", "-fno-semantic-interposition", "-ffunction-sections", "-fdata-sections",
+	})
 	if !slices.ContainsFunc(j.target, func(flag string) bool { return strings.HasPrefix(flag, "-O") }) {
 		j.compiler = j.compiler.With("-O2")
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -137,4 +138,19 @@ func Build(pkg, goarch, output string) error {
 		return errors.Join(err, errors.New(string(out)))
 	}
 	return nil
+}
+
+// CopyModule copies one of the repository's nested modules to a new folder, where it still
+// builds with this tenon.
+func CopyModule(name, to string) error {
+	if err := os.CopyFS(to, os.DirFS(filepath.Join(Root(), name))); err != nil {
+		return err
+	}
+	path := filepath.Join(to, "go.mod")
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	content = bytes.Replace(content, []byte(" => ../..\n"), []byte(" => "+strconv.Quote(Root())+"\n"), 1)
+	return os.WriteFile(path, content, 0o644)
 }

@@ -1,0 +1,3 @@
+#include <stddef.h>
+
+size_t distinct_words(const char *text);
