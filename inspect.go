@@ -10,6 +10,7 @@ import (
 	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/memory"
+	"tenon/internal/native/image"
 	"tenon/internal/object"
 )
 
@@ -104,6 +105,12 @@ func (s *survey) addFile(name string, data []byte) error {
 	f := &s.file
 	if err := f.Parse(name, data); err != nil {
 		return err
+	}
+	// The object that tenon bind makes for Go's linker is only a wrapper.
+	if inner := f.Section(image.Section); inner != nil && f.Type == elf.ET_REL {
+		if err := f.Parse(name, f.Bytes(inner)); err != nil {
+			return err
+		}
 	}
 	s.Machine = cmp.Or(s.Machine, arch.Describe(&f.Header))
 	symbols, dynamic, err := s.describe(f)

@@ -1,0 +1,3 @@
+/* Compiled by tenon bind. */
+static __thread int calls = 1000;
+int portable_next(void) { return ++calls; }
