@@ -15,7 +15,7 @@ func TestBadInput(t *testing.T) {
 	t.Parallel()
 	m := newModule(t, testenv.AMD64, "")
 	for name, content := range map[string]string{
-		"a.h": "int f(void);", "a.c": "int f(void) { return 1; }", "broken.h": "int f(void)\nint g(void);",
+		"a.h": "int f(void);", "a.c": "int f(void) { return 1; }", "broken.h": "int f(void);\nabsent g(void);",
 		"needy.c": "int g(void); int f(void) { return g(); }", "broken.c": "int f(void) { return x; }",
 		"fixed.c": "int n[9], i; int f(void) { return n[i]; }", "notes.txt": "hello",
 		"mine/tenon_linux_amd64.go": "package mine",
@@ -27,7 +27,7 @@ func TestBadInput(t *testing.T) {
 	m.compile("gcc -c a.c")
 	m.write("cut.o", m.read("a.o")[:200])
 	for args, want := range map[string]string{
-		"broken.h a.c":               "broken.h:2:",
+		"broken.h a.c":               "broken.h:2:1: error: unknown type name 'absent'",
 		"absent.h a.c":               "absent.h: No such file",
 		"a.h broken.c":               "'x' undeclared",
 		"a.h":                        "no library defines f",

@@ -120,7 +120,7 @@ func TestCodeIsMappedFromTheProgram(t *testing.T) {
 	m.bind("one/table", "table.h")
 	m.bind("two/table", "table.h")
 	m.test()
-	m.build("test", "-c", "-vet=off", "-buildmode=pie", "-o", "tests")
+	m.build("test", "-c", "-vet=off", "-ldflags=-buildmode=pie", "-o", "tests")
 	m.passes("tests")
 }
 

@@ -72,7 +72,7 @@ func (m module) try(program string, args ...string) testenv.Outcome {
 	testenv.Need(m.T, program)
 	cmd := exec.Command(program, args...)
 	cmd.Dir = m.dir
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+m.machine.GOARCH, "CC=", "GOFLAGS=-trimpath")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+m.machine.GOARCH, "CC=")
 	return must.Get(testenv.Observe(cmd))
 }
 

@@ -116,10 +116,14 @@ func (p *prober) expand(macros []*macro) (map[string][]token, error) {
 	const mark = probePrefix + "expansion"
 	var probes []*probe
 	for _, m := range macros {
-		probes = append(probes, &probe{line: fmt.Sprintf("@%s %q %[2]s", mark, m.name)})
+		probes = append(probes, &probe{line: fmt.Sprintf("@%s %q tenon_alone(%[2]s)", mark, m.name)})
 	}
+	// As an argument, a macro that leaves a bracket open cannot take in the lines after it.
+	start := "#define tenon_alone(...) __VA_ARGS__\n"
 	// What depends on the time or the place is no constant.
-	start := "#undef __DATE__\n#undef __TIME__\n#undef __TIMESTAMP__\n#undef __COUNTER__\n#undef __LINE__\n#undef __FILE__\n"
+	for _, name := range []string{"DATE", "TIME", "TIMESTAMP", "COUNTER", "LINE", "FILE", "FILE_NAME", "BASE_FILE"} {
+		start += "#undef __" + name + "__\n"
+	}
 	output, err := retry(probes, start, p.compiler.Preprocess)
 	_, lines, _ := strings.Cut(string(output), mark)
 	expansions := map[string][]token{}

@@ -5,10 +5,12 @@ package image
 import (
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -121,10 +123,15 @@ func dlopen(path string, fd int) (uintptr, error) {
 	runtime.LockOSThread() // dlerror is per thread
 	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW)
-	if err != nil {
-		host.CloseFile(fd)
+	if err == nil {
+		return handle, nil
 	}
-	return handle, err
+	host.CloseFile(fd)
+	if strings.Contains(err.Error(), "static TLS") {
+		return 0, errors.New("its thread-local variables are too large or too strictly aligned for code that " +
+			"was compiled for an executable; recompile that with -fPIC")
+	}
+	return 0, errors.New(strings.ReplaceAll(err.Error(), path, "its image"))
 }
 
 // isShared reports whether a segment is code or constants. The first has the loader's tables.

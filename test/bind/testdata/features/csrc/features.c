@@ -58,7 +58,7 @@ int chosen_at_load(void) __attribute__((ifunc("choose")));
 
 __thread int per_thread = 100;
 static __thread const char *volatile per_thread_text = "four";
-static __thread volatile char aligned[64] __attribute__((aligned(64)));
+static __thread volatile char aligned[64] __attribute__((aligned(16)));
 extern __thread int shared_per_thread;
 int portable_next(void);
 static void *count(void *sum)
