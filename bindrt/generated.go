@@ -4,12 +4,14 @@ package bindrt
 
 import (
 	"fmt"
+	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"tenon/internal/native/ccall"
+	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
 	"tenon/internal/native/image"
 )
@@ -68,6 +70,16 @@ func (l *Library) CallShort(index uintptr, f *Frame) {
 		table = l.mustLoad()
 	}
 	f.CallShort(entry(table, index))
+}
+
+// A Short is for generated code: a short function whose type has only words and floats, and so
+// can be called without a frame.
+type Short[F any] struct{ atomic.Pointer[F] }
+
+// Bind makes the function, for when Load has given nil.
+func (s *Short[F]) Bind(l *Library, index uintptr) *F {
+	s.Store(new(gofunc.Bind(&forever, l.Address(index), reflect.TypeFor[F](), true).Interface().(F)))
+	return s.Load()
 }
 
 // CallVariadic adds arguments after those that have taken some integer and vector registers.

@@ -48,6 +48,11 @@ func hasStrings(t *header.Type) bool {
 // call writes the body of one function.
 type call struct {
 	*generator
+	Bound
+	function *header.Type
+	plan     cabi.Plan
+	// names are those of the parameters.
+	names scope
 	// before and after are the statements round the call.
 	before, after []string
 	// relative lists the words that hold the address of a copy.
@@ -59,52 +64,144 @@ func (c *call) do(format string, args ...any) {
 }
 
 func (g *generator) declareFunction(name string, b Bound, withStrings bool) {
-	t, c := b.Type.Plain(), &call{generator: g}
+	t := b.Type.Plain()
 	resultType, types, _ := signature(t)
-	plan := g.Arch.Convention.Plan(resultType, types)
-	if len(plan.Result) > 0 && plan.Result[0].Indirect {
-		c.passAddress(plan.Result[0])
-	}
-	names, parameters := newScope(), []string{}
+	c := &call{generator: g, Bound: b, function: t, plan: g.Arch.Convention.Plan(resultType, types), names: newScope()}
+	var parameters, values []string
 	for i, p := range t.Parameters {
-		name := ""
-		if i < len(b.Parameters) {
-			name = names.parameterName(b.Parameters[i])
-		}
-		if name == "" {
-			name = names.claim(fmt.Sprint("arg", i+1))
-		}
+		name := c.parameterName(i)
 		spelled, value := g.spell(p), name
 		if withStrings && p.IsString() {
 			spelled, value = "string", fmt.Sprint("_s", i)
 			c.do("%s := bindrt.CString(%s)", value, name)
 		}
-		parameters = append(parameters, name+" "+spelled)
-		c.pass(value, p.Plain(), plan.Parameters[i])
+		if isDataPointer(p.Plain()) {
+			c.after = append(c.after, "runtime.KeepAlive("+value+")")
+		}
+		parameters, values = append(parameters, name+" "+spelled), append(values, value)
 	}
-	invocation := fmt.Sprintf("tenonLibrary.Call(%d, &_f)", b.Index)
+	rest := c.names.claim("args")
 	if t.Variadic {
-		rest := names.claim("args")
 		parameters = append(parameters, rest+" ...any")
-		invocation = fmt.Sprintf("_copies := tenonLibrary.CallVariadic(%d, &_f, %d, %d, %s, %t)",
-			b.Index, plan.Used.NextInteger, plan.Used.NextVector, rest, b.Short)
-		c.after = append(c.after, "runtime.KeepAlive(_copies)", "runtime.KeepAlive("+rest+")")
-	} else if b.Short {
-		invocation = fmt.Sprintf("tenonLibrary.CallShort(%d, &_f)", b.Index)
 	}
-	result, reading := g.spellResult(t.Of), c.result(t.Of, plan.Result)
-	if withStrings && t.Of.IsString() {
-		result, reading = " string", []string{"_r := bindrt.GoString((*byte)(bindrt.Pointer(_f.Ints[0])))"}
+	word, trailer := "_f.Ints[0]", ""
+	if c.needsNoFrame() {
+		word, trailer = "_w", c.callDirectly("_"+name, values)
+	} else {
+		c.callByFrame(values, rest)
+	}
+	result := g.spellResult(t.Of)
+	switch plain := t.Of.Plain(); {
+	case withStrings && plain.IsString():
+		result = " string"
+		c.do("_r := bindrt.GoString((*byte)(bindrt.Pointer(%s)))", word)
+	case isDataPointer(plain):
+		c.do("_r := (%s)(bindrt.Pointer(%s))", g.spell(t.Of), word)
+	case plain.Kind == header.Bool:
+		c.do("_r := byte(%s) != 0", word)
+	case isWord(plain):
+		c.do("_r := %s(%s)", g.spell(t.Of), word)
 	}
 	if result != "" {
 		c.after = append(c.after, "return _r")
 	}
-	body := slices.Concat(c.frame(plan), c.before, []string{invocation}, reading, c.after)
-	g.printf("func %s(%s)%s {\n%s\n}\n", name, strings.Join(parameters, ", "), result, strings.Join(body, "\n"))
+	body := strings.Join(append(c.before, c.after...), "\n")
+	g.printf("func %s(%s)%s {\n%s\n}\n%s", name, strings.Join(parameters, ", "), result, body, trailer)
+}
+
+func (c *call) parameterName(i int) string {
+	if i < len(c.Parameters) {
+		if name := c.names.parameterName(c.Parameters[i]); name != "" {
+			return name
+		}
+	}
+	return c.names.claim(fmt.Sprint("arg", i+1))
+}
+
+func isWord(t *header.Type) bool {
+	return t.Kind != header.Void && t.Kind != header.Float && !isAggregate(t)
+}
+
+// asWord converts a value for which isWord is true.
+func asWord(value string, t *header.Type) string {
+	switch {
+	case isDataPointer(t):
+		return "bindrt.Word(unsafe.Pointer(" + value + "))"
+	case t.Kind == header.Bool:
+		return "bindrt.Bit(" + value + ")"
+	case t.Signed && t.Size == 1: // char is a byte in Go
+		return "uintptr(int8(" + value + "))"
+	}
+	return "uintptr(" + value + ")"
+}
+
+// needsNoFrame reports whether a call is short, and has only numbers and pointers in registers.
+// Filling a frame would be half of its time.
+func (c *call) needsNoFrame() bool {
+	t := c.function
+	hasAggregate := slices.ContainsFunc(t.Parameters, func(p *header.Type) bool { return isAggregate(p.Plain()) })
+	return c.Short && !t.Variadic && c.plan.Used.StackSize == 0 && !hasAggregate && !isAggregate(t.Of.Plain())
+}
+
+// callDirectly leaves a word in _w or a float in _r. It returns the declaration of the variable.
+func (c *call) callDirectly(variable string, values []string) string {
+	typeOf := func(t *header.Type) string {
+		if t.Kind == header.Float {
+			return c.spell(t)
+		}
+		return "uintptr"
+	}
+	var types []string
+	for i, p := range c.function.Parameters {
+		if types = append(types, typeOf(p.Plain())); isWord(p.Plain()) {
+			values[i] = asWord(values[i], p.Plain())
+		}
+	}
+	assignment, result := "", ""
+	if t := c.function.Of.Plain(); isWord(t) {
+		assignment, result = "_w := ", typeOf(t)
+	} else if t.Kind == header.Float {
+		assignment, result = "_r := ", typeOf(t)
+	}
+	c.do("_call := %s.Load()\nif _call == nil {\n_call = %[1]s.Bind(&tenonLibrary, %d)\n}", variable, c.Index)
+	c.do("%s(*_call)(%s)", assignment, strings.Join(values, ", "))
+	return fmt.Sprintf("\nvar %s bindrt.Short[func(%s) %s]\n", variable, strings.Join(types, ", "), result)
+}
+
+// callByFrame leaves a word in the frame, and any other result in _r.
+func (c *call) callByFrame(values []string, rest string) {
+	if len(c.plan.Result) > 0 && c.plan.Result[0].Indirect {
+		c.passAddress(c.plan.Result[0])
+	}
+	for i, p := range c.function.Parameters {
+		c.pass(values[i], p.Plain(), c.plan.Parameters[i])
+	}
+	c.before = append(c.frame(), c.before...)
+	switch used := c.plan.Used; {
+	case c.function.Variadic:
+		c.do("_copies := tenonLibrary.CallVariadic(%d, &_f, %d, %d, %s, %t)",
+			c.Index, used.NextInteger, used.NextVector, rest, c.Short)
+		c.after = append(c.after, "runtime.KeepAlive(_copies)", "runtime.KeepAlive("+rest+")")
+	case c.Short:
+		c.do("tenonLibrary.CallShort(%d, &_f)", c.Index)
+	default:
+		c.do("tenonLibrary.Call(%d, &_f)", c.Index)
+	}
+	switch t := c.function.Of.Plain(); {
+	case isAggregate(t):
+		c.do("var _r %s", c.spell(c.function.Of))
+		for _, p := range c.plan.Result {
+			place, size := extent(p, t)
+			c.do("bindrt.Copy(unsafe.Pointer(&_r), %d, %s, %d)", p.Offset, place, size)
+		}
+	case t.Kind == header.Float:
+		c.do("_r := math.Float%dfrombits(uint%[1]d(_f.Floats[0]))", 8*t.Size)
+	}
 }
 
 // frame declares the frame, and whatever memory it needs.
-func (c *call) frame(plan cabi.Plan) []string {
+func (c *call) frame() []string {
+	plan := c.plan
 	var lines, fields []string
 	if size := plan.Used.StackSize; size > 0 {
 		lines, fields = append(lines, fmt.Sprintf("var _stack [%d]uintptr", size/8)), append(fields, "Stack: _stack[:]")
@@ -168,40 +265,11 @@ func (c *call) pass(value string, t *header.Type, pieces []cabi.Piece) {
 			}
 		}
 		c.after = append(c.after, "bindrt.Keep("+value+")")
-	case isDataPointer(t):
-		c.do("%s = bindrt.Word(unsafe.Pointer(%s))", to, value)
-		c.after = append(c.after, "runtime.KeepAlive("+value+")")
 	case t.Kind == header.Float && pieces[0].Class == cabi.Vector:
 		c.do("%s = uint64(math.Float%dbits(%s))", to, 8*t.Size, value)
 	case t.Kind == header.Float:
 		c.do("%s = uintptr(math.Float%dbits(%s))", to, 8*t.Size, value)
-	case t.Kind == header.Bool:
-		c.do("%s = bindrt.Bit(%s)", to, value)
-	case t.Signed && t.Size == 1: // char is a byte in Go
-		c.do("%s = uintptr(int8(%s))", to, value)
 	default:
-		c.do("%s = uintptr(%s)", to, value)
+		c.do("%s = %s", to, asWord(value, t))
 	}
-}
-
-// result returns the statements that put it in _r.
-func (c *call) result(t *header.Type, pieces []cabi.Piece) []string {
-	switch plain := t.Plain(); {
-	case plain.Kind == header.Void:
-		return nil
-	case isAggregate(plain):
-		lines := []string{"var _r " + c.spell(t)}
-		for _, p := range pieces {
-			place, size := extent(p, plain)
-			lines = append(lines, fmt.Sprintf("bindrt.Copy(unsafe.Pointer(&_r), %d, %s, %d)", p.Offset, place, size))
-		}
-		return lines
-	case isDataPointer(plain):
-		return []string{"_r := (" + c.spell(t) + ")(bindrt.Pointer(_f.Ints[0]))"}
-	case plain.Kind == header.Float:
-		return []string{fmt.Sprintf("_r := math.Float%dfrombits(uint%[1]d(_f.Floats[0]))", 8*plain.Size)}
-	case plain.Kind == header.Bool:
-		return []string{"_r := byte(_f.Ints[0]) != 0"}
-	}
-	return []string{"_r := " + c.spell(t) + "(_f.Ints[0])"}
 }

@@ -122,7 +122,8 @@ func (l *loader) openEmbedded() error {
 func dlopen(path string, fd int) (uintptr, error) {
 	runtime.LockOSThread() // dlerror is per thread
 	defer runtime.UnlockOSThread()
-	handle, err := purego.Dlopen(path, purego.RTLD_NOW)
+	// An image has no lazy imports, but the libraries that it needs have thousands.
+	handle, err := purego.Dlopen(path, purego.RTLD_LAZY)
 	if err == nil {
 		return handle, nil
 	}
