@@ -4,6 +4,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,8 +42,8 @@ func (p bindPeers) at(names ...string) string {
 }
 
 func (p bindPeers) build(cgo, folder, output string, flags ...string) {
-	args := []string{"CGO_ENABLED=" + cgo, "go", "build", "-C", p.at(folder), "-mod=mod", "-trimpath", "-o", p.at(output)}
-	run("env", append(args, flags...)...)
+	args := []string{"CGO_ENABLED=" + cgo, "go", "build", "-C", p.at(folder), "-mod=mod", "-o", p.at(output)}
+	run("env", slices.Concat(args, flags, []string{"-trimpath"})...)
 }
 
 func (p bindPeers) bind(dir string, args ...string) {

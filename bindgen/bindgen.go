@@ -173,18 +173,15 @@ func (j *job) about() string {
 	for _, path := range j.headers {
 		headers = append(headers, filepath.Base(path))
 	}
-	newest := []int{2}
+	newest := []int{2, 17} // which has all that the start code needs
 	for _, version := range j.image.Versions {
 		parts := make([]int, 2)
-		if _, err := fmt.Sscanf(version, "GLIBC_%d.%d", &parts[0], &parts[1]); err == nil && slices.Compare(parts, newest) > 0 {
+		_, err := fmt.Sscanf(version, "GLIBC_%d.%d", &parts[0], &parts[1])
+		if err == nil && slices.Compare(parts, newest) > 0 {
 			newest = parts
 		}
 	}
-	libc := "glibc"
-	if len(newest) == 2 {
-		libc = fmt.Sprintf("glibc %d.%d or later", newest[0], newest[1])
-	}
-	return fmt.Sprintf("binds %s, without cgo.\n\nOn linux/%s it needs %s, and opens %s.\n"+
+	return fmt.Sprintf("binds %s, without cgo.\n\nOn linux/%s it needs glibc %d.%d or later, and opens %s.\n"+
 		"Any other library that it was made from is inside it, under that library's licence.",
-		text.Some(headers, 3), j.GOARCH, libc, strings.Join(j.image.Needed, ", "))
+		text.Some(headers, 3), j.GOARCH, newest[0], newest[1], strings.Join(j.image.Needed, ", "))
 }

@@ -26,7 +26,8 @@ func PackageIn(dir string) string {
 		if filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
 			continue
 		}
-		f, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.PackageClauseOnly|parser.ParseComments)
+		const mode = parser.PackageClauseOnly | parser.ParseComments
+		f, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, mode)
 		isIgnored := err != nil || len(f.Comments) > 0 && f.Comments[0].List[0].Text == "//go:build ignore"
 		if !isIgnored {
 			return f.Name.Name

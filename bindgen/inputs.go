@@ -207,7 +207,8 @@ func (j *job) addLibrary(name string) error {
 		path = j.target.Locate(files[i])
 	}
 	if path == "" {
-		return fmt.Errorf("there is no %s for %s; name its folder with -L", text.Printable(strings.Join(files, " or ")), j.GOARCH)
+		return fmt.Errorf("there is no %s for %s; name its folder with -L",
+			text.Printable(strings.Join(files, " or ")), j.GOARCH)
 	}
 	return j.addFile(path, false)
 }

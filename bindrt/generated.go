@@ -141,7 +141,8 @@ func Keep[T any](v T) {
 
 // Copy is for generated code, and copies bytes from one offset to another.
 func Copy(to unsafe.Pointer, toOffset uintptr, from unsafe.Pointer, fromOffset, size uintptr) {
-	copy(unsafe.Slice((*byte)(unsafe.Add(to, toOffset)), size), unsafe.Slice((*byte)(unsafe.Add(from, fromOffset)), size))
+	to, from = unsafe.Add(to, toOffset), unsafe.Add(from, fromOffset)
+	copy(unsafe.Slice((*byte)(to), size), unsafe.Slice((*byte)(from), size))
 }
 
 // Bits is for generated code, and reads a bit-field. A signed one is extended.

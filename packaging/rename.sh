@@ -11,6 +11,10 @@ case $new in
 esac
 OLD=$(go list -m)
 go mod edit -module "$new"
+# The examples and benchmarks that are modules of their own require this one.
+OLD=$OLD NEW=$new find . -mindepth 2 -name go.mod -not -path './.*' -exec perl -pi -e '
+	s{(^|\s)\Q$ENV{OLD}\E(?= v0| =>)}{$1$ENV{NEW}};
+' {} +
 
 # A path can be the command's name too, or its cache folder's. So it is changed only in
 # imports and linknames, and where one of the module's own packages follows it.

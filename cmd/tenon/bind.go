@@ -41,7 +41,7 @@ func newBindCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVarP(&b.dir, "output", "o", "", "write the package to `DIR`")
-	f.StringVar(&b.Package, "package", "", "the package's `NAME` (default: that of the folder's Go files, or the folder's)")
+	f.StringVar(&b.Package, "package", "", "the package's `NAME` (default: as in the folder's Go files, or its own)")
 	f.StringVar(&b.GOARCH, "goarch", "", "`amd64|arm64` (default: $GOARCH, or that of this computer)")
 	f.StringVar(&b.only, "only", "", "bind only the functions, variables and types whose C names match `RE`")
 	f.StringVar(&b.short, "short", "", "the functions that match `RE` return at once, and never block or call back")

@@ -18,8 +18,6 @@ func data(s string) *byte {
 	return unsafe.StringData(s)
 }
 
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
 func bindValue(s *sqlite.Sqlite3Stmt, i int32, value driver.Value) int32 {
 	switch v := value.(type) {
 	case int64:
@@ -30,7 +28,8 @@ func bindValue(s *sqlite.Sqlite3Stmt, i int32, value driver.Value) int32 {
 		return sqlite.Sqlite3BindText64Raw(s, i, data(v), uint64(len(v)), sqlite.SQLITE_TRANSIENT, sqlite.SQLITE_UTF8)
 	case []byte:
 		if v != nil {
-			return sqlite.Sqlite3BindBlob64(s, i, unsafe.Pointer(data(view(v))), uint64(len(v)), sqlite.SQLITE_TRANSIENT)
+			start := unsafe.Pointer(unsafe.SliceData(v))
+			return sqlite.Sqlite3BindBlob64(s, i, start, uint64(len(v)), sqlite.SQLITE_TRANSIENT)
 		}
 	case time.Time:
 		return bindValue(s, i, v.Format(time.RFC3339Nano))

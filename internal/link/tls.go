@@ -153,7 +153,8 @@ func (w *writer) bindTLS(bind BindTLS) error {
 			target += w.symbols.all[s.id].value
 		}
 		if w.config.Library {
-			w.StaticTLS = append(w.StaticTLS, LateSite{Addr: w.placeOf(s), Addend: int64(target) + s.Addend, Type: s.Type})
+			site := LateSite{Addr: w.placeOf(s), Addend: int64(target) + s.Addend, Type: s.Type}
+			w.StaticTLS = append(w.StaticTLS, site)
 		}
 		if err := w.put(s, target+uint64(s.Addend)); err != nil {
 			return err

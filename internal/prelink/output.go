@@ -143,7 +143,8 @@ func (o *output) addPages(name string, flags elf.ProgFlag, data []byte) uint64 {
 	last := o.Loads[len(o.Loads)-1]
 	addr := object.AlignUp(last.Addr+last.Size, o.PageSize)
 	if len(data) > 0 {
-		o.Loads = append(o.Loads, object.Load{Name: name, Addr: addr, Size: uint64(len(data)), Flags: flags, Data: data})
+		load := object.Load{Name: name, Addr: addr, Size: uint64(len(data)), Flags: flags, Data: data}
+		o.Loads = append(o.Loads, load)
 	}
 	return addr
 }

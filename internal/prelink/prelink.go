@@ -110,7 +110,7 @@ func (l *linker) link() (err error) {
 		return text.ErrorIn(l.Name, "the image needs %d MiB, and the limit is %d", l.plan.Size>>20, largest>>20)
 	}
 	if l.plan.Align > l.Arch.PageSize {
-		return text.ErrorIn(l.Name, "a section is aligned to %d bytes, and the limit is %d", l.plan.Align, l.Arch.PageSize)
+		return text.ErrorIn(l.Name, "a section is aligned to %d bytes; the limit is %d", l.plan.Align, l.Arch.PageSize)
 	}
 	l.memory = make([]byte, object.AlignUp(l.plan.Filled, l.Arch.PageSize))
 	l.linked, err = l.plan.Apply(l.memory, 0, l.bindTLS)

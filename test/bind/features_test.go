@@ -40,7 +40,8 @@ func TestFeatures(t *testing.T) {
 			if got := m.start("tests", "greet").Stdout; got != "hello ff and more" {
 				t.Errorf("C++ and C printed %q", got)
 			}
-			contains(t, m.start("tests", "crash").Stderr, "tenon: segmentation fault at crash+0x", " in features, address 0x0")
+			crash := m.start("tests", "crash").Stderr
+			contains(t, crash, "tenon: segmentation fault at crash+0x", " in features, address 0x0")
 			if strings.Contains(m.read("features/tenon_linux_"+machine.GOARCH+".syso"), "unreached_function") {
 				t.Error("the image has a function that nothing reaches")
 			}
@@ -75,9 +76,10 @@ func TestWaysToBuild(t *testing.T) {
 	m.bindFeatures()
 	contains(t, m.run("go", "doc", "./features", "Letters"), "func Letters(text string) uint64",
 		"size_t letters(const char *text);", "Counts the letters.", "The call is short")
-	contains(t, m.run("go", "doc", "./features", "Shape"), "// What it is painted.", "func (r *Shape) SetDepth(v int32)")
+	contains(t, m.run("go", "doc", "./features", "Shape"), "// What it is painted.", "Shape) SetDepth(v int32)")
 	contains(t, m.run("go", "doc", "./features"), "needs glibc 2.34 or later", "libshared.so.1", "libstdc++.so.6")
-	contains(t, m.run(command, "inspect", "features/tenon_linux_amd64.syso"), "shared object", "letters", "versioned@OLD")
+	inspected := m.run(command, "inspect", "features/tenon_linux_amd64.syso")
+	contains(t, inspected, "shared object", "letters", "versioned@OLD")
 
 	const quick = "-test.skip=Profile"
 	m.run("env", "CGO_ENABLED=1", "go", "test", "-c", "-vet=off", "-race", "-ldflags=-linkmode=external", "-o", "tests")

@@ -107,7 +107,8 @@ func (m module) bind(dir string, args ...string) string {
 func (m module) start(program string, args ...string) testenv.Outcome {
 	m.Helper()
 	cmd := m.machine.Command(m.T, m.path(program), args...)
-	cmd.Env = []string{"PATH=/nonexistent", "HOME=/nonexistent", "TMPDIR=/nonexistent", "LD_LIBRARY_PATH=" + m.path("lib")}
+	cmd.Env = []string{"PATH=/nonexistent", "HOME=/nonexistent", "TMPDIR=/nonexistent"}
+	cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+m.path("lib"))
 	return must.Get(testenv.Observe(cmd))
 }
 

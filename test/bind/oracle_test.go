@@ -45,7 +45,8 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 	compiler := append(strings.Fields(m.machine.Compiler("gcc")), append(flags, "-w", "-O2", "-I.", dir+"/print.c")...)
 	module{m.T, dir, m.machine}.write("print.c", includes.String())
 	words := map[string]bool{}
-	for _, word := range regexp.MustCompile(`\w+`).FindAllString(m.run(compiler[0], append(compiler[1:], "-E", "-dD")...), -1) {
+	expanded := m.run(compiler[0], append(compiler[1:], "-E", "-dD")...)
+	for _, word := range regexp.MustCompile(`\w+`).FindAllString(expanded, -1) {
 		words[word] = true
 	}
 	for name, value := range constantsOf(source) {

@@ -80,11 +80,8 @@ func (in *inventor) member(depth int) (string, []leaf) {
 		path := fmt.Sprintf(".%s[%d]", name, in.IntN(length))
 		return fmt.Sprintf("%s %s[%d];", scalar, name, length), []leaf{{path, in.value(scalar, 8)}}
 	case kind <= 4 && scalar != "float" && scalar != "double":
-		widest := map[string]int{"char": 8, "short": 16, "long": 64, "_Bool": 1}[scalar[strings.LastIndex(scalar, " ")+1:]]
-		if widest == 0 {
-			widest = 32
-		}
-		bits := 1 + in.IntN(widest)
+		widths := map[string]int{"_Bool": 1, "char": 8, "short": 16, "int": 32, "unsigned": 32, "long": 64}
+		bits := 1 + in.IntN(widths[scalar[strings.LastIndex(scalar, " ")+1:]])
 		return fmt.Sprintf("%s %s : %d;", scalar, name, bits), []leaf{{"." + name, in.value(scalar, bits)}}
 	}
 	return scalar + " " + name + ";", []leaf{{"." + name, in.value(scalar, 8)}}

@@ -183,34 +183,39 @@ func Load() error { return tenonLibrary.Load() }
 `, image.Version, g.Name, g.ImageSize)
 }
 
-// declareConstants starts a group for each enum, and for each macro under a long comment.
+// declareConstants makes a group of each enum, and of the macros under each long comment.
 func (g *generator) declareConstants() {
-	for i, c := range g.Header.Constants {
-		if i == 0 || c.Enum != g.Header.Constants[i-1].Enum || c.Enum == nil && strings.Contains(c.Comment, "\n") {
-			if i > 0 {
-				g.printf(")\n")
-			}
+	all := g.Header.Constants
+	hasHeading := func(c header.Constant) bool { return c.Enum == nil && strings.Count(c.Comment, "\n") > 1 }
+	starts := func(i int) bool { return i == 0 || all[i].Enum != all[i-1].Enum || hasHeading(all[i]) }
+	for i, c := range all {
+		if starts(i) {
 			g.printf("\n")
 			if name := g.typeNames[c.Enum]; name != "" {
 				g.comment("The values of " + name + ".")
-			} else if c.Enum == nil && strings.Contains(c.Comment, "\n") {
+			} else if hasHeading(c) {
 				g.comment(c.Comment)
 				c.Comment = ""
 			}
 			g.printf("const (\n")
 		}
-		t := ""
-		if c.Pointer != nil {
-			if t = g.spell(c.Pointer); isDataPointer(c.Pointer.Plain()) {
-				t = "uintptr"
-			}
-		}
 		g.comment(c.Comment)
-		g.printf("%s %s = %s\n", g.constantNames[i], t, c.Literal)
+		g.printf("%s %s = %s\n", g.constantNames[i], g.constantType(c), c.Literal)
+		if i+1 == len(all) || starts(i+1) {
+			g.printf(")\n")
+		}
 	}
-	if len(g.Header.Constants) > 0 {
-		g.printf(")\n")
+}
+
+// constantType returns "" for an untyped constant. Go has no constant pointers to data.
+func (g *generator) constantType(c header.Constant) string {
+	switch {
+	case c.Pointer == nil:
+		return ""
+	case isDataPointer(c.Pointer.Plain()):
+		return "uintptr"
 	}
+	return g.spell(c.Pointer)
 }
 
 func (g *generator) declareChecks() {

@@ -191,14 +191,15 @@ func (g *generator) declareAccessors(record *header.Type, m member, name string,
 	if plain.Size == 0 || m.isAligned(goAlignment(record)) {
 		summary := fmt.Sprintf("%s points to the member %s.", name, m.Name)
 		if plain.Kind == header.Array && plain.Count == 0 {
-			t, summary = g.spell(plain.Of), fmt.Sprintf("%s points to the first element of the member %s.", name, m.Name)
+			t, summary = g.spell(plain.Of), fmt.Sprintf("%s points to the first element of %s.", name, m.Name)
 		}
 		g.document(summary, "", m.Comment)
 		g.printf("%s %s() *%s {\nreturn (*%[3]s)(unsafe.Add(unsafe.Pointer(r), %d))\n}\n", receiver, name, t, m.Offset)
 		return
 	}
 	get := fmt.Sprintf("bindrt.Copy(unsafe.Pointer(&v), 0, unsafe.Pointer(r), %d, %d)\nreturn v", m.Offset, plain.Size)
-	set := fmt.Sprintf("bindrt.Keep(v)\nbindrt.Copy(unsafe.Pointer(r), %d, unsafe.Pointer(&v), 0, %d)", m.Offset, plain.Size)
+	set := fmt.Sprintf("bindrt.Copy(unsafe.Pointer(r), %d, unsafe.Pointer(&v), 0, %d)", m.Offset, plain.Size)
+	set += "\nbindrt.Keep(v)"
 	if m.Bits > 0 {
 		where := fmt.Sprintf("unsafe.Pointer(r), %d, %d", 8*m.Offset+m.Bit, m.Bits)
 		get = fmt.Sprintf("return %s(bindrt.Bits(%s, %t))", t, where, plain.Signed)

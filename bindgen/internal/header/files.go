@@ -85,8 +85,10 @@ func (h *Header) findOwn(c Config, found []*declaration) error {
 	isNear := func(own, other *file) bool {
 		folder := filepath.Dir(own.path)
 		// Debian keeps the part of openssl/ that depends on the machine in another openssl/.
-		sibling := filepath.Base(folder) == filepath.Base(filepath.Dir(other.path)) && filepath.Base(folder) != "include"
-		return !slices.Contains(system, folder) && (sibling || strings.HasPrefix(other.path, folder+string(os.PathSeparator)))
+		name := filepath.Base(folder)
+		isSibling := name == filepath.Base(filepath.Dir(other.path)) && name != "include"
+		isBelow := strings.HasPrefix(other.path, folder+string(os.PathSeparator))
+		return !slices.Contains(system, folder) && (isSibling || isBelow)
 	}
 	var mark func(f *file)
 	mark = func(f *file) {

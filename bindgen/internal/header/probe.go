@@ -180,15 +180,17 @@ func mayBeConstant(tokens []token, known map[string]bool) bool {
 	depth := 0
 	for _, t := range tokens {
 		depth += strings.Count("([", t.text) - strings.Count(")]", t.text)
-		isBuiltIn := strings.HasPrefix(t.text, "__builtin_") || isQualifier(t) || isOneOf(t, basicTypes+tagged+operators)
-		if depth < 0 || strings.Contains("{};", t.text) || len(t.text) > 2 && t.isName() && !known[t.text] && !isBuiltIn {
+		isKeyword := isQualifier(t) || isOneOf(t, basicTypes+tagged+operators)
+		isUnknown := t.isName() && !known[t.text] && !isKeyword && !strings.HasPrefix(t.text, "__builtin_")
+		if depth < 0 || strings.Contains("{};", t.text) || isUnknown {
 			return false
 		}
 	}
 	return depth == 0
 }
 
-const operators = " sizeof alignof _Alignof _Generic default real imag "
+// operators include the prefixes of literals.
+const operators = " sizeof alignof _Alignof _Generic default real imag L U u u8 "
 
 func (p *prober) addMacro(m *macro) {
 	name := probePrefix + "macro_" + m.name

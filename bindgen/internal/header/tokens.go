@@ -92,6 +92,9 @@ func appendTokens(tokens []token, line string, at place) []token {
 			continue
 		}
 		n := max(nameLength(line), 1)
+		for line[0]-'0' < 10 && n < len(line) && line[n] == '.' {
+			n += 1 + nameLength(line[n+1:])
+		}
 		if quote := line[0]; quote == '"' || quote == '\'' {
 			for ; n < len(line) && line[n] != quote; n++ {
 				if line[n] == '\\' {

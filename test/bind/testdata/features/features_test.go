@@ -49,7 +49,8 @@ func TestStrings(t *testing.T) {
 
 func TestArguments(t *testing.T) {
 	out := make([]byte, 200)
-	f.Describe(&out[0], "%d %ld %s %.1f %d %d %d %d %d %.1f %p", -1, int64(1)<<40, "x", float32(1.5), 2, 3, 4, 5, 6, 2.5, nil)
+	f.Describe(&out[0], "%d %ld %s %.1f %d %d %d %d %d %.1f %p",
+		-1, int64(1)<<40, "x", float32(1.5), 2, 3, 4, 5, 6, 2.5, nil)
 	equal(t, bindrt.GoString(&out[0]), "-1 1099511627776 x 1.5 2 3 4 5 6 2.5 (nil)")
 	want := 0.0
 	for i, v := range []float64{-1, 2, -3, 4, 1, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20} {
@@ -86,7 +87,8 @@ func TestFunctionPointers(t *testing.T) {
 func TestTypes(t *testing.T) {
 	var s f.Shape
 	f.Fill(&s)
-	equal(t, [4]any{s.Colour, *s.Height(), s.Visible(), s.Depth()}, [4]any{f.Colour(f.RED), float32(2.5), uint32(1), int32(-7)})
+	equal(t, [4]any{s.Colour, *s.Height(), s.Visible(), s.Depth()},
+		[4]any{f.Colour(f.RED), float32(2.5), uint32(1), int32(-7)})
 	equal(t, uintptr(unsafe.Pointer(s.Name()))-uintptr(unsafe.Pointer(&s)), f.SIZE)
 	equal(t, reflect.TypeOf(f.OpenDoor).String(), "func(*features.Window, features.Token) *features.Door")
 	equal(t, f.OWN_LIMIT+f.Lower_case+f.X_UNDERSCORED, 33)

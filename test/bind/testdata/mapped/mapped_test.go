@@ -27,7 +27,8 @@ func TestPages(t *testing.T) {
 			t.Errorf("writable and executable: %s", m[0])
 		}
 		for addr, rights := range wanted {
-			if addr >= start && addr < end && m[2] == rights && strings.HasSuffix(m[3], program) && resident < 5<<10 && m[5] == "0" {
+			isShared := m[2] == rights && strings.HasSuffix(m[3], program) && m[5] == "0"
+			if addr >= start && addr < end && isShared && resident < 5<<10 {
 				delete(wanted, addr)
 			}
 		}

@@ -77,7 +77,8 @@ func TestPNG(t *testing.T) {
 	if png.PngImageWriteToMemory(&header, pointer(file), &size, 0, pointer(picture.Pix), 0, nil) == 0 {
 		t.Fatal(bindrt.GoString(&header.Message[0]))
 	}
-	if back, err := gopng.Decode(bytes.NewReader(file[:size])); err != nil || !bytes.Equal(back.(*image.NRGBA).Pix, picture.Pix) {
+	back, err := gopng.Decode(bytes.NewReader(file[:size]))
+	if err != nil || !bytes.Equal(back.(*image.NRGBA).Pix, picture.Pix) {
 		t.Errorf("the picture changed: %v", err)
 	}
 	header = png.PngImage{Version: png.PNG_IMAGE_VERSION}
@@ -117,7 +118,8 @@ func TestGSL(t *testing.T) {
 	z := gsl.GslComplexExp(gsl.GslComplexRect(1, 2))
 	near("the complex result", cmplx.Abs(complex(z.Dat[0], z.Dat[1])-cmplx.Exp(1+2i)), 0)
 
-	f := gsl.GslFunction{Function: bindrt.NewFunc(func(x float64, _ unsafe.Pointer) float64 { return math.Log(x) / math.Sqrt(x) })}
+	integrand := func(x float64, _ unsafe.Pointer) float64 { return math.Log(x) / math.Sqrt(x) }
+	f := gsl.GslFunction{Function: bindrt.NewFunc(integrand)}
 	defer f.Function.Free()
 	work := gsl.GslIntegrationWorkspaceAlloc(1000)
 	defer gsl.GslIntegrationWorkspaceFree(work)
@@ -160,7 +162,8 @@ func TestLibcrypto(t *testing.T) {
 	prime := crypto.BNNew()
 	defer crypto.BNFree(prime)
 	crypto.BNGeneratePrimeEx(prime, 256, 0, nil, nil, nil)
-	if n, _ := new(big.Int).SetString(bindrt.GoString(crypto.BNBn2dec(prime)), 10); n.BitLen() != 256 || !n.ProbablyPrime(10) {
+	n, _ := new(big.Int).SetString(bindrt.GoString(crypto.BNBn2dec(prime)), 10)
+	if n.BitLen() != 256 || !n.ProbablyPrime(10) {
 		t.Errorf("%v is no prime of 256 bits", n)
 	}
 }

@@ -3,6 +3,7 @@ package user
 import (
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"tenon/bindrt"
 	ts "user/treesitter"
@@ -74,11 +75,14 @@ func TestTreeSitter(t *testing.T) {
 	tree := ts.TsParserParseString(parser, nil, source, uint32(len(source)))
 	defer ts.TsTreeDelete(tree)
 	root := ts.TsTreeRootNode(tree)
-	if got := bindrt.GoString(ts.TsNodeString(root)); got != "(list (word) (word) (word))" {
+	text := ts.TsNodeString(root)
+	defer bindrt.Free(unsafe.Pointer(text))
+	if got := bindrt.GoString(text); got != "(list (word) (word) (word))" {
 		t.Fatalf("got %s", got)
 	}
 	node := ts.TsNodeDescendantForPointRange(root, ts.TSPoint{Column: 10}, ts.TSPoint{Column: 11})
-	if got := source[ts.TsNodeStartByte(node):ts.TsNodeEndPoint(node).Column]; got != "and" || !ts.TsNodeEq(node, ts.TsNodeChild(root, 1)) {
+	got := source[ts.TsNodeStartByte(node):ts.TsNodeEndPoint(node).Column]
+	if got != "and" || !ts.TsNodeEq(node, ts.TsNodeChild(root, 1)) {
 		t.Errorf("got %q", got)
 	}
 }
