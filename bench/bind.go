@@ -71,14 +71,14 @@ func (p bindPeers) buildPairs() {
 func (p bindPeers) buildDrivers() {
 	p.build("1", "queries", "mattn", "-tags=mattn")
 	mattn := strings.TrimSpace(run("go", "list", "-C", p.module, "-m", "-f={{.Dir}}", "github.com/mattn/go-sqlite3"))
-	args := []string{"--short=^sqlite3_(bind|column|value|result|changes|last_insert)"}
+	args := []string{"--short=_(bind|column|result|changes64|last_insert|stmt_status)|(cell|row)_read"}
 	for line := range strings.Lines(string(must.Get(os.ReadFile(filepath.Join(mattn, "sqlite3.go"))))) {
 		if definition, ok := strings.CutPrefix(strings.TrimSpace(line), "#cgo CFLAGS: -D"); ok {
 			args = append(args, "-D"+definition)
 		}
 	}
 	source := filepath.Join(mattn, "sqlite3-binding")
-	p.bind(p.at("driver/internal/sqlite"), append(args, source+".h", source+".c")...)
+	p.bind(p.at("driver/internal/sqlite"), append(args, source+".h", p.at("driver/rows.h"), source+".c")...)
 	for _, driver := range []string{"tenon", "modernc", "ncruces"} {
 		p.build("0", "queries", driver, "-tags="+driver)
 	}

@@ -202,7 +202,11 @@ func (j *job) addLibrary(name string) error {
 	} else if j.Static {
 		slices.Reverse(files)
 	}
-	path := syslib.In(j.LibraryDirs, files...)
+	dirs := j.LibraryDirs
+	if j.toolPrefix() == "" { // the linker looks there, but the compiler does not say so
+		dirs = append(slices.Clip(dirs), "/usr/local/lib")
+	}
+	path := syslib.In(dirs, files...)
 	for i := 0; path == "" && i < len(files); i++ {
 		path = j.target.Locate(files[i])
 	}

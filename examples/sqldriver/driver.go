@@ -2,18 +2,17 @@
 // Run "go generate" first, with tenon on the PATH and SQLite's static library installed.
 package sqldriver
 
-//go:generate -command bind tenon bind --short ^sqlite3_(bind|column|value|result|changes|last_insert)
-//go:generate bind -o internal/sqlite --static sqlite3.h -l sqlite3
+//go:generate -command bind tenon bind --short _(bind|column|result|changes64|last_insert|stmt_status)|(cell|row)_read
+//go:generate bind -o internal/sqlite --static sqlite3.h rows.h -l sqlite3
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"sqldriver/internal/sqlite"
@@ -28,12 +27,20 @@ type Driver struct {
 	Functions map[string]Function
 }
 
+var start = sync.OnceValue(func() error {
+	err := sqlite.Load()
+	if err == nil {
+		sqlite.Sqlite3Config(sqlite.SQLITE_CONFIG_MEMSTATUS, 0) // or each allocation would take one lock
+	}
+	return err
+})
+
 // Open implements driver.Driver.
 func (d *Driver) Open(name string) (driver.Conn, error) {
 	if strings.Contains(name, "\x00") {
 		return nil, errors.New("sqlite: the name has a NUL")
 	}
-	if err := sqlite.Load(); err != nil {
+	if err := start(); err != nil {
 		return nil, err
 	}
 	// database/sql uses a connection from one goroutine at a time. So it needs no lock, and
@@ -123,62 +130,3 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	}
 	return s, nil
 }
-
-type stmt struct {
-	conn   *conn
-	handle *sqlite.Sqlite3Stmt
-}
-
-func (s *stmt) NumInput() int { return int(sqlite.Sqlite3BindParameterCount(s.handle)) }
-
-func (s *stmt) Close() error {
-	sqlite.Sqlite3Finalize(s.handle) // its status is that of the last step
-	return nil
-}
-
-func (s *stmt) bind(args []driver.Value) error {
-	for i, arg := range args {
-		if err := s.conn.check(bindValue(s.handle, int32(i+1), arg)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
-	if err := s.bind(args); err != nil {
-		return nil, err
-	}
-	status := sqlite.Sqlite3Step(s.handle)
-	for status == sqlite.SQLITE_ROW {
-		status = sqlite.Sqlite3Step(s.handle)
-	}
-	err := s.conn.check(status)
-	sqlite.Sqlite3Reset(s.handle)
-	return s.conn.result(), err
-}
-
-func (s *stmt) Query(args []driver.Value) (driver.Rows, error) { return rows{s}, s.bind(args) }
-
-type rows struct{ *stmt }
-
-func (r rows) Columns() []string {
-	names := make([]string, sqlite.Sqlite3ColumnCount(r.handle))
-	for i := range names {
-		names[i] = sqlite.Sqlite3ColumnName(r.handle, int32(i))
-	}
-	return names
-}
-
-func (r rows) Next(values []driver.Value) error {
-	if status := sqlite.Sqlite3Step(r.handle); status != sqlite.SQLITE_ROW {
-		return cmp.Or(r.conn.check(status), io.EOF)
-	}
-	for i := range values {
-		values[i] = goValue(sqlite.Sqlite3ColumnValue(r.handle, int32(i)))
-	}
-	return nil
-}
-
-// Close can fail, since a statement that returns rows may have a change to commit.
-func (r rows) Close() error { return r.conn.check(sqlite.Sqlite3Reset(r.handle)) }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
+	"testing"
 
 	"sqldriver"
 )
@@ -49,6 +51,43 @@ func Example() {
 	// sqlite: twice needs an integer
 	// sqlite: expected exactly one statement
 	// sqlite: no such table: nowhere
+}
+
+// Rows of many sizes fall on each side of each batch's limits.
+func TestLongScan(t *testing.T) {
+	db := must(sql.Open("sqlite", ":memory:"))
+	defer db.Close()
+	rows := must(db.Query(`with recursive n(i) as (select 0 union all select i + 1 from n where i < 3000)
+		select i, substr(printf('%.*c', i * i % 2300, 'a' || i), 2), cast(i || '' as blob),
+			abs(-9223372036854772808 - i) from n`))
+	count := 0
+	for ; rows.Next(); count++ {
+		var i int
+		var text, blob string
+		if err := rows.Scan(&i, &text, &blob, new(any)); err != nil {
+			t.Fatal(err)
+		}
+		if i != count || text != strings.Repeat("a", max(i*i%2300-1, 0)) || blob != fmt.Sprint(i) {
+			t.Fatalf("row %d is %d, %q, %q", count, i, text, blob)
+		}
+	}
+	if count != 3000 || fmt.Sprint(rows.Err()) != "sqlite: integer overflow" {
+		t.Errorf("%d rows, and then %v", count, rows.Err())
+	}
+}
+
+func TestStatementOutlivesItsSchema(t *testing.T) {
+	db := must(sql.Open("sqlite", ":memory:"))
+	defer db.Close()
+	db.SetMaxOpenConns(1)
+	must(db.Exec("create table t(a); insert into t values (1)"))
+	all := must(db.Prepare("select * from t"))
+	var a, b int
+	before := all.QueryRow().Scan(&a)
+	must(db.Exec("alter table t add column b default 2"))
+	if after := all.QueryRow().Scan(&a, &b); before != nil || after != nil || b != 2 {
+		t.Errorf("got %v, %v and %d", before, after, b)
+	}
 }
 
 func must[T any](value T, err error) T {

@@ -42,18 +42,26 @@ func bindValue(s *sqlite.Sqlite3Stmt, i int32, value driver.Value) int32 {
 	return sqlite.Sqlite3BindNull(s, i)
 }
 
-func goValue(v *sqlite.Sqlite3Value) driver.Value {
-	switch sqlite.Sqlite3ValueType(v) {
+// goValue takes a cell's bytes from the start of copied, or from SQLite if that is used up.
+func goValue(c *sqlite.Cell, copied *string) driver.Value {
+	switch c.Type {
 	case sqlite.SQLITE_INTEGER:
-		return sqlite.Sqlite3ValueInt64(v)
+		return c.Integer
 	case sqlite.SQLITE_FLOAT:
-		return sqlite.Sqlite3ValueDouble(v)
-	case sqlite.SQLITE_TEXT:
-		return string(unsafe.Slice(sqlite.Sqlite3ValueText(v), sqlite.Sqlite3ValueBytes(v)))
-	case sqlite.SQLITE_BLOB:
-		return append([]byte{}, unsafe.Slice((*byte)(sqlite.Sqlite3ValueBlob(v)), sqlite.Sqlite3ValueBytes(v))...)
+		return c.Real
+	case sqlite.SQLITE_NULL:
+		return nil
 	}
-	return nil
+	var text string
+	if *copied != "" {
+		text, *copied = (*copied)[:c.Size], (*copied)[c.Size:]
+	} else {
+		text = string(unsafe.Slice(c.Bytes, c.Size))
+	}
+	if c.Type == sqlite.SQLITE_BLOB {
+		return []byte(text)
+	}
+	return text
 }
 
 // A Function returns nil, an int64, a float64 or a string. It must not keep the slice.
@@ -63,10 +71,12 @@ type callback = func(*sqlite.Sqlite3Context, int32, **sqlite.Sqlite3Value)
 
 func (c *conn) define(name string, f Function) error {
 	var args []driver.Value
+	var cell sqlite.Cell
 	pointer := bindrt.NewFunc(func(call *sqlite.Sqlite3Context, count int32, values **sqlite.Sqlite3Value) {
 		args = args[:0]
 		for _, v := range unsafe.Slice(values, count) {
-			args = append(args, goValue(v))
+			sqlite.CellRead(&cell, v)
+			args = append(args, goValue(&cell, new("")))
 		}
 		value, err := f(args)
 		if err == nil {

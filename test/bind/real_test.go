@@ -94,7 +94,7 @@ func TestSweep(t *testing.T) {
 		for _, how := range []string{"--static=false", "--static"} {
 			t.Run(fields[0]+how, func(t *testing.T) {
 				m := newModule(t, testenv.AMD64, "")
-				flags := strings.Join(fields[3:], " ") + " " + how
+				flags := how + " " + strings.Join(fields[3:], " ")
 				constants, layouts := m.bindLibrary(library{"p", fields[2], fields[1], flags})
 				m.write("load_test.go", "package user\nimport (\"testing\"; \"user/p\")\n"+
 					"func TestLoad(t *testing.T) { if err := p.Load(); err != nil { t.Fatal(err) } }")

@@ -69,10 +69,14 @@ func (c Compiler) object(input string) ([]byte, error) {
 // Locate returns the path of one of the target's libraries, or "".
 func (c Compiler) Locate(file string) string {
 	out, _, err := c.With("-print-file-name=" + file).Run("")
-	if path := strings.TrimSpace(out); err == nil && path != file {
-		return path
+	dir, name := filepath.Split(strings.TrimSpace(out))
+	if err != nil || dir == "" {
+		return ""
 	}
-	return ""
+	if short, err := filepath.EvalSymlinks(dir); err == nil { // without all its ".."
+		dir = short
+	}
+	return filepath.Join(dir, name)
 }
 
 // SystemFolders returns where the compiler looks for headers.
