@@ -18,7 +18,8 @@ var layers = []string{
 	"bindgen", "bindgen/internal/gosource", "bindgen/internal/header", "bindgen/internal/cc",
 	"bindrt", "internal/prelink", "internal/native/image",
 	"internal/native/program", "internal/native", "internal/native/syslib",
-	"internal/native/gofunc", "internal/native/ccall", "internal/native/host", "internal/memory",
+	"internal/native/prototype", "internal/native/profile", "internal/native/gofunc",
+	"internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
 	"internal/object", "internal/text", "internal/parallel",
 }
