@@ -1,13 +1,14 @@
 // Package bindrt is what the packages from "tenon bind" need at run time.
 //
-// Their users need only [Func], [GoString] and [CString]. The rest is for generated code, and a
-// package that has been generated goes on working with every later release.
+// Their users need only [Func], [GoString], [CString], [Malloc] and [Free]. The rest is for
+// generated code, and a package that has been generated goes on working with every later release.
 package bindrt
 
 import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"tenon/internal/native/ccall"
@@ -25,6 +26,17 @@ func GoString(p *byte) string {
 // CString copies a string to Go's heap, with a NUL after it. If C keeps the pointer, so must the
 // caller. It panics if the string has a NUL inside, where C would take it to end.
 func CString(s string) *byte { return ccall.CString(s) }
+
+// Malloc calls the C library's.
+func Malloc(size uintptr) unsafe.Pointer { return host.Pointer(ccall.Call(malloc(), size)) }
+
+// Free calls the C library's, for memory from Malloc or from a function that says to use free.
+func Free(p unsafe.Pointer) { ccall.Call(free(), uintptr(p)) }
+
+var (
+	malloc = sync.OnceValue(func() uintptr { return ccall.Libc("malloc") })
+	free   = sync.OnceValue(func() uintptr { return ccall.Libc("free") })
+)
 
 // A Func is a C function pointer, whose type in Go's terms is F. Zero is NULL.
 type Func[F any] uintptr

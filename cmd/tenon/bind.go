@@ -17,8 +17,9 @@ import (
 
 type bindFlags struct {
 	bindgen.Options
-	dir, compiler, only, short string
-	verbose                    bool
+	dir, compiler string
+	only, short   []string
+	verbose       bool
 }
 
 func newBindCommand() *cobra.Command {
@@ -43,8 +44,8 @@ func newBindCommand() *cobra.Command {
 	f.StringVarP(&b.dir, "output", "o", "", "write the package to `DIR`")
 	f.StringVar(&b.Package, "package", "", "the package's `NAME` (default: as in the folder's Go files, or its own)")
 	f.StringVar(&b.GOARCH, "goarch", "", "`amd64|arm64` (default: $GOARCH, or that of this computer)")
-	f.StringVar(&b.only, "only", "", "bind only the functions, variables and types whose C names match `RE`")
-	f.StringVar(&b.short, "short", "", "the functions that match `RE` return at once, and never block or call back")
+	f.StringArrayVar(&b.only, "only", nil, "bind only the functions, variables and types whose C names match `RE`")
+	f.StringArrayVar(&b.short, "short", nil, "the functions that match `RE` return at once, and never block or call back")
 	f.StringArrayVarP(&b.IncludeDirs, "include-dir", "I", nil, "look for headers in `DIR`")
 	f.StringArrayVarP(&b.Defines, "define", "D", nil, "define a macro, as `NAME[=VALUE]`")
 	f.StringArrayVarP(&b.LibraryDirs, "library-path", "L", nil, "look for libraries in `DIR`")
@@ -70,11 +71,12 @@ func (b *bindFlags) check(inputs []string) (err error) {
 	return err
 }
 
-func pattern(flag, expression string) (*regexp.Regexp, error) {
-	if expression == "" {
+// pattern returns one that matches whatever any of them does, or nil.
+func pattern(flag string, expressions []string) (*regexp.Regexp, error) {
+	if expressions == nil {
 		return nil, nil
 	}
-	re, err := regexp.Compile(expression)
+	re, err := regexp.Compile(strings.Join(expressions, "|"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

@@ -2,8 +2,8 @@
 // Run "go generate" first, with tenon on the PATH and SQLite's static library installed.
 package sqldriver
 
-//go:generate -command bind tenon bind --short _(bind|column|result|changes64|last_insert|stmt_status)|(cell|row)_read
-//go:generate bind -o internal/sqlite --static sqlite3.h rows.h -l sqlite3
+//go:generate -command bind tenon bind --short ^sqlite3_(bind|column|result|changes|last_insert|stmt_status)
+//go:generate bind --short ^(cell|row)_read -o internal/sqlite --static sqlite3.h rows.h -l sqlite3
 
 import (
 	"context"

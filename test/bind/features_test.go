@@ -126,6 +126,12 @@ func TestCodeIsMappedFromTheProgram(t *testing.T) {
 	m.passes("tests")
 }
 
+// The package in testdata/version1 stays as the first release made it.
+func TestOldPackageStillWorks(t *testing.T) {
+	t.Parallel()
+	newModule(t, testenv.AMD64, "version1").test()
+}
+
 func TestImageIsAPlainSharedObject(t *testing.T) {
 	t.Parallel()
 	m := newModule(t, testenv.AMD64, "")

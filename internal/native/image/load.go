@@ -19,6 +19,7 @@ import (
 
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
+	"tenon/internal/native/profile"
 )
 
 // loader loads one image. Its file is part of the program, and is trusted as that is.
@@ -39,6 +40,8 @@ func Load(name string, file []byte) (table unsafe.Pointer, err error) {
 			return nil, err
 		}
 	}
+	// The code comes before the table.
+	profile.Add(&profile.Code{File: name, Addr: l.base, Size: uintptr(l.value(TagTable)), Functions: l.functions})
 	*(*[2]uintptr)(l.at(l.value(TagStart))) = [2]uintptr{addressOf(file), 0}
 	ccall.Call(uintptr(l.at(l.value(elf.DT_INIT))), uintptr(len(os.Args)), uintptr(unsafe.Pointer(&arguments()[0])))
 	return l.at(l.value(TagTable)), nil
@@ -87,6 +90,21 @@ func (l *loader) read() error {
 			version, Version)
 	}
 	return nil
+}
+
+// functions reads the full symbol table, which has nothing else.
+func (l *loader) functions(yield func(profile.Function) bool) {
+	header := &view[elf.Header64](l.file)[0]
+	sections := view[elf.Section64](l.file[header.Shoff:])[:header.Shnum]
+	isTable := func(s elf.Section64) bool { return s.Type == uint32(elf.SHT_SYMTAB) }
+	table := sections[slices.IndexFunc(sections, isTable)]
+	names := addressOf(l.file[sections[table.Link].Off:])
+	for _, s := range view[elf.Sym64](l.file[table.Off:][:table.Size])[1:] {
+		name := host.GoString(names + uintptr(s.Name))
+		if !yield(profile.Function{Name: name, Addr: l.base + uintptr(s.Value), Size: uintptr(s.Size)}) {
+			return
+		}
+	}
 }
 
 // holding returns the loaded segment that holds an address.

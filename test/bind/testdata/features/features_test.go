@@ -85,11 +85,12 @@ func TestFunctionPointers(t *testing.T) {
 }
 
 func TestTypes(t *testing.T) {
-	var s f.Shape
-	f.Fill(&s)
+	s := (*f.Shape)(bindrt.Malloc(f.SIZE + 1))
+	defer bindrt.Free(unsafe.Pointer(s))
+	f.Fill(s)
 	equal(t, [4]any{s.Colour, *s.Height(), s.Visible(), s.Depth()},
 		[4]any{f.Colour(f.RED), float32(2.5), uint32(1), int32(-7)})
-	equal(t, uintptr(unsafe.Pointer(s.Name()))-uintptr(unsafe.Pointer(&s)), f.SIZE)
+	equal(t, uintptr(unsafe.Pointer(s.Name()))-uintptr(unsafe.Pointer(s)), f.SIZE)
 	equal(t, reflect.TypeOf(f.OpenDoor).String(), "func(*features.Window, features.Token) *features.Door")
 	equal(t, f.OWN_LIMIT+f.Lower_case+f.X_UNDERSCORED, 33)
 }
