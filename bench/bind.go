@@ -71,7 +71,8 @@ func (p bindPeers) buildPairs() {
 func (p bindPeers) buildDrivers() {
 	p.build("1", "queries", "mattn", "-tags=mattn")
 	mattn := strings.TrimSpace(run("go", "list", "-C", p.module, "-m", "-f={{.Dir}}", "github.com/mattn/go-sqlite3"))
-	args := []string{"--short=^sqlite3_(bind|column|result|changes|last_insert|stmt_status)", "--short=^(cell|row)_read"}
+	args := []string{"--short=^sqlite3_(bind|column|result|changes|last_insert|stmt_status)"}
+	args = append(args, "--short=^(cell|row)_read")
 	for line := range strings.Lines(string(must.Get(os.ReadFile(filepath.Join(mattn, "sqlite3.go"))))) {
 		if definition, ok := strings.CutPrefix(strings.TrimSpace(line), "#cgo CFLAGS: -D"); ok {
 			args = append(args, "-D"+definition)

@@ -45,7 +45,7 @@ func newBindCommand() *cobra.Command {
 	f.StringVar(&b.Package, "package", "", "the package's `NAME` (default: as in the folder's Go files, or its own)")
 	f.StringVar(&b.GOARCH, "goarch", "", "`amd64|arm64` (default: $GOARCH, or that of this computer)")
 	f.StringArrayVar(&b.only, "only", nil, "bind only the functions, variables and types whose C names match `RE`")
-	f.StringArrayVar(&b.short, "short", nil, "the functions that match `RE` return at once, and never block or call back")
+	f.StringArrayVar(&b.short, "short", nil, "functions that match `RE` return at once, and never block or call Go")
 	f.StringArrayVarP(&b.IncludeDirs, "include-dir", "I", nil, "look for headers in `DIR`")
 	f.StringArrayVarP(&b.Defines, "define", "D", nil, "define a macro, as `NAME[=VALUE]`")
 	f.StringArrayVarP(&b.LibraryDirs, "library-path", "L", nil, "look for libraries in `DIR`")

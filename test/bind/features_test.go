@@ -52,15 +52,15 @@ func TestFeatures(t *testing.T) {
 
 func checkOmissions(t *testing.T, source string) {
 	for reason, names := range map[string]string{
-		"Go has no type for long double":                           "precise struct shape.exact",
-		"Go has no type for va_list":                               "describe_list",
-		"C must allocate it, since Go cannot align it to 16 bytes": "struct shape",
-		"it has no prototype":                                      "unprototyped",
-		"it is a macro that is not a constant":                     "A_TYPE BLOCK OPEN RUNS WHEN WHERE",
-		"it is a macro with parameters, which have no types":       "twice",
-		"it is thread-local, and goroutines move between threads":  "per_thread",
-		"it needs never_defined, which no library defines":         "needs_the_missing",
-		"no library defines it":                                    "never_defined",
+		"Go has no type for long double":                          "precise struct shape.exact",
+		"Go has no type for va_list":                              "describe_list",
+		"only C can allocate it aligned to 16 bytes":              "struct shape",
+		"it has no prototype":                                     "unprototyped",
+		"it is a macro that is not a constant":                    "A_TYPE BLOCK OPEN RUNS WHEN WHERE",
+		"it is a macro with parameters, which have no types":      "twice",
+		"it is thread-local, and goroutines move between threads": "per_thread",
+		"it needs never_defined, which no library defines":        "needs_the_missing",
+		"no library defines it":                                   "never_defined",
 	} {
 		_, list, _ := strings.Cut(source, "since "+reason+":\n//\n")
 		list, _, _ = strings.Cut(list, "\n\n")

@@ -55,8 +55,6 @@ func newModule(t *testing.T, machine testenv.Machine, folder string) module {
 	return m
 }
 
-func (m module) in(t *testing.T) module { return module{t, m.dir, m.machine} }
-
 func (m module) path(name string) string { return filepath.Join(m.dir, name) }
 
 func (m module) read(name string) string { return string(testenv.Read(m.T, m.path(name))) }

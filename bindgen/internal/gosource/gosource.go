@@ -162,7 +162,8 @@ func (g *generator) preamble() []byte {
 // mentions looks for some text outside comments and constants.
 func (g *generator) mentions(code string) bool {
 	for line := range bytes.Lines(g.body.Bytes()) {
-		if bytes.Contains(line, []byte(code)) && !bytes.HasPrefix(line, []byte("//")) && !bytes.ContainsRune(line, '"') {
+		isText := bytes.HasPrefix(line, []byte("//")) || bytes.ContainsRune(line, '"')
+		if !isText && bytes.Contains(line, []byte(code)) {
 			return true
 		}
 	}

@@ -174,7 +174,7 @@ func (g *generator) declareRecord(t *header.Type) {
 	g.printf("}\n")
 	cName = cmp.Or(cName, name)
 	if align := alignment(cmp.Or(g.typedefs[t], t)); align > largestAlignment {
-		g.omit(cName, fmt.Errorf("C must allocate it, since Go cannot align it to %d bytes", align))
+		g.omit(cName, fmt.Errorf("only C can allocate it aligned to %d bytes", align))
 	}
 	for i, m := range all {
 		if err := cmp.Or(check(m.Type), checkFunctionType(m.Type)); err != nil {

@@ -15,8 +15,8 @@ type node struct {
 	children []*node
 }
 
-func (n *node) text(a dwarf.Attr) string {
-	s, _ := n.Val(a).(string)
+func (n *node) name() string {
+	s, _ := n.Val(dwarf.AttrName).(string)
 	return s
 }
 
@@ -103,7 +103,7 @@ func (d *debugInfo) convert(n *node) *Type {
 		return t
 	}
 	t := &Type{
-		Kind: kinds[n.Tag], Name: n.text(dwarf.AttrName), Size: n.number(dwarf.AttrByteSize),
+		Kind: kinds[n.Tag], Name: n.name(), Size: n.number(dwarf.AttrByteSize),
 		Aligned: n.number(dwarf.AttrAlignment), Incomplete: n.has(dwarf.AttrDeclaration), place: d.placeOf(n),
 	}
 	d.types[n] = t
@@ -191,7 +191,7 @@ func (t *Type) setEnumerators(n *node) {
 		if t.Signed {
 			literal = strconv.FormatInt(value, 10)
 		}
-		name := child.text(dwarf.AttrName)
+		name := child.name()
 		t.enumerators = append(t.enumerators, Constant{Name: name, Literal: literal, Enum: t})
 	}
 }
@@ -200,9 +200,12 @@ func (t *Type) setEnumerators(n *node) {
 func (d *debugInfo) fillRecords() {
 	for i := 0; i < len(d.unfilled); i++ {
 		t := d.types[d.unfilled[i]]
+		last := t.place
 		for _, member := range d.unfilled[i].children {
 			if member.Tag == dwarf.TagMember {
-				t.Fields = append(t.Fields, d.field(member))
+				f := d.field(member)
+				f.Comment = last.advance(d.placeOf(member))
+				t.Fields = append(t.Fields, f)
 				t.Aligned = max(t.Aligned, member.number(dwarf.AttrAlignment))
 			}
 		}
@@ -210,11 +213,11 @@ func (d *debugInfo) fillRecords() {
 }
 
 func (d *debugInfo) field(n *node) Field {
-	f := Field{Name: n.text(dwarf.AttrName), Type: d.typeOf(n), Bits: n.number(dwarf.AttrBitSize)}
+	f := Field{Name: n.name(), Type: d.typeOf(n), Bits: n.number(dwarf.AttrBitSize)}
 	bit := 8*n.number(dwarf.AttrDataMemberLoc) + n.number(dwarf.AttrDataBitOffset)
 	if n.has(dwarf.AttrBitOffset) { // the old way, from the top of its unit
 		bit += 8*n.number(dwarf.AttrByteSize) - n.number(dwarf.AttrBitOffset) - f.Bits
 	}
-	f.Offset, f.Bit, f.Comment = bit/8, bit%8, d.placeOf(n).comment()
+	f.Offset, f.Bit = bit/8, bit%8
 	return f
 }

@@ -31,6 +31,15 @@ func (p place) isOwn() bool { return p.file != nil && p.file.own }
 
 func (p place) comment() string { return p.file.commentOn(p.line, p.line) }
 
+// advance moves on to the next name's place, and returns its comment unless that is this one's.
+func (p *place) advance(next place) string {
+	if *p == next {
+		return ""
+	}
+	*p = next
+	return p.comment()
+}
+
 func canonical(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

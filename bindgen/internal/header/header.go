@@ -116,7 +116,7 @@ func (p *prober) read(data []byte) error {
 	}
 	types := map[string]*Type{}
 	for _, n := range d.top {
-		if name := n.text(dwarf.AttrName); n.Tag == dwarf.TagVariable && strings.HasPrefix(name, probePrefix) {
+		if name := n.name(); n.Tag == dwarf.TagVariable && strings.HasPrefix(name, probePrefix) {
 			types[name] = d.typeOf(n)
 		}
 	}
@@ -168,9 +168,10 @@ func (p *prober) addEnumerators() {
 		}
 	}
 	for _, t := range p.enums {
+		last := t.place
 		for _, e := range t.enumerators {
 			if _, hidden := p.expansions[e.Name]; !hidden {
-				e.Comment = places[e.Name].comment()
+				e.Comment = last.advance(places[e.Name])
 				p.Constants = append(p.Constants, e)
 			}
 		}

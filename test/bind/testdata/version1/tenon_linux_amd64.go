@@ -25,21 +25,10 @@ func tenonImage() unsafe.Pointer
 func Load() error { return tenonLibrary.Load() }
 
 // Large is C's large.
-//
-// Never generate this again: it shows that a package from the first release goes on working.
-// gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o
 type Large struct {
-	// Never generate this again: it shows that a package from the first release goes on working.
-	// gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o
-	A int64
-	// Never generate this again: it shows that a package from the first release goes on working.
-	// gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o
-	B int64
-	// Never generate this again: it shows that a package from the first release goes on working.
-	// gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o
-	C int64
-	// Never generate this again: it shows that a package from the first release goes on working.
-	// gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o
+	A    int64
+	B    int64
+	C    int64
 	Text *byte
 }
 

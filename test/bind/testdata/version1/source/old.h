@@ -1,5 +1,6 @@
 /* Never generate this again: it shows that a package from the first release goes on working.
  *   gcc -O2 -fPIE -c source/old.c && tenon bind -o . --package user --short short source/old.h old.o */
+
 typedef struct { long a, b, c; const char *text; } large;
 typedef struct { int low : 3; _Bool set : 1; } bits;
 
