@@ -73,11 +73,13 @@ type job struct {
 	Options
 	arch *arch.Arch
 	inputs
-	header  *header.Header
-	bound   []gosource.Bound
-	leftOut []header.Omission
-	image   *prelink.Image
-	made    *Package
+	// supplied are the symbols that shared libraries need from the image.
+	supplied []string
+	header   *header.Header
+	bound    []gosource.Bound
+	leftOut  []header.Omission
+	image    *prelink.Image
+	made     *Package
 }
 
 // Generate makes a package. The same input gives the same bytes.
@@ -92,7 +94,7 @@ func Generate(o Options) (*Package, error) {
 	j := &job{Options: o, arch: arch.ForGo(o.GOARCH)}
 	defer j.files.Close()
 	err := object.Guard(func() error {
-		for _, phase := range []func() error{j.readInputs, j.readHeaders, j.choose, j.link, j.write} {
+		for _, phase := range []func() error{j.readInputs, j.checkShared, j.readHeaders, j.choose, j.link, j.write} {
 			if err := phase(); err != nil {
 				return err
 			}
@@ -136,7 +138,7 @@ func (j *job) choose() error {
 	isLinked := func(b gosource.Bound) bool { return b.Linked != "" }
 	isWanted := func(t *header.Type) bool { return j.wants(t.Name) }
 	switch {
-	case undefined != nil && !slices.ContainsFunc(j.bound, isLinked):
+	case len(undefined) > len(j.bound) && !slices.ContainsFunc(j.bound, isLinked): // more than a stray declaration
 		return fmt.Errorf("no library defines %s; name the one that does", text.Printable(text.Some(undefined, 3)))
 	case j.Only != nil && len(j.bound)+len(j.leftOut) == 0 && !slices.ContainsFunc(j.header.Types, isWanted):
 		return fmt.Errorf("the headers declare nothing that matches %s", j.Only)

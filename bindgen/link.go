@@ -46,7 +46,7 @@ func (j *job) link() error {
 
 func (j *job) linkBound() error {
 	var undefine, entries strings.Builder
-	var exports []string
+	exports := slices.Clone(j.supplied)
 	indexes := map[string]int{}
 	for i := range j.bound {
 		b := &j.bound[i]

@@ -182,12 +182,15 @@ func (o *output) addLibraries() {
 // as libgsl does from whichever BLAS the program has chosen.
 func (l *linker) servesLibraries(library *Library) bool {
 	for _, other := range l.Libraries {
-		if library.Implied || other.Implied || !l.used[other] || slices.Contains(other.Needed, library.Name) {
+		if other.Implied || !l.used[other] || slices.Contains(other.Needed, library.Name) {
 			continue
 		}
 		for i := 1; i < other.Symbols.Len(); i++ {
 			s := other.Symbols.At(i)
-			if _, _, ok := library.Find(other.Symbols.Name(s)); ok && s.Section == object.SectionUndefined {
+			if s.Section != object.SectionUndefined || s.Bind() == elf.STB_WEAK {
+				continue
+			}
+			if _, _, ok := library.Find(other.Symbols.Name(s)); ok {
 				return true
 			}
 		}
@@ -197,7 +200,9 @@ func (l *linker) servesLibraries(library *Library) bool {
 
 // addSymbols adds the exports, and every function's name for crashes and profiles.
 func (o *output) addSymbols() {
-	for _, name := range append([]string{image.TableSymbol}, o.Exports...) {
+	exports := append([]string{image.TableSymbol}, o.Exports...)
+	slices.Sort(exports)
+	for _, name := range slices.Compact(exports) {
 		if s, ok := o.linked.Symbols.Lookup(name); ok && s.Kind <= link.Variable {
 			o.Symbols = append(o.Symbols, o.definition(s, elf.STB_GLOBAL))
 		}

@@ -22,7 +22,7 @@ import (
 type Config struct {
 	Name string
 	Arch *arch.Arch
-	// Objects define image.TableSymbol, and only what that reaches is linked.
+	// Objects define image.TableSymbol, and only what that and the exports reach is linked.
 	Objects []link.Input
 	// Libraries are searched in order for whatever is still undefined.
 	Libraries []*Library
@@ -99,7 +99,7 @@ func Link(c Config) (*Image, error) {
 func (l *linker) link() (err error) {
 	config := link.Config{
 		Name: l.Name, Arch: l.Arch, PageSize: l.Arch.PageSize, Movable: true, Library: true,
-		Roots: []string{image.TableSymbol, startSymbol}, OnlyRoots: true, Lookup: l.lookup,
+		Roots: append([]string{image.TableSymbol, startSymbol}, l.Exports...), OnlyRoots: true, Lookup: l.lookup,
 	}
 	start := native.ImageCode(l.Arch.GOARCH)
 	if l.plan, err = link.NewPlan(config, append(start, l.Objects...)); err != nil {

@@ -24,6 +24,7 @@ func TestBadInput(t *testing.T) {
 	}
 	m.compile("gcc -O2 -fno-pic -c fixed.c")
 	m.compile("gcc -shared -o unnamed.so a.c")
+	m.compile("gcc -shared -fPIC -o needy.so needy.c")
 	m.compile("gcc -c a.c")
 	m.write("cut.o", m.read("a.o")[:200])
 	for args, want := range map[string]string{
@@ -32,6 +33,7 @@ func TestBadInput(t *testing.T) {
 		"a.h broken.c":               "'x' undeclared",
 		"a.h":                        "no library defines f",
 		"a.h needy.c":                "g  needed by f",
+		"a.h needy.so":               "needy.so: 1 undefined symbol",
 		"a.h a.c a.o":                "1 duplicate symbol",
 		"a.h fixed.o":                "recompile with -fPIC",
 		"a.h notes.txt":              "notes.txt: ",

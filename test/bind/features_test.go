@@ -24,7 +24,7 @@ func newFeatures(t *testing.T, machine testenv.Machine) module {
 
 func (m module) bindFeatures(flags ...string) string {
 	m.Helper()
-	return m.bind("features", append(flags, "--short=^(triple|letters|turn|many|describe)$",
+	return m.bind("features", append(flags, "--short=^(triple|letters|or_null|turn|many|describe)$",
 		"csrc/features.h", "libfeatures.a", "csrc/portable.c", "lib/libshared.so.1")...)
 }
 

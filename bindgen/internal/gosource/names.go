@@ -83,7 +83,7 @@ func (s scope) claimAll(cNames []string, spell func(string) string) []string {
 
 // used is what a function's body may mention. Its own variables start with an underscore.
 const used = " bool byte int8 int16 int32 int64 uint8 uint16 uint32 uint64 uintptr float32 float64 complex64 " +
-	"complex128 string any true false bindrt math runtime unsafe tenonLibrary "
+	"complex128 string any true false nil bindrt math runtime unsafe tenonLibrary "
 
 // parameterName returns the name for a parameter in Go, which does not hide a type's.
 func (s scope) parameterName(name string) string {

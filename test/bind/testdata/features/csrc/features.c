@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 size_t letters(const char *text) { return strlen(text); }
-const char *or_null(const char *text, int type, int string) { return text ? text + type + string : "NULL"; }
+const char *or_null(const char *text, int type, int nil) { return text ? text + type + nil : "NULL"; }
 int describe_list(char *out, const char *format, va_list args) { return vsprintf(out, format, args); }
 int describe(char *out, const char *format, ...)
 {

@@ -55,7 +55,7 @@ struct shape {
  *go:generate false
  */
 size_t letters(const char *text);
-const char *or_null(const char *text, int type, int string);
+const char *or_null(const char *text, int type, int nil);
 int describe(char *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int describe_list(char *out, const char *format, va_list args);
 long double precise(long double x);
@@ -97,3 +97,11 @@ int catches(int n);
 void greet(void);
 void crash(int *p);
 void spin(long rounds);
+
+/* These need only compile. */
+typedef struct table *table_pointer;
+typedef void (*operation)(table_pointer);
+struct table { operation first, (*next)(operation); int set_x, x : 2, X; union { char read_byte; }; };
+typedef struct { int a; } *only_a_pointer, only_an_array[2];
+typedef int printer(const char *, ...), function(int);
+static inline void takes(printer *p, function f, function **g, int n, double rows[n][n], const window *w) {}

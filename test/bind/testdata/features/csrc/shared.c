@@ -1,4 +1,5 @@
-static int doubled(int x) { return 2 * x; }
+int from_the_image(void);
+static int doubled(int x) { return from_the_image() * x; }
 int shared_numbers[4] = {1, 2, 3, 4}, (*shared_hook)(int) = doubled;
 double shared_weight = 1.5;
 __thread int shared_per_thread = 10000;
