@@ -55,6 +55,7 @@ func checkOmissions(t *testing.T, source string) {
 		"Go has no type for long double":                          "precise struct shape.exact",
 		"Go has no type for va_list":                              "describe_list",
 		"only C can allocate it aligned to 16 bytes":              "struct shape",
+		"compilers disagree on how to pass its packed struct":     "dispute",
 		"it has no prototype":                                     "unprototyped",
 		"it is a macro that is not a constant":                    "A_TYPE BLOCK OPEN RUNS WHEN WHERE",
 		"it is a macro with parameters, which have no types":      "twice",

@@ -87,8 +87,8 @@ func (in *inventor) member(depth int) (string, []leaf) {
 	return scalar + " " + name + ";", []leaf{{"." + name, in.value(scalar, 8)}}
 }
 
-// invent returns a header whose functions make and check records, and a table of those for Go.
-func invent(seed uint64, count int) (header, table string) {
+// invent returns a header whose functions make and check records, and a row of Go for each.
+func invent(seed uint64, count int) (header string, rows []string) {
 	in := &inventor{Rand: rand.New(rand.NewPCG(seed, 0))}
 	for i := range count {
 		record, leaves := in.record(0)
@@ -105,9 +105,9 @@ func invent(seed uint64, count int) (header, table string) {
 		header += fmt.Sprintf("typedef %s r%d;\nstatic inline r%[2]d make%[2]d(void) { r%[2]d r = {}; %s return r; }\n"+
 			"static inline int check%[2]d(%[4]sr%[2]d r, long x, double y) { return x == 100 && y == 101%[5]s; }\n",
 			record, i, sets, before, checks)
-		table += fmt.Sprintf("{%q, p.Make%d, p.Check%[2]d, map[string]int{%s}},\n", record, i, values)
+		rows = append(rows, fmt.Sprintf("{%q, p.Make%d, p.Check%[2]d, map[string]int{%s}},\n", record, i, values))
 	}
-	return header, "package user\nimport \"user/p\"\nvar cases = []record{\n" + table + "}\n"
+	return header, rows
 }
 
 func TestRandomRecords(t *testing.T) {
@@ -118,10 +118,21 @@ func TestRandomRecords(t *testing.T) {
 		t.Run(c.compiler, func(t *testing.T) {
 			t.Parallel()
 			m := newModule(t, c.machine, "random")
-			header, table := invent(3**seed+uint64(i), *records)
+			header, rows := invent(3**seed+uint64(i), *records)
 			m.write("p.h", header)
-			m.write("table_test.go", table)
-			m.compareWithC(m.bind("p", "--cc", c.compiler, "--short", "[05]$", "p.h"), []string{"p.h"})
+			source := m.bind("p", "--cc", c.compiler, "--short", "[05]$", "p.h")
+			m.compareWithC(source, []string{"p.h"})
+			_, disputed, _ := strings.Cut(source, "since compilers disagree")
+			if strings.Count(disputed, "make") > len(rows)/25 {
+				t.Errorf("too many are left out:%s", disputed)
+			}
+			table := "package user\nimport \"user/p\"\nvar cases = []record{\n"
+			for i, row := range rows {
+				if !strings.Contains(disputed, fmt.Sprintf("make%d\n", i)) {
+					table += row
+				}
+			}
+			m.write("table_test.go", table+"}\n")
 			m.test()
 		})
 	}

@@ -51,14 +51,47 @@ func passed(t *header.Type) (cabi.Type, error) {
 	if align := alignment(t); align > largestAlignment {
 		return whole, fmt.Errorf("it passes a value that is aligned to %d bytes", align)
 	}
+	if whole.Size > 16 {
+		return whole, nil
+	}
+	number, part := misaligned(t, 0)
+	if number {
+		return whole, nil
+	}
+	if part {
+		return whole, errors.New("compilers disagree on how to pass its packed struct")
+	}
 	// Only a bit-field without a name can leave a whole word of a small struct unexplained.
-	for offset := uint64(0); offset < whole.Size && whole.Size <= 16; offset += 8 {
-		if !slices.ContainsFunc(whole.Members, func(m cabi.Member) bool { return m.Offset&^7 == offset }) &&
-			!slices.ContainsFunc(whole.Members, func(m cabi.Member) bool { return m.Offset%m.Size != 0 }) {
+	for offset := uint64(0); offset < whole.Size; offset += 8 {
+		if !slices.ContainsFunc(whole.Members, func(m cabi.Member) bool { return m.Offset&^7 == offset }) {
 			return whole, errors.New("it passes a struct with unnamed bit-fields by value")
 		}
 	}
 	return whole, nil
+}
+
+// misaligned looks at a type that lies at an offset. GCC minds only a number, and in an array only
+// the first, while clang minds any part.
+func misaligned(t *header.Type, offset int64) (number, part bool) {
+	t = t.Plain()
+	part = offset%alignment(t) != 0
+	switch t.Kind {
+	case header.Array:
+		for i := range min(t.Count, 16) {
+			n, p := misaligned(t.Of, offset+i*t.Of.Plain().Size)
+			number, part = number || n && i == 0, part || p
+		}
+	case header.Struct, header.Union:
+		for _, f := range t.Fields {
+			if f.Bits == 0 {
+				n, p := misaligned(f.Type, offset+f.Offset)
+				number, part = number || n, part || p
+			}
+		}
+	default:
+		number = part
+	}
+	return number, part
 }
 
 func classify(t *header.Type) (cabi.Type, error) {

@@ -105,3 +105,7 @@ struct table { operation first, (*next)(operation); int set_x, x : 2, X; union {
 typedef struct { int a; } *only_a_pointer, only_an_array[2];
 typedef int printer(const char *, ...), function(int);
 static inline void takes(printer *p, function f, function **g, int n, double rows[n][n], const window *w) {}
+
+/* GCC returns this in registers, and clang in memory. */
+struct __attribute__((packed)) disputed { float a; struct { long b : 24; short c; }; };
+static inline struct disputed dispute(void) { return (struct disputed){1}; }
