@@ -11,9 +11,10 @@ import (
 // layers is the table in docs/architecture.md. A package imports only later ones.
 var layers = []string{
 	"cmd/tenon", "kmod/weak", "kmod/relink", "kmod",
-	"kmod/internal/usage", "kmod/internal/kernel", "kmod/internal/vmlinux", "kmod/internal/types",
+	"kmod/internal/relocs", "kmod/internal/usage", "kmod/internal/kernel", "kmod/internal/vmlinux",
+	"kmod/internal/types",
 	"kmod/internal/initramfs", "kmod/internal/dkms", "kmod/internal/depmod", "kmod/internal/rootfs",
-	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack",
+	"kmod/internal/ko", "kmod/internal/modsig", "kmod/internal/unpack", "kmod/internal/verity",
 	"flat", "stubs", ".",
 	"bindgen", "bindgen/internal/gosource", "bindgen/internal/header", "bindgen/internal/cc",
 	"bindrt", "internal/prelink", "internal/native/image",
@@ -21,7 +22,7 @@ var layers = []string{
 	"internal/native/prototype", "internal/native/profile", "internal/native/gofunc",
 	"internal/native/ccall", "internal/native/host", "internal/memory",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
-	"internal/object", "internal/text", "internal/parallel",
+	"internal/object", "internal/ledger", "internal/text", "internal/parallel",
 }
 
 // layerOf returns the layer of a package, or of the nearest folder above it.

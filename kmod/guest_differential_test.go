@@ -86,7 +86,8 @@ func (c changer) changeOne() string {
 		entry, i := c.entryOf(c.Section(".symtab"), 24)
 		return fmt.Sprintf("symbol %d %s: %s", i, table.Name(table.At(i)), c.change(entry, symbolFields))
 	case kind < 8:
-		s := pick(c, slices.DeleteFunc(slices.Clone(c.Sections), func(s object.Section) bool { return !s.IsRelocs() }))
+		hasNone := func(s object.Section) bool { return !s.IsRelocs() || s.Size == 0 }
+		s := pick(c, slices.DeleteFunc(slices.Clone(c.Sections), hasNone))
 		entry, i := c.entryOf(&s, 24)
 		return fmt.Sprintf("%s[%d]: %s", c.SectionName(&s), i, c.change(entry, relocationFields))
 	case kind < 9:
@@ -94,7 +95,8 @@ func (c changer) changeOne() string {
 		key := pick(c, []string{"license=", "vermagic=", "name=", "intree=", "depends=", "retpoline="})
 		entry, _, _ := bytes.Cut(info[max(0, bytes.Index(info, []byte(key))):], []byte{0})
 		at := c.IntN(len(entry) + 1)
-		return fmt.Sprintf(".modinfo %s: %s", entry, c.change(entry[:len(entry)+1], []field{{fmt.Sprint("byte ", at), at, 1}}))
+		return fmt.Sprintf(".modinfo %s: %s", entry,
+			c.change(entry[:len(entry)+1], []field{{fmt.Sprint("byte ", at), at, 1}}))
 	}
 	entry, _ := c.entryOf(c.Section("__versions"), 64)
 	return fmt.Sprintf("version of %s: %s", bytes.TrimRight(entry[8:], "\x00"), c.change(entry, versionFields))
@@ -104,7 +106,8 @@ func (c changer) pack(t *testing.T, k *testkernel.Kernel) probe {
 	command := []string{"xz", "--check=" + pick(c, []string{"none", "crc32", "crc32", "crc64", "sha256"}),
 		"--block-size=" + pick(c, []string{"4096", "1MiB"})}
 	for range pick(c, []int{0, 1, 1, 2}) {
-		command = append(command, pick(c, []string{"--x86", "--arm", "--powerpc", "--delta", "--arm64", "--x86=start=4"}))
+		command = append(command, pick(c, []string{"--x86", "--arm", "--powerpc", "--delta", "--arm64",
+			"--x86=start=4"}))
 	}
 	command = append(command, "--lzma2=dict="+pick(c, []string{"4KiB", "1MiB", "2MiB"}))
 	byKmod := !isRecent(k) || c.IntN(2) == 0
@@ -119,11 +122,8 @@ func inertModules(t *testing.T, k *testkernel.Kernel) (names []string, files [][
 			continue
 		}
 		names = append(names, m.Name)
-		files = append(files, damaged(m.ELF(), func(p patient) {
-			for entry := range slices.Chunk(p.Bytes(p.Section(".rela.gnu.linkonce.this_module")), 24) {
-				entry[8] = byte(elf.R_X86_64_NONE)
-			}
-		}))
+		noPointers := inHeader(".rela.gnu.linkonce.this_module", func(h []byte) { clear(h[32:40]) })
+		files = append(files, damaged(m.ELF(), noPointers))
 	}
 	return names, files
 }

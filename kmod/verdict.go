@@ -5,7 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"tenon/kmod/internal/relocs"
+	"tenon/kmod/internal/verity"
 )
+
+const yes, no, unknown = verity.Yes, verity.No, verity.Unknown
 
 // Errno is the name of an error number.
 type Errno string
@@ -21,6 +26,7 @@ const (
 	ENOENT       Errno = "ENOENT"
 	ENOEXEC      Errno = "ENOEXEC"
 	ENOMEM       Errno = "ENOMEM"
+	ENOSYS       Errno = "ENOSYS"
 	EPERM        Errno = "EPERM"
 )
 
@@ -52,8 +58,8 @@ type Verdict struct {
 	// Err says why the file could not be read.
 	Err error `json:"-"`
 
-	trusted   verity              // whether the kernel finds its signature good
-	postponed map[outcome]Problem // until the weak imports are resolved
+	trusted   verity.Verity  // whether the kernel finds its signature good
+	postponed []relocs.Fault // until the weak imports are resolved
 }
 
 // Fits reports whether the module loads, finds the kernel's types as it knows them, and meets
@@ -92,7 +98,8 @@ type Problem struct {
 	Type  string `json:"type,omitempty"`
 	Moves []Move `json:"members,omitempty"`
 
-	stage stage
+	stage   stage
+	derails bool // the loader may never get to a later stage
 }
 
 // A stage is a step of the loader, in order. The first that fails sets the errno.
@@ -140,7 +147,7 @@ func (v *Verdict) doubt(s stage, p Problem) {
 }
 
 // refuseIf refuses where the kernel has a rule, warns where it has not, and doubts where that is unknown.
-func (v *Verdict) refuseIf(rule verity, s stage, errno Errno, p Problem) {
+func (v *Verdict) refuseIf(rule verity.Verity, s stage, errno Errno, p Problem) {
 	if rule == yes {
 		v.refuse(s, errno, p)
 		return
@@ -165,6 +172,11 @@ func (v *Verdict) doubtUnchecked() {
 
 // conclude gives the answer. It may be called again after more problems are found.
 func (v *Verdict) conclude() {
+	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.stage, b.stage) })
+	if i := slices.IndexFunc(v.Problems, func(p Problem) bool { return p.derails }); i >= 0 {
+		last := v.Problems[i].stage
+		v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool { return p.stage > last })
+	}
 	refused := slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Errno != "" })
 	v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool {
 		settled := p.Doubt && refused
@@ -173,7 +185,6 @@ func (v *Verdict) conclude() {
 		}
 		return settled
 	})
-	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.stage, b.stage) })
 	for i, p := range v.Problems {
 		if i == 0 || v.Problems[0].stage == stageSymbols && p.stage == stageSymbols {
 			v.Errno = p.Errno

@@ -16,7 +16,7 @@ import (
 
 // Archive is a static library of stubs, ready to be written.
 //
-// Each stub is a member of its own. So a program carries only the stubs that it uses,
+// Each hidden stub is a member of its own. So a program carries only the stubs that it uses,
 // and a name that it defines itself is not touched: merely linking a hidden stub of
 // that name would hide the program's definition too.
 type Archive struct {
@@ -25,16 +25,11 @@ type Archive struct {
 	// LeftOut lists the symbols that have no stub.
 	LeftOut []Omission
 
-	members []object.OutputMember
-	casts   []cast   // one for each member
-	modules []string // their identifiers in the header
-}
-
-// cast says how to finish a member that is a mould. It is zero for the others.
-type cast struct {
-	mould        *mould
-	function     *function
-	moduleSymbol string
+	members       []object.OutputMember
+	modules       []string // their identifiers in the header
+	moduleSymbols map[*module]string
+	functions     []*function // those that bind
+	moulds        []*mould    // one for each of the functions, if those are the last members
 }
 
 // builder holds what Build needs on the way.
@@ -45,14 +40,14 @@ type builder struct {
 	binding   binding
 	templates map[string]*template
 	// reserved are the names that cannot be stubs.
-	reserved      map[string]bool
-	moduleSymbols map[*module]string
+	reserved map[string]bool
 }
 
 // Build checks the options and plans the archive. The same Spec and options always
 // give the same bytes.
 func (s *Spec) Build(o Options) (*Archive, error) {
-	b := &builder{options: &o, reserved: map[string]bool{}, moduleSymbols: map[*module]string{}}
+	b := &builder{options: &o, reserved: map[string]bool{}}
+	b.moduleSymbols = map[*module]string{}
 	var err error
 	if b.machine, err = s.chooseMachine(&o); err != nil {
 		return nil, err
@@ -61,8 +56,6 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 		return nil, err
 	}
 	b.templates, b.LeftOut = b.machine.templates(), slices.Clone(s.leftOut)
-	count := len(s.functions) + len(s.modules) + len(b.binding.members)
-	b.members, b.casts = make([]object.OutputMember, 0, count), make([]cast, 0, count)
 
 	if err := b.addSyscalls(s.functions); err != nil {
 		return nil, err
@@ -70,16 +63,23 @@ func (s *Spec) Build(o Options) (*Archive, error) {
 	if err := b.addModules(s.modules); err != nil {
 		return nil, err
 	}
-	b.addFunctions(s.functions)
+	b.choose(s.functions)
+	if o.Export {
+		b.addExports(s.modules)
+		b.LeftOut = append(b.LeftOut, s.oldData...)
+	} else {
+		b.addFunctions()
+	}
 	return &b.Archive, nil
 }
 
-func (b *builder) add(member object.OutputMember, c cast) {
-	b.members, b.casts = append(b.members, member), append(b.casts, c)
-}
+func (b *builder) add(member object.OutputMember) { b.members = append(b.members, member) }
 
 // nextName returns a name for the next member. They differ, for the sake of ar x.
-func (b *builder) nextName() string { return strconv.Itoa(len(b.members)) + ".o" }
+func (b *builder) nextName() string {
+	var name [16]byte
+	return string(append(strconv.AppendInt(name[:0], int64(len(b.members)), 10), ".o"...))
+}
 
 func (b *builder) addModules(modules []*module) error {
 	if len(modules) == 0 && b.options.Backend != Console { // there, system calls need the resolver too
@@ -92,7 +92,7 @@ func (b *builder) addModules(modules []*module) error {
 			}
 			b.reserved[name] = true
 		}
-		b.add(member, cast{})
+		b.add(member)
 		return clash
 	}
 	for _, name := range b.binding.needs {
@@ -102,10 +102,11 @@ func (b *builder) addModules(modules []*module) error {
 		addReserved(b.templates[name].instantiate("tenon_"+name, nil, "", nil))
 	}
 	for _, m := range modules {
-		file, id := b.options.Backend.file(m), text.Underscored(m.name)
+		file, id := b.options.file(m), text.Underscored(m.name)
 		b.moduleSymbols[m], b.modules = b.binding.moduleSymbol(file), append(b.modules, id)
 		renames := map[string]string{"MODULE": b.moduleSymbols[m], "PLATFORM": b.binding.platform, "LOAD": b.binding.load, "LOOKUP": b.binding.lookup}
-		for _, query := range []string{"available", "error", "has", "bind_all"} {
+		renames["UNLOAD"] = b.binding.unload
+		for _, query := range []string{"available", "error", "has", "bind_all", "set_handle", "reset"} {
 			renames[strings.ToUpper(query)] = "tenon_" + id + "_" + query
 		}
 		if clash := addReserved(b.templates["module.o"].instantiate(b.nextName(), renames, valueSection, []byte(file+"\x00"))); clash != "" {
@@ -125,28 +126,38 @@ func (b *binding) moduleSymbol(file string) string {
 	return fmt.Sprintf("%s%016x", modulePrefix, h.Sum64())
 }
 
-func (b *builder) addFunctions(functions []function) {
-	template, moulds := b.templates["function.o"], map[int]*mould{}
-	slotSize := int(template.Section(slotSection).Size)
-	names := make([]string, len(functions))
+// choose finds the functions that get a stub which binds.
+func (b *builder) choose(functions []function) {
+	b.functions = make([]*function, 0, len(functions))
 	for i := range functions {
 		switch f := &functions[i]; {
-		case f.isSyscall(b.options):
-		case b.reserved[f.name]:
-			b.LeftOut = append(b.LeftOut, Omission{f.name, IsNeeded})
+		case f.isSyscall(b.options), !f.isWanted(b.options):
+		case b.reserved[f.name], f.alias != "" && slices.Contains(b.binding.optional, f.name):
+			b.LeftOut = append(b.LeftOut, Omission{f.symbol(), IsNeeded})
 		case strings.Contains(f.name, "@"):
 			b.LeftOut = append(b.LeftOut, Omission{f.name, HasAtSign})
 		default:
-			room, moduleSymbol := slotRoom(slotSize, f), b.moduleSymbols[f.module]
-			m := moulds[room]
-			if m == nil {
-				m = template.mould(room, len(moduleSymbol))
-				moulds[room] = m
-			}
-			names[i] = f.name
-			b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]}, cast{m, f, moduleSymbol})
-			b.Functions++
+			b.functions = append(b.functions, f)
 		}
+	}
+	b.Functions = len(b.functions)
+}
+
+func (b *builder) addFunctions() {
+	template, moulds := b.templates["function.o"], map[room]*mould{}
+	slotSize := int(template.Section(slotSection).Size)
+	names := make([]string, len(b.functions))
+	b.members, b.moulds = slices.Grow(b.members, len(names)), make([]*mould, len(names))
+	for i, f := range b.functions {
+		room := roomFor(f, slotSize)
+		m := moulds[room]
+		if m == nil {
+			m = template.mould(room, len(b.moduleSymbols[f.module]))
+			moulds[room] = m
+		}
+		names[i] = f.name
+		b.add(object.OutputMember{Name: b.nextName(), Data: m.data, Symbols: names[i : i+1]})
+		b.moulds[i] = m
 	}
 }
 
@@ -158,10 +169,6 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 			continue
 		}
 		if table == nil {
-			if b.options.SyscallHeader == "" {
-				return f.at.errorf("the system call %v needs a number; "+
-					"name a syscall.h or unistd.h with Options.SyscallHeader", f)
-			}
 			if table, err = readSyscalls(b.options, b.machine); err != nil {
 				return err
 			}
@@ -170,12 +177,20 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 		if err != nil {
 			return err
 		}
-		template := cmp.Or(b.templates[table.abi+"_"+f.name+".o"], b.templates[table.abi+".o"])
+		abi, err := table.convention(b.options, b.machine)
+		if err != nil {
+			return err
+		}
+		call := strings.TrimPrefix(strings.TrimPrefix(f.sought(), "SYS_"), "__NR_")
+		template := cmp.Or(b.templates[abi+"_"+call+".o"], b.templates[abi+".o"])
+		if b.options.Export {
+			template = template.exported()
+		}
 		renames := map[string]string{"FUNCTION": f.name}
 		if b.options.Backend == Console {
 			renames["__error"] = resolverPrefix + "console_error"
 		}
-		b.add(template.instantiate(b.nextName(), renames, valueSection, binary.LittleEndian.AppendUint32(nil, number)), cast{})
+		b.add(template.instantiate(b.nextName(), renames, valueSection, binary.LittleEndian.AppendUint32(nil, number)))
 		b.Syscalls++
 	}
 	return nil
@@ -183,9 +198,11 @@ func (b *builder) addSyscalls(functions []function) (err error) {
 
 // WriteTo writes the archive, with its index.
 func (a *Archive) WriteTo(w io.Writer) (int64, error) {
-	return object.StreamArchive(w, a.members, func(i int, data []byte) {
-		if c := &a.casts[i]; c.mould != nil {
-			c.mould.fill(data, c.function, c.moduleSymbol)
+	firstMould := len(a.members) - len(a.moulds)
+	return object.StreamArchive(w, a.members, func(member int, data []byte) {
+		if i := member - firstMould; i >= 0 {
+			f := a.functions[i]
+			a.moulds[i].fill(data, f, a.moduleSymbols[f.module])
 		}
 	})
 }

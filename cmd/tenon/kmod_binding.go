@@ -41,8 +41,7 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 		if err != nil {
 			return err
 		}
-		inputs := []string{m.Path, *name, cmd.Flag("sign-key").Value.String(), cmd.Flag("sign-cert").Value.String()}
-		if err := cmp.Or(checkOutputs([]string{*output}, inputs), checkSuffix(*output, m.Compression)); err != nil {
+		if err := checkSuffix(*output, m.Compression); err != nil {
 			return err
 		}
 		bar := startProgress("Reading the kernel")
@@ -74,7 +73,7 @@ func bindingInputs(cmd *cobra.Command) func(root *kmod.Root, path string) (*kmod
 	with := cmd.Flags().StringArray("with", nil, "count the exports of `MODULE`, or of a folder of modules, as the kernel's (repeatable)")
 	return func(root *kmod.Root, path string) (m *kmod.Module, options relink.Options, err error) {
 		if options, err = readOptions(); err == nil {
-			options.Siblings, err = openModules(root, *with)
+			options.Siblings, err = root.OpenModules(*with...)
 		}
 		if err == nil {
 			options.Vouched = vouched

@@ -9,6 +9,7 @@ package ccall
 
 import (
 	"runtime"
+	"sync"
 	"syscall"
 	"unsafe"
 )
@@ -17,7 +18,10 @@ const skipsScheduler = true
 
 // Goroutine is the start of the runtime's g.
 type Goroutine struct {
-	_ [6]uintptr
+	_ [2]uintptr
+	// Guard is above the stack pointer when the stack is full, or the goroutine is to be preempted.
+	Guard uintptr
+	_     [3]uintptr
 	// Thread points to the address of the g that has the thread's own stack.
 	Thread uintptr
 	SP, PC uintptr
@@ -104,11 +108,9 @@ type Direct struct {
 	Words    []Word
 	Pointers []uintptr
 	Floats   bool
-	// The result is a word that may be one of these, or a float, or nothing.
+	// The result is a word that may be one of these, or a float, or nothing. For a short call
+	// without errno, any will do that is in the same registers for both languages.
 	Word, Pointer, Boolean bool
-	// InRegisters is set if neither language has an argument on the stack. If the call is also
-	// short and without errno, any result will do that is in the same registers for both.
-	InRegisters bool
 }
 
 // MaxPointers is the most that a Direct can have.
@@ -118,22 +120,32 @@ const MaxPointers = 6
 type direct struct {
 	code, fn, trampoline uintptr
 	gate                 *Gate
-	detour               unsafe.Pointer // the closure that takes the call if the gate is closed, or has no mark
+	detour               unsafe.Pointer // the closure that takes the call when it cannot go the quick way
 	Direct
 	gathered *Word // nil if Go's integer registers need only be renamed
 	pointers [MaxPointers]uintptr
+	errnos   []error
 }
 
 // The code of the closures. The first never leaves assembly.
 var shortEntry, markedEntry uintptr
 
+// commonErrnos saves a conversion in each call that fails.
+var commonErrnos = sync.OnceValue(func() []error {
+	list := make([]error, 140)
+	for i := range list {
+		list[i] = syscall.Errno(i)
+	}
+	return list
+})
+
 // Closure returns a Go function value that calls fn.
 func (g *Gate) Closure(fn uintptr, description Direct, detour unsafe.Pointer) unsafe.Pointer {
 	d := &direct{code: markedEntry, fn: fn, trampoline: wordTrampoline, gate: g, detour: detour, Direct: description}
 	if d.Errno && withErrno() == errnoTrampoline {
-		d.trampoline = wordErrnoTrampoline
+		d.trampoline, d.errnos = wordErrnoTrampoline, commonErrnos()
 	}
-	if d.Short && d.InRegisters && !d.Errno {
+	if d.Short && !d.Errno {
 		d.code = shortEntry
 	}
 	for i, w := range d.Words {
@@ -166,7 +178,11 @@ func callMarked(
 	} else {
 		status = cgocall(d.trampoline, r.asRequest())
 	}
-	if status != 0 {
+	switch {
+	case status == 0:
+	case uint32(status) < uint32(len(d.errnos)):
+		err = d.errnos[status]
+	default:
 		err = d.settle(&r, status)
 	}
 	switch {

@@ -5,10 +5,10 @@
 #include "go_asm.h"
 #include "trampoline.h"
 
-ADDRESS(·shortEntry, short<>)
-ADDRESS(·markedEntry, marked<>)
-ADDRESS(·wordTrampoline, words<>)
-ADDRESS(·wordErrnoTrampoline, wordsErrno<>)
+ADDRESS(·shortEntry, shortCall<>)
+ADDRESS(·markedEntry, markCall<>)
+ADDRESS(·wordTrampoline, callWords<>)
+ADDRESS(·wordErrnoTrampoline, callWordsErrno<>)
 
 // TO_THREAD_STACK leaves the goroutine as its caller's frame has it, and keeps that in R19.
 // It uses R0.
@@ -128,13 +128,23 @@ none:
 	SUB    R11, r               \
 	SUB    $1, R15
 
-#define GATHER_REGISTERS GATHER(R0); GATHER(R1); GATHER(R2); GATHER(R3); GATHER(R4); GATHER(R5); GATHER(R6); GATHER(R7)
+// GATHER_ALL takes them to the registers and the stack, and goes to ready.
+#define GATHER_ALL \
+	GATHER(R0); GATHER(R1); GATHER(R2); GATHER(R3); GATHER(R4); GATHER(R5); GATHER(R6); GATHER(R7) \
+	MOVD   RSP, R12    \
+	SUB    R15<<3, R12 \
+	AND    $~15, R12   \
+	MOVD   R12, RSP    \
+push:                  \
+	GATHER(R9)         \
+	MOVD.P R9, 8(R12)  \
+	B      push
 
 // NEXT does so for words that are in a row.
 #define NEXT(r) CBZ R15, ready; MOVD.P 8(R16), r; SUB $1, R15
 
-// int words(wordRequest *r)
-TEXT words<>(SB), NOSPLIT|NOFRAME, $0
+// int callWords(wordRequest *r)
+TEXT callWords<>(SB), NOSPLIT|NOFRAME, $0
 	LDP   wordRequest_fn(R0), (R17, R9)
 	MOVD  mark_gate(R9), R10
 	LDARW (R10), R10
@@ -161,15 +171,7 @@ integers:
 	B    ready
 
 gather:
-	GATHER_REGISTERS
-	SUB  R15<<3, R29, R12
-	AND  $~15, R12
-	MOVD R12, RSP
-
-push:
-	GATHER(R9)
-	MOVD.P R9, 8(R12)
-	B      push
+	GATHER_ALL
 
 ready:
 	BL    (R17)
@@ -182,8 +184,8 @@ ready:
 	ADD   $32, RSP
 	RET
 
-TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
-	WITH_ERRNO(words<>)
+TEXT callWordsErrno<>(SB), NOSPLIT|NOFRAME, $0
+	WITH_ERRNO(callWords<>)
 
 #define SAVE_INTEGERS \
 	STP (R0, R1), 0(R16); STP (R2, R3), 16(R16); STP (R4, R5), 32(R16); STP (R6, R7), 48(R16) \
@@ -195,23 +197,20 @@ TEXT wordsErrno<>(SB), NOSPLIT|NOFRAME, $0
 	B    (R16)
 
 // Go calls this by its register convention, with the closure in R26.
-TEXT short<>(SB), NOSPLIT|NOFRAME, $0
+TEXT shortCall<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD  direct_gate(R26), R16
 	MOVWU (R16), R16
-	CBNZ  R16, closed
+	CBNZ  R16, detour
+	MOVD  Goroutine_Guard(g), R16 // a loop of these has no other place to be preempted
+	CMP   R16, RSP
+	BLS   detour
 	MOVD  direct_gathered(R26), R16
-	CBZ   R16, ready
-
-	// No signal's handler uses what is below the stack pointer, but the caller's frame pointer is there.
-	SUB $144, RSP, R16
-	SAVE_INTEGERS
-	LDP (direct_Direct+Direct_Words)(R26), (R14, R15)
-	GATHER_REGISTERS
-
-ready:
+	CBNZ  R16, gather
 	MOVD  R0, R9
 	TO_THREAD_STACK
 	MOVD  R9, R0
+
+ready:
 	MOVD  direct_fn(R26), R16
 	BL    (R16)
 	TO_GOROUTINE
@@ -223,14 +222,23 @@ ready:
 done:
 	RET
 
-closed:
+	// Go's registers are saved below the stack pointer, which no signal's handler uses, and as far
+	// from its other arguments as in any frame.
+gather:
+	SUB $264, RSP, R16
+	SAVE_INTEGERS
+	TO_THREAD_STACK
+	LDP (direct_Direct+Direct_Words)(R26), (R14, R15)
+	GATHER_ALL
+
+detour:
 	DETOUR
 
 // Go calls this too by its register convention.
-TEXT marked<>(SB), NOSPLIT|NOFRAME, $0
+TEXT markCall<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD direct_gate(R26), R20
 	TAKE_MARK
-	B    save<>(SB)
+	B    markedCall<>(SB)
 
 none:
 	DETOUR
@@ -238,7 +246,7 @@ none:
 #define POINTER(i, r) MOVD (direct_pointers+8*i)(R0), r; MOVD (R2)(r), r
 
 // The frame has room for callMarked to spill its arguments, and then for all of Go's registers.
-TEXT save<>(SB), NOSPLIT, $336-0
+TEXT markedCall<>(SB), NOSPLIT, $336-0
 	NO_LOCAL_POINTERS
 	ADD   $88, RSP, R16
 	SAVE_INTEGERS

@@ -12,7 +12,6 @@ import (
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/gofunc"
 	"tenon/internal/native/host"
-	"tenon/internal/object"
 	"tenon/internal/text"
 )
 
@@ -23,17 +22,14 @@ var ErrMismatch = errors.New("the Go type does not match the C prototype")
 var ErrUnknown = errors.New("the prototype has a type that tenon does not understand")
 
 // Check compares a function's prototype with a Go type that has passed gofunc.CheckCall.
-func (c *Prototype) Check(t reflect.Type) error {
-	var problem string
-	err := object.Guard(func() error {
-		if !c.understood() {
-			return ErrUnknown
-		}
-		problem = c.compareFunction(gofunc.SignatureOf(t), false)
+func (c *Prototype) Check(t reflect.Type) (err error) {
+	defer survive(&err) // what pointers lead to is read only now
+	if !c.understood() {
+		return ErrUnknown
+	}
+	problem := c.compareFunction(gofunc.SignatureOf(t), false)
+	if problem == "" {
 		return nil
-	})
-	if err != nil || problem == "" {
-		return err
 	}
 	return fmt.Errorf("%w: %s\n  in C:        %s\n  in Go:       %v\n  would match: %s", ErrMismatch,
 		text.Printable(problem), text.Printable(c.declare(link.Display(c.name), 0)), t, text.Printable(c.inGo(0)))
@@ -157,7 +153,8 @@ func (c *Type) compareLeaves(t reflect.Type, pointedTo bool) (why string) {
 		if other == nil || start == offset && other.size == uint64(l.Size) && other.class.isWord() == own.isWord() {
 			continue
 		}
-		return fmt.Sprintf(": Go has %v at byte %d, and C has %s at byte %d", l.Kind, offset, other.declare("", 0), start)
+		return fmt.Sprintf(": Go has %v at byte %d, and C has %s at byte %d",
+			l.Kind, offset, other.declare("", 0), start)
 	}
 	return ""
 }

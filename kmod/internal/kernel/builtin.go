@@ -33,13 +33,9 @@ func (k *Kernel) readBuiltIn() BuiltIn {
 
 // OwnDepends returns the modules that one of the kernel's own needs, if that is at hand.
 func (k *Kernel) OwnDepends(name string) (depends []string, known bool) {
-	for _, m := range k.packaged {
-		if m.Name == name {
-			return m.Depends, true
-		}
-	}
 	if k.Tree == nil {
-		return nil, false
+		list, known := k.packagedDepends()[name]
+		return strings.Fields(string(list)), known
 	}
 	file, ok := k.Tree.OwnFile(name)
 	if !ok {
