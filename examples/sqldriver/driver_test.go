@@ -58,7 +58,7 @@ func TestLongScan(t *testing.T) {
 	db := must(sql.Open("sqlite", ":memory:"))
 	defer db.Close()
 	rows := must(db.Query(`with recursive n(i) as (select 0 union all select i + 1 from n where i < 3000)
-		select i, substr(printf('%.*c', i * i % 2300, 'a' || i), 2), cast(i || '' as blob),
+		select i, substr(printf('%.*c', i * i % 4700, 'a' || i), 2), cast(i || '' as blob),
 			abs(-9223372036854772808 - i) from n`))
 	count := 0
 	for ; rows.Next(); count++ {
@@ -67,7 +67,7 @@ func TestLongScan(t *testing.T) {
 		if err := rows.Scan(&i, &text, &blob, new(any)); err != nil {
 			t.Fatal(err)
 		}
-		if i != count || text != strings.Repeat("a", max(i*i%2300-1, 0)) || blob != fmt.Sprint(i) {
+		if i != count || text != strings.Repeat("a", max(i*i%4700-1, 0)) || blob != fmt.Sprint(i) {
 			t.Fatalf("row %d is %d, %q, %q", count, i, text, blob)
 		}
 	}

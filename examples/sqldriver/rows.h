@@ -30,7 +30,7 @@ typedef struct {
 	int status; /* of the last step */
 	int rows;
 	int used; /* of the bytes */
-	char bytes[2048]; /* of the cells, in order, but for a row that the statement is still on */
+	char bytes[4096]; /* of the cells, in order, but for a row that the statement is still on */
 } batch;
 
 /* Copies a row's bytes, if they fit. */

@@ -15,6 +15,7 @@ import (
 type stmt struct {
 	conn   *conn
 	handle *sqlite.Sqlite3Stmt
+	rows   rows
 	batch  sqlite.Batch
 	cells  []sqlite.Cell
 	// columns are as they were when SQLite had compiled it again that many times.
@@ -69,11 +70,13 @@ func (s *stmt) QueryContext(_ context.Context, args []driver.NamedValue) (driver
 	}
 	s.findColumns()
 	if status == sqlite.SQLITE_DONE {
-		return &rows{stmt: s, err: io.EOF}, nil
+		s.rows = rows{stmt: s, err: io.EOF}
+		return &s.rows, nil
 	}
 	s.cells = slices.Grow(s.cells[:0], len(s.columns))
 	sqlite.RowRead(s.handle, unsafe.SliceData(s.cells), int32(len(s.columns)))
-	return &rows{stmt: s, waiting: s.cells[:len(s.columns)]}, nil
+	s.rows = rows{stmt: s, waiting: s.cells[:len(s.columns)]}
+	return &s.rows, nil
 }
 
 func (s *stmt) findColumns() {
@@ -100,7 +103,7 @@ type rows struct {
 func (r *rows) Columns() []string { return r.columns }
 
 func (r *rows) read(columns int) {
-	most := min(1+r.returned/4, 64)
+	most := min(1+r.returned/4, 128)
 	r.cells = slices.Grow(r.cells[:0], most*columns)
 	sqlite.BatchFill(&r.batch, r.handle, unsafe.SliceData(r.cells), int32(columns), int32(most))
 	r.waiting, r.text = r.cells[:int(r.batch.Rows)*columns], string(r.batch.Bytes[:r.batch.Used])
