@@ -42,7 +42,7 @@ func PackageIn(dir string) string {
 func (p *Package) CheckFolder(dir string) error {
 	for _, f := range p.Files {
 		path := filepath.Join(dir, f.Name)
-		old, err := object.ReadFile(path)
+		old, err := os.ReadFile(path) // not by package object, for which it would be an input
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
