@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"tenon/internal/ledger"
 )
 
 // Compiler is a command with its first arguments.
@@ -54,11 +56,11 @@ func (c Compiler) CompileFile(path string) ([]byte, error) {
 }
 
 func (c Compiler) object(input string) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "tenon-bind")
+	dir, remove, err := ledger.TemporaryFolder("tenon-bind")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	path := filepath.Join(dir, "out.o")
 	if _, _, err := c.With("-c", "-fno-lto", "-o", path).Run(input); err != nil {
 		return nil, err
