@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tenon/internal/native"
@@ -31,7 +32,7 @@ func (t *load) addDependencies() error {
 	return nil
 }
 
-// dependency returns the module for an id, or nil if it is a library of the host's.
+// dependency returns the module for an id, or nil if the host has it.
 func (t *load) dependency(m *Module, id string) (*Module, error) {
 	isLibrary, fileName := m.format == sharedFormat, id+erlSuffix
 	if isLibrary {
@@ -44,6 +45,9 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 	if loaded := t.find(id); loaded != nil {
 		return loaded, nil
 	}
+	if slices.Contains(t.provided, id) || slices.Contains(t.resident, id) {
+		return nil, nil
+	}
 	if isLibrary && syslib.IsRuntime(id) {
 		return nil, m.needLibrary(id)
 	}
@@ -54,6 +58,8 @@ func (t *load) dependency(m *Module, id string) (*Module, error) {
 			return nil, fmt.Errorf("%w, nor could the system load it: %s", err, text.Printable(systemErr.Error()))
 		}
 		return nil, nil
+	case errors.Is(err, fs.ErrNotExist) && m.system == nil:
+		return nil, fmt.Errorf("%w; if the host has it, say so with tenon.WithProvided", err)
 	case err != nil:
 		return nil, err
 	case isLibrary && m.system != nil && source.onDisk() && belongsToSystem(source.name):

@@ -26,7 +26,7 @@ func (t *load) addERL(m *Module, f *file) error {
 	if err := t.linkObjects(m, m.linkConfig(true), []link.Input{f.Input}); err != nil {
 		return err
 	}
-	described, err := describeERL(m.image.Symbols, m.region.Bytes(), m.addr, t.target.arch().Format)
+	described, err := describeERL(m.image.Symbols, m.region.Bytes(), t.target.placement(m), t.target.arch().Format)
 	if err != nil {
 		return m.errorf("%w", err)
 	}
@@ -37,10 +37,11 @@ func (t *load) addERL(m *Module, f *file) error {
 		return m.errorf("a module with the id %s is already loaded, from %s", text.Printable(m.ids[0]), text.Printable(twin.name))
 	}
 	m.erl, m.needs, m.start = described, described.Dependencies, m.function("_start")
-	if init := m.function("_init"); init != 0 {
+	// Those that start files have made of .init and .fini are listed already.
+	if init := m.function("_init"); init != 0 && !slices.Contains(m.image.Init, init) {
 		m.image.Init = append(m.image.Init, init)
 	}
-	if fini := m.function("_fini"); fini != 0 {
+	if fini := m.function("_fini"); fini != 0 && !slices.Contains(m.image.Fini, fini) {
 		m.image.Fini = slices.Insert(m.image.Fini, 0, fini)
 	}
 	t.publish(m)
@@ -63,12 +64,13 @@ func (m *Module) ERL() *ERL { return m.erl }
 type erlReader struct {
 	object.Format
 	memory  []byte
-	base    uint64
+	at      link.Placement
 	damaged string
 }
 
-func describeERL(symbols *link.Table, memory []byte, base uint64, format object.Format) (*ERL, error) {
-	r, described := erlReader{Format: format, memory: memory, base: base}, new(ERL)
+// describeERL reads a module's memory, which may leave out zero-filled variables.
+func describeERL(symbols *link.Table, memory []byte, at link.Placement, format object.Format) (*ERL, error) {
+	r, described := erlReader{Format: format, memory: memory, at: at}, new(ERL)
 	for name, field := range map[string]*string{"erl_id": &described.ID, "erl_version": &described.Version, "erl_copyright": &described.Copyright} {
 		if s, ok := symbols.Lookup(name); ok {
 			*field, _ = r.stringVia(name, s.Addr)
@@ -94,16 +96,26 @@ const longestERLString = 4096
 
 // stringVia reads a pointer and the string that it points to, if it is not NULL.
 func (r *erlReader) stringVia(symbol string, addr uint64) (string, bool) {
-	from := func(addr uint64) []byte { return r.memory[min(addr-r.base, uint64(len(r.memory))):] }
-	if pointer := from(addr); len(pointer) >= r.WordSize() {
+	if pointer := r.read(addr, uint64(r.WordSize())); len(pointer) == r.WordSize() {
 		if r.Word(pointer) == 0 {
 			return "", false
 		}
-		target := from(r.Word(pointer))
-		if s, _, ok := bytes.Cut(target[:min(len(target), longestERLString+1)], []byte{0}); ok {
+		if s, _, ok := bytes.Cut(r.read(r.Word(pointer), longestERLString+1), []byte{0}); ok {
 			return string(s), true
 		}
 	}
 	r.damaged = symbol
 	return "", false
+}
+
+// read returns up to most bytes, as far as the module goes.
+func (r *erlReader) read(addr, most uint64) []byte {
+	filled := uint64(len(r.memory))
+	offset, size := r.at.Offset(addr), max(filled, r.at.DataOffset+r.at.DataSize)
+	if offset >= size {
+		return nil
+	}
+	b := make([]byte, min(most, size-offset))
+	copy(b, r.memory[min(offset, filled):])
+	return b
 }

@@ -1,90 +1,70 @@
 package tenon
 
 import (
-	"debug/elf"
-	"fmt"
-	"strconv"
-	"strings"
+	"maps"
 
-	"tenon/internal/link"
+	"tenon/internal/hostfile"
 	"tenon/internal/object"
-	"tenon/internal/symlist"
 	"tenon/internal/text"
 )
 
-// ReadSymbols returns the addresses of a host's global symbols, for [Loader.Define].
-// The source is the host's linked ELF file, a System.map, or the output of nm.
+// A Host is a program that is on another machine already, or an image that was put there
+// earlier. See [Memory.Hosts].
+type Host struct {
+	// Symbols are the addresses of its global symbols. The caller may change them.
+	Symbols map[string]uint64
+	// Resident are the ids of the modules in it, which are not linked or started again.
+	Resident []string
+
+	file *hostfile.Host
+}
+
+// ReadHost reads a linked ELF file, a System.map, the output of nm, or an image's ELF file
+// or map. A position-independent file needs [ReadHostAt].
+func ReadHost(s Source) (*Host, error) { return readPlacedHost(s, nil) }
+
+// ReadHostAt is [ReadHost] for a host that was moved. The address is that of an ELF file's
+// first segment, or else is added to each address in a list.
+func ReadHostAt(s Source, addr uint64) (*Host, error) { return readPlacedHost(s, &addr) }
+
+// ReadSymbols returns the values of the global symbols in a file that [ReadHost] would
+// take, for [Loader.Define]. Those of a position-independent file are offsets.
 func ReadSymbols(s Source) (map[string]uint64, error) {
-	var files reader
-	defer files.Close()
-	symbols := hostSymbols{addresses: map[string]uint64{}, weak: map[string]bool{}}
-	err := object.Guard(func() error {
-		m, err := files.read(s)
-		switch {
-		case err != nil:
-			return err
-		case object.IsELF(m.Data):
-			return symbols.readELF(s.name, m.Data)
-		}
-		return symbols.readText(s.name, string(m.Data))
-	})
-	if err == nil && len(symbols.addresses) == 0 {
-		err = text.ErrorIn(s.name, "has no global symbols")
-	}
+	file, err := readHostFile(s, nil)
 	if err != nil {
 		return nil, err
 	}
-	return symbols.addresses, nil
+	return file.Symbols, nil
 }
 
-type hostSymbols struct {
-	addresses map[string]uint64
-	weak      map[string]bool
-}
-
-func (h hostSymbols) add(name string, addr uint64, weak bool) error {
-	name, _, _ = strings.Cut(name, "@@")
-	switch old, known := h.addresses[name]; {
-	case !known || h.weak[name] && !weak:
-		if h.addresses[name] = addr; weak || known {
-			h.weak[name] = weak
-		}
-	case !weak && old != addr:
-		return fmt.Errorf("%s is at both %#x and %#x", link.Display(name), old, addr)
+func readPlacedHost(s Source, at *uint64) (*Host, error) {
+	file, err := readHostFile(s, at)
+	switch {
+	case err != nil:
+		return nil, err
+	case file.ArchError != nil:
+		return nil, file.ArchError
+	case file.IsUnplaced:
+		return nil, text.ErrorIn(s.name, "is position-independent, so its symbols are only offsets; "+
+			"give its address with tenon.ReadHostAt")
 	}
-	return nil
+	if file.IsImage {
+		maps.DeleteFunc(file.Symbols, func(name string, _ uint64) bool {
+			return erlFormat.keepsPrivate(name) || sharedFormat.keepsPrivate(name)
+		})
+	}
+	return &Host{Symbols: file.Symbols, Resident: file.Modules, file: file}, nil
 }
 
-func (h hostSymbols) readELF(name string, data []byte) error {
-	f, err := object.Parse(name, data)
-	if err != nil {
+func readHostFile(s Source, at *uint64) (file *hostfile.Host, err error) {
+	var files reader
+	defer files.Close()
+	err = object.Guard(func() error {
+		m, err := files.read(s)
+		if err == nil {
+			file, err = hostfile.Read(s.name, m.Data, at)
+		}
 		return err
-	}
-	if f.Type == elf.ET_REL {
-		return f.Errorf("is %s, whose symbols have no addresses yet; name the linked host", f.Kind())
-	}
-	table, err := f.Symbols(elf.SHT_SYMTAB)
-	if err == nil && table.Len() == 0 {
-		table, err = f.Symbols(elf.SHT_DYNSYM)
-	}
-	for i := table.FirstGlobal; i < table.Len() && err == nil; i++ {
-		if s := table.At(i); s.Section != object.SectionUndefined && s.Bind() != elf.STB_LOCAL && s.Type() != elf.STT_TLS && s.Type() != object.TypeIFunc {
-			if err = h.add(strings.Clone(table.Name(s)), s.Value, s.Bind() == elf.STB_WEAK); err != nil {
-				err = f.Errorf("%w", err)
-			}
-		}
-	}
-	return err
-}
-
-func (h hostSymbols) readText(name, content string) error {
-	return symlist.Symbols(name, content, func(number int, s symlist.Symbol, _ bool) error {
-		if strings.IndexByte("ABDGRSTVWu", s.Type) < 0 {
-			return nil
-		}
-		if err := h.add(s.Name, s.Address, s.Type == 'W' || s.Type == 'V'); err != nil {
-			return text.ErrorIn(name+":"+strconv.Itoa(number), "%w", err)
-		}
-		return nil
 	})
+	return file, err
 }

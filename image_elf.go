@@ -3,16 +3,21 @@ package tenon
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 
+	"tenon/internal/debuginfo"
+	"tenon/internal/hostfile"
 	"tenon/internal/link"
 	"tenon/internal/object"
 )
 
 // ELF returns the image as an executable, with a segment for each run of pages that
-// have the same rights, and with the modules' symbols.
+// have the same rights, and with the modules' symbols. See also [Memory.DebugInfo].
 func (i *Image) ELF() ([]byte, error) {
 	pieces, err := i.elfPieces()
 	return bytes.Join(pieces, nil), err
@@ -34,10 +39,16 @@ func (i *Image) elfPieces() ([][]byte, error) {
 	w := object.Writer{Header: object.Header{
 		Format: i.arch.Format, Type: elf.ET_EXEC, Machine: i.arch.Machine, Flags: i.arch.Flags, Entry: uint64(i.Entry),
 	}}
+	if i.Data.Address < i.Base {
+		i.addData(&w)
+	}
 	for _, s := range i.segments {
 		if s.Access != link.NoAccess {
 			i.addSegment(&w, s)
 		}
+	}
+	if i.Data.Address >= i.Base {
+		i.addData(&w)
 	}
 	w.Segments = append(w.Segments, object.OutputSegment{Segment: object.Segment{Type: elf.PT_GNU_STACK, Flags: elf.PF_R | elf.PF_W}})
 
@@ -57,7 +68,64 @@ func (i *Image) elfPieces() ([][]byte, error) {
 		}
 	}
 	w.AddSymbols(symbols, names)
+	if err := errors.Join(i.addMap(&w), i.addDebugInfo(&w)); err != nil {
+		return nil, err
+	}
 	return w.Pieces(), nil
+}
+
+// addData adds the memory at Memory.Data as zeros, since the entry point fills it.
+func (i *Image) addData(w *object.Writer) {
+	if i.Data.Size == 0 {
+		return
+	}
+	header := object.Section{Type: elf.SHT_NOBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Align: 1}
+	header.Addr, header.Size = uint64(i.Data.Address), i.Data.Size
+	index := w.Add(".bss", header, nil)
+	segment := object.Segment{Type: elf.PT_LOAD, Flags: elf.PF_R | elf.PF_W, Align: i.pageSize}
+	w.Segments = append(w.Segments, object.OutputSegment{Segment: segment, First: index, Last: index})
+}
+
+// addMap adds what a later link has to know besides the symbols.
+func (i *Image) addMap(w *object.Writer) error {
+	brief := *i
+	brief.Modules = slices.Clone(i.Modules)
+	for n := range brief.Modules {
+		brief.Modules[n].Symbols, brief.Modules[n].Imports = nil, nil
+	}
+	data, err := json.Marshal(&brief)
+	w.Add(hostfile.MapSection, object.Section{Type: elf.SHT_PROGBITS, Align: 1}, data)
+	return err
+}
+
+// describedModule is a module's objects that have debug information.
+type describedModule struct {
+	objects []link.Input
+	symbols *link.Table
+}
+
+func (m describedModule) addressOf(name string) uint64 {
+	s, _ := m.symbols.Lookup(name)
+	return s.Addr
+}
+
+func (i *Image) addDebugInfo(w *object.Writer) error {
+	var sections debuginfo.Sections
+	for _, m := range i.described {
+		for _, in := range m.objects {
+			f, err := object.Parse(in.Name, in.Data)
+			if err != nil {
+				return err
+			}
+			if err := sections.Add(f, m.addressOf); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range sections.Names {
+		w.Add(name, object.Section{Type: elf.SHT_PROGBITS, Align: 1}, sections.Data[name])
+	}
+	return nil
 }
 
 func (i *Image) addSegment(w *object.Writer, s link.Segment) {

@@ -17,6 +17,7 @@ var layers = []string{
 	"flat", "stubs", ".",
 	"internal/native/program", "internal/native", "internal/native/syslib",
 	"internal/native/ccall", "internal/native/host", "internal/memory",
+	"internal/hostfile", "internal/debuginfo",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
 	"internal/object", "internal/text", "internal/parallel",
 }

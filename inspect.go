@@ -185,7 +185,8 @@ func (s *survey) describeERL(f *object.File) error {
 	if err != nil {
 		return err
 	}
-	described, err := describeERL(image.Symbols, buffer, plan.Align, f.Format)
+	at := link.Placement{Base: plan.Align, DataAddr: plan.Align, DataSize: plan.Size} // with what the buffer leaves out
+	described, err := describeERL(image.Symbols, buffer, at, f.Format)
 	if err != nil {
 		return f.Errorf("%w", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"tenon/internal/link"
 	"tenon/internal/native/syslib"
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // load is one call of Load. It happens whole, or is undone.
@@ -177,10 +178,18 @@ func (t *load) open(s Source) (*file, error) {
 
 // addOwnModule adds a file that is a module by itself.
 func (t *load) addOwnModule(m *Module, f *file) error {
+	add := t.addShared
 	if f.format == erlFormat {
-		return t.addERL(m, f)
+		add = t.addERL
 	}
-	return t.addShared(m, f)
+	if err := add(m, f); err != nil {
+		return err
+	}
+	if slices.Contains(t.resident, m.ID()) {
+		return m.errorf("a module with the id %s is resident already; to replace it, leave its image out of the hosts",
+			text.Printable(m.ID()))
+	}
+	return nil
 }
 
 // addObjects links the loose objects and archives.
@@ -220,9 +229,10 @@ func (t *load) linkObjects(m *Module, config link.Config, inputs []link.Input) e
 	if err := t.reserve(m, plan.Arch, plan.Extent, 0); err != nil {
 		return err
 	}
-	if m.image, err = plan.Apply(m.region.Bytes(), m.addr, m.region.TLSBinder(m.name)); err != nil {
+	if m.image, err = plan.ApplyAt(m.region.Bytes(), t.target.placement(m), m.region.TLSBinder(m.name)); err != nil {
 		return err
 	}
+	t.target.noteLinked(m, plan)
 	m.symbols.Store(m.image.Symbols)
 	t.unfinished = append(t.unfinished, unfinished{Module: m, linked: plan})
 	return nil

@@ -10,6 +10,8 @@ type options struct {
 	libraryPath []string
 	noSystem    bool
 	finder      func(id string) (Source, error)
+	provided    []string
+	resident    []string // the ids of the modules in a Memory's hosts
 	logger      *slog.Logger
 	debugger    bool
 	perf        bool
@@ -37,6 +39,12 @@ func WithoutSystemLibraries() Option { return func(o *options) { o.noSystem = tr
 // [io/fs.ErrNotExist] leaves the library to the system.
 func WithDependencyFinder(find func(id string) (Source, error)) Option {
 	return func(o *options) { o.finder = find }
+}
+
+// WithProvided says that the host supplies some dependencies, by ERL id or soname, so that
+// no file is looked for. Their symbols come from the host's definitions and libraries.
+func WithProvided(ids ...string) Option {
+	return func(o *options) { o.provided = append(o.provided, ids...) }
 }
 
 // WithLogger sets where the loader reports, at debug level, that a name is exported

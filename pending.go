@@ -124,7 +124,7 @@ func (w waiter) edits(addr uint64) ([]link.Edit, error) {
 		if site.Type == a.Word {
 			a.PutWord(e.Old, site.Initial)
 		} else {
-			copy(e.Old, w.module.region.Bytes()[site.Addr-w.module.addr:])
+			copy(e.Old, w.module.region.Bytes()[w.module.loader.target.placement(w.module).Offset(site.Addr):])
 		}
 		copy(e.New, e.Old)
 		if err := site.Patch(a, e.New, addr); err != nil {

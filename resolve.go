@@ -12,6 +12,9 @@ func (m *Module) linkConfig(pending bool) link.Config {
 	config.Preempt, config.PreemptAll = m.preempt, m.format == erlFormat
 	config.Lookup = func(r link.Request) (link.Import, error) {
 		found, err := m.resolve(r)
+		if err == nil && found.Origin == link.Missing && r.Optional && link.IsEnd(r.Name) {
+			return m.loader.target.end(m, r.Name)
+		}
 		if pending && found.Origin == link.Missing && !r.Hidden && !r.Optional && !r.TLS {
 			found.Origin = link.Late
 		}

@@ -212,7 +212,7 @@ func (f format) keepsPrivate(name string) bool {
 		return f == erlFormat
 	case "_init", "_fini", "_start":
 		return f != objectFormat
-	case "__init", "KModuleMain":
+	case "__init", "KModuleMain", "_end":
 		return f == sharedFormat
 	}
 	return false

@@ -21,11 +21,16 @@ type target interface {
 	// reserve finds memory, at a fixed address unless that is 0. File is a descriptor
 	// for the extent's FileRanges, or 0.
 	reserve(a *arch.Arch, extent link.Extent, at uint64, file int) (region, error)
+	// placement says where the parts of a module's memory are.
+	placement(m *Module) link.Placement
+	// end answers for _end, if the host has none.
+	end(m *Module, name string) (link.Import, error)
 	// startOf returns the start function of loose objects, or 0.
 	startOf(m *Module) uint64
 	// start calls a module's start function.
 	start(m *Module) (status int32, err error)
-	// noteImport and noteSteps are told what an image has to list and to repeat.
+	// noteLinked, noteImport and noteSteps are told what an image has to list and to repeat.
+	noteLinked(m *Module, plan *link.Plan)
 	noteImport(m *Module, name string, d definition)
 	noteSteps([]step)
 }
@@ -54,11 +59,14 @@ type process struct{ loader *Loader }
 
 func newProcess(l *Loader) (target, error) { return process{l}, host.Available() }
 
-func (process) arch() *arch.Arch                       { return host.Arch }
-func (process) reachable() error                       { return nil }
-func (process) startOf(m *Module) uint64               { return m.function("_start") }
-func (process) noteImport(*Module, string, definition) {}
-func (process) noteSteps([]step)                       {}
+func (process) arch() *arch.Arch                         { return host.Arch }
+func (process) reachable() error                         { return nil }
+func (process) startOf(m *Module) uint64                 { return m.function("_start") }
+func (process) noteImport(*Module, string, definition)   {}
+func (process) noteSteps([]step)                         {}
+func (process) noteLinked(*Module, *link.Plan)           {}
+func (process) placement(m *Module) link.Placement       { return link.Placement{Base: m.addr} }
+func (process) end(*Module, string) (link.Import, error) { return link.Import{}, nil }
 
 func (p process) config() link.Config {
 	return link.Config{Arch: host.Arch, PageSize: host.PageSize, Trap: ccall.Trap, IsCode: p.loader.isCode}

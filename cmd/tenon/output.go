@@ -23,6 +23,9 @@ var asFlags = strings.NewReplacer(
 	"Options.Target", "--target",
 	"Options.SyscallABI", "--syscall-abi",
 	"Options.SyscallHeader", "--syscall-header",
+	"Options.Entry", "--entry",
+	"tenon.ReadHostAt", "--symbols FILE@ADDR",
+	"tenon.WithProvided", "--provided",
 	"flat.Compile", "tenon flat -c",
 ).Replace
 

@@ -23,71 +23,92 @@ import (
 
 var every = flag.Int("every", 31, "run every `n`th program of GCC's test suite")
 
-var gccSuites = []string{"gcc.c-torture/execute", "g++.dg/eh", "g++.dg/init", "g++.dg/tls"}
-
-// gccTests unpacks the suites into the user's cache, once, and returns their folder.
-func gccTests(t *testing.T) string {
-	archives, _ := filepath.Glob("/usr/src/gcc-12/gcc-12*.tar.xz")
-	cache, err := os.UserCacheDir()
-	if len(archives) == 0 || err != nil {
-		testenv.Missing(t, "gcc-12-source")
-	}
-	dir := filepath.Join(cache, "tenon-test", filepath.Base(archives[0]))
-	if _, err := os.Stat(dir); err == nil {
-		return dir
-	}
-	if err := os.MkdirAll(dir+".new", 0o755); err != nil {
-		t.Fatal(err)
-	}
-	args := []string{"-xf", archives[0], "-C", dir + ".new", "--strip-components=3", "--wildcards"}
-	for _, suite := range gccSuites {
-		args = append(args, "*/gcc/testsuite/"+suite)
-	}
-	testenv.Run(t, "tar", args...)
-	if err := os.Rename(dir+".new", dir); err != nil {
-		t.Fatal(err)
-	}
-	return dir
-}
-
 func TestGCCSuite(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "gcc", "g++")
-	dir, scratch := gccTests(t), t.TempDir()
+	dir := filepath.Join(testenv.GCCSource(t), "gcc/testsuite")
 	var programs []string
-	for _, suite := range gccSuites {
+	for _, suite := range testenv.GCCSuites {
 		sources, _ := filepath.Glob(filepath.Join(dir, suite, "*.[cC]"))
 		programs = append(programs, slices.DeleteFunc(sources, func(path string) bool {
 			return strings.HasSuffix(path, ".C") && !strings.Contains(string(testenv.Read(t, path)), "dg-do run")
 		})...)
 	}
+	for _, level := range []string{"-O0", "-O2"} {
+		driver := func(source string) string { return map[string]string{".c": "gcc", ".C": "g++"}[filepath.Ext(source)] }
+		runGCCTests(t, programs, 0, *every, gccWay{
+			compiler: func(source string) string { return driver(source) + " " + level },
+			commands: func(source string, objects []string) (theirs, ours [][]string) {
+				theirs = [][]string{append([]string{driver(source), "-o", "linked"}, append(objects, "-lm")...), {"./linked"}}
+				return theirs, [][]string{append([]string{binary, "run"}, objects...)}
+			},
+		})
+	}
+}
+
+// The programs get only what a compiler may call by itself, and a way to end.
+func TestGCCSuiteOnBoards(t *testing.T) {
+	t.Parallel()
+	programs, _ := filepath.Glob(filepath.Join(testenv.GCCSource(t), "gcc/testsuite/gcc.c-torture/execute/*.c"))
+	for i, board := range []testenv.Board{
+		testenv.CortexM4F.With("-O2"), testenv.RV32.With("-O2 -falign-functions=8 -falign-loops=16"),
+		testenv.RV64.With("-Os"), testenv.CortexM0.With("-Os"), testenv.ARM7.With("-O1"),
+	} {
+		t.Run(board.Name, func(t *testing.T) {
+			testenv.Need(t, board.User)
+			support := testenv.Compile(t, board.GCC+" -ffreestanding", "support.c", string(testenv.Read(t, "testdata/bare.c")))
+			libgcc := board.RunGCC(t, "-print-libgcc-file-name")
+			step := *every
+			if step > 1 {
+				step *= 3
+			}
+			runGCCTests(t, programs, i*step/5, step, gccWay{
+				compiler: func(string) string { return board.GCC },
+				commands: func(_ string, objects []string) (theirs, ours [][]string) {
+					inputs := append(objects, support, libgcc)
+					ld := append(strings.Fields(board.GCC), "-nostdlib", "-Wl,--no-relax", "-o", "theirs")
+					link := []string{binary, "link", "--base=0x100000", "--page-size=4096", "--format=elf", "-o", "ours"}
+					return [][]string{append(ld, inputs...), {board.User, "theirs"}},
+						[][]string{append(link, inputs...), {board.User, "ours"}}
+				},
+			})
+		})
+	}
+}
+
+// gccWay is how to build a program, and to run it without tenon and with it.
+type gccWay struct {
+	compiler func(source string) string
+	commands func(source string, objects []string) (theirs, ours [][]string)
+}
+
+func runGCCTests(t *testing.T, programs []string, first, step int, way gccWay) {
 	var linked, passed atomic.Int32
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
-	for i := 0; i < len(programs); i += *every {
-		for _, level := range []string{"-O0", "-O2"} {
-			group.Go(func() error {
-				got, ran, err := runGCCTest(programs[i], level, scratch)
-				if ran {
-					linked.Add(1)
-				}
-				if ran && got.Status != testenv.Success {
-					t.Errorf("%s %s: %+v", strings.TrimPrefix(programs[i], dir+"/"), level, got)
-				} else if ran {
-					passed.Add(1)
-				}
-				return err
-			})
-		}
+	scratch := t.TempDir()
+	for i := first; i < len(programs); i += step {
+		group.Go(func() error {
+			got, ran, err := runGCCTest(way, programs[i], scratch)
+			if ran {
+				linked.Add(1)
+			}
+			if ran && got.Status != testenv.Success {
+				t.Errorf("%s %s: %+v", way.compiler(programs[i]), filepath.Base(programs[i]), got)
+			} else if ran {
+				passed.Add(1)
+			}
+			return err
+		})
 	}
-	if err := group.Wait(); err != nil || int(linked.Load()) < len(programs) / *every {
+	if err := group.Wait(); err != nil || int(linked.Load()) < len(programs)/step/2 {
 		t.Errorf("only %d programs pass when linked: %v", linked.Load(), err)
 	}
-	t.Logf("%d of the %d programs that pass when linked by gcc pass under tenon run", passed.Load(), linked.Load())
+	t.Logf("%d of the %d programs that pass when linked by gcc pass with tenon", passed.Load(), linked.Load())
 }
 
 // runGCCTest runs a program with tenon, if it passes when gcc links it.
-func runGCCTest(source, level, scratch string) (got testenv.Outcome, ran bool, err error) {
+func runGCCTest(way gccWay, source, scratch string) (got testenv.Outcome, ran bool, err error) {
 	text, err := os.ReadFile(source)
 	if err != nil {
 		return got, false, err
@@ -97,18 +118,15 @@ func runGCCTest(source, level, scratch string) (got testenv.Outcome, ran bool, e
 		return got, false, err
 	}
 	defer os.RemoveAll(dir)
-	passes := func(program string, args ...string) bool {
+	passes := func(command ...string) bool {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, program, args...)
+		cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 		cmd.Dir = dir
 		got, err = testenv.Observe(cmd)
 		return got.Status == testenv.Success
 	}
-	driver, compile := "gcc", []string{"-c", "-w", level, source}
-	if strings.HasSuffix(source, ".C") {
-		driver = "g++"
-	}
+	compile := append(strings.Fields(way.compiler(source)), "-c", "-w", source)
 	// Only directives that hold for every target.
 	for _, directive := range regexp.MustCompile(`dg-(options|additional-options|additional-sources)\s+"([^"]*)"\s*}`).FindAllStringSubmatch(string(text), -1) {
 		for word := range strings.FieldsSeq(directive[2]) {
@@ -118,13 +136,15 @@ func runGCCTest(source, level, scratch string) (got testenv.Outcome, ran bool, e
 			compile = append(compile, word)
 		}
 	}
-	if !passes(driver, compile...) {
+	if !passes(compile...) {
 		return got, false, err
 	}
 	objects, _ := filepath.Glob(filepath.Join(dir, "*.o"))
-	if !passes(driver, append(objects, "-o", "linked", "-lm")...) || !passes("./linked") {
+	fails := func(command []string) bool { return !passes(command...) }
+	theirs, ours := way.commands(source, objects)
+	if slices.ContainsFunc(theirs, fails) {
 		return got, false, err
 	}
-	passes(binary, append([]string{"run"}, objects...)...)
+	_ = slices.ContainsFunc(ours, fails)
 	return got, true, err
 }

@@ -117,6 +117,7 @@ var AArch64 = &Arch{
 	StubSize: 16,
 	Stub:     veneer,
 	Thunk:    veneer,
+	Nop:      instructions(0xd503201f),
 	Prologue: []byte{0xfd, 0x7b, 0xbf, 0xa9},                         // stp x29, x30, [sp, #-16]!
 	Epilogue: []byte{0xfd, 0x7b, 0xc1, 0xa8, 0xc0, 0x03, 0x5f, 0xd6}, // ldp x29, x30, [sp], #16; ret
 }

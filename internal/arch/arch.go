@@ -13,6 +13,7 @@ import (
 
 	"tenon/internal/cabi"
 	"tenon/internal/object"
+	"tenon/internal/text"
 )
 
 // Arch is a machine.
@@ -27,6 +28,15 @@ type Arch struct {
 	Flags uint32
 	// abi, if set, picks from e_flags what all the files of a link must agree on.
 	abi func(flags uint32) uint32
+	// Host is the file that decided on the machine, if that is not a module.
+	Host string
+	// Traits are those of the files so far, and sources has the first file with each.
+	Traits  Traits
+	sources [traitCount]string
+	// readTraits is nil where there are none. Adapt, if set, fits the other fields to them.
+	readTraits func(*object.File) (Traits, error)
+	adapt      func(*Arch)
+	abiFlags   string // the compiler's flags that decide them
 	// PageSize is the largest page that the machine's systems commonly use.
 	PageSize uint64
 
@@ -47,6 +57,10 @@ type Arch struct {
 	CommonSection uint32
 	// Notes are types of section that are marked as loaded, but only describe their file.
 	Notes [2]elf.SectionType
+	// UnwindIndex is the type of section that lists functions for the unwinder, or 0.
+	UnwindIndex elf.SectionType
+	// Tighten, if set, edits an object before it is linked.
+	Tighten func(*object.File) error
 
 	// StubSize is the room that Stub and Thunk need.
 	StubSize uint64
@@ -59,6 +73,10 @@ type Arch struct {
 	Detour func(code []byte, at, slot, trap uint64) uint64
 	// Prologue and Epilogue make a function of a fragment of .init or .fini.
 	Prologue, Epilogue []byte
+	// CodeBit is added to the address of such a function.
+	CodeBit uint64
+	// Nop fills the room between fragments, where zeros would not do.
+	Nop []byte
 
 	// Relax may replace a reference through the GOT, in the instruction whose
 	// field is at code[offset:], with a direct one. It returns the type that the
@@ -92,7 +110,20 @@ type DynamicRelocs struct {
 	TLSModule, TLSOffset, TLSStatic, TLSDescriptor  uint32
 }
 
-var all = []*Arch{X86_64, AArch64, I386, MIPSO32, MIPSN32, MIPSEABI64}
+var all = []*Arch{X86_64, AArch64, I386, MIPSO32, MIPSN32, MIPSEABI64, ARM, RISCV32, RISCV64}
+
+func adapted(a *Arch) *Arch {
+	a.adapt(a)
+	return a
+}
+
+// Named returns the machine of a name, or nil.
+func Named(name string) *Arch {
+	if i := slices.IndexFunc(all, func(a *Arch) bool { return a.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
 
 // For returns the machine that an ELF file was built for.
 func For(h *object.Header) (*Arch, error) {
@@ -102,6 +133,14 @@ func For(h *object.Header) (*Arch, error) {
 		}
 	}
 	return nil, fmt.Errorf("tenon cannot link for %s", Describe(h))
+}
+
+// Expected names the machine in a message about a file for another.
+func (a *Arch) Expected() string {
+	if a.Host == "" {
+		return a.Name
+	}
+	return a.Name + " as in " + text.Printable(a.Host)
 }
 
 // ForGo returns the machine of one of Go's ports, or nil.
@@ -130,7 +169,7 @@ func Describe(h *object.Header) string {
 	}
 	name := strings.ToLower(strings.TrimPrefix(h.Machine.String(), "EM_"))
 	flags := ""
-	if h.Machine == elf.EM_MIPS && h.Format == MIPSO32.Format {
+	if (h.Machine == elf.EM_MIPS || h.Machine == elf.EM_ARM) && h.Format == MIPSO32.Format {
 		flags = fmt.Sprintf(", the ABI of flags %#x", h.Flags)
 	}
 	return fmt.Sprintf("%s (%d-bit, %s-endian%s)", name, 8*h.WordSize(), order, flags)
@@ -165,6 +204,11 @@ func (a *Arch) WhyUnsupported(kind uint32) string {
 		return ""
 	}
 	return "; " + a.Hint(kind)
+}
+
+// IsWord reports whether a row stores a whole address and nothing else.
+func (a *Arch) IsWord(how *Reloc) bool {
+	return how.Base == Zero && how.Field == nil && int(how.Size) == a.WordSize()
 }
 
 // Wrap reduces a relocation's value as the machine's own arithmetic would.

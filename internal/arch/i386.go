@@ -64,6 +64,7 @@ var I386 = &Arch{
 		le.PutUint32(code[12:], uint32(trap-at-16))
 		return at + 6
 	},
+	Nop:      []byte{0x90},
 	Prologue: []byte{0x53, 0x50, 0x50},       // push %ebx; push %eax; push %eax, to align the stack
 	Epilogue: []byte{0x58, 0x58, 0x5b, 0xc3}, // pop %eax; pop %eax; pop %ebx; ret
 

@@ -37,6 +37,26 @@ func mipsABI(flags uint32) uint32 {
 	return cmp.Or(flags&abi, o32)
 }
 
+// traitsOfMIPS reads the float ABI, which older tools put only among the attributes.
+func traitsOfMIPS(f *object.File) (Traits, error) {
+	const floatTag, floatByte, nan2008 = 4, 7, 0x400
+	tags, _, err := readAttributes(f.Bytes(f.SectionOfType(elf.SHT_GNU_ATTRIBUTES)), "gnu")
+	float := tags[floatTag]
+	if flags := f.Bytes(f.SectionOfType(elf.SHT_MIPS_ABIFLAGS)); float == 0 && len(flags) > floatByte {
+		float = flags[floatByte]
+	}
+	kinds := [...]Traits{1: DoubleFloat, SingleFloat, SoftFloat, WideFloat, AnyWidthFloat, WideFloat, WideFloat}
+	switch {
+	case float == 0 || int(float) >= len(kinds):
+		return 0, err
+	case kinds[float] == SoftFloat:
+		return SoftFloat, err
+	case f.Flags&nan2008 != 0:
+		return kinds[float] | NewNaN, err
+	}
+	return kinds[float] | OldNaN, err
+}
+
 func mips(id string, flags uint32, port Port) *Arch {
 	return &Arch{
 		Name:     "mipsel (" + id + ")",
@@ -46,6 +66,9 @@ func mips(id string, flags uint32, port Port) *Arch {
 		Flags:    flags,
 		abi:      mipsABI,
 		PageSize: 4096,
+
+		readTraits: traitsOfMIPS,
+		abiFlags:   "-msoft-float, -msingle-float, -mfp and -mnan",
 
 		Relocs:        mipsRelocs,
 		RelocName:     relocName[elf.R_MIPS],

@@ -19,6 +19,10 @@ const (
 	GOTBase                   // GOT
 	SymbolSize                // the symbol's size
 	Nothing                   // the entry is only a marker
+	Interwork                 // Branch, on a machine with two instruction sets
+	LowHalf                   // the operand of the high half that is at S
+	Minuend                   // S, less the Subtrahend of the next entry
+	Subtrahend
 
 	TLSOffset     // S's offset in its module's thread-local block
 	TLSStatic     // S's offset from the thread pointer
@@ -36,13 +40,15 @@ type Base uint8
 
 // The bases.
 const (
-	Zero     Base = iota
-	Place         // P
-	Page          // P's 4 KiB page, up to the operand's page
-	GOT           // GOT
-	GOTPage       // GOT's 4 KiB page
-	Region        // the 256 MiB region of the instruction after P
-	PageBits      // the operand's own 4 KiB page: only the low 12 bits remain
+	Zero      Base = iota
+	Place          // P
+	Page           // P's 4 KiB page, up to the operand's page
+	GOT            // GOT
+	GOTPage        // GOT's 4 KiB page
+	Region         // the 256 MiB region of the instruction after P
+	PageBits       // the operand's own 4 KiB page: only the low 12 bits remain
+	WordPlace      // P, rounded down to a multiple of 4
+	Term           // nothing, but the place adds up several, and so holds no address
 )
 
 // Reloc is one relocation type. Its value is Operand + A - Base.
@@ -55,6 +61,10 @@ type Reloc struct {
 	AlignBits uint8
 	// Lead is how far beyond P the machine measures a branch from. A makes up for it.
 	Lead uint8
+	// FromThumb and ToThumb are the instruction sets at the ends of an Interwork branch.
+	FromThumb, ToThumb bool
+	// IsHighHalf is set if a LowHalf may lead here.
+	IsHighHalf bool
 	// Pair, in a REL table, is the type of the entry that holds the low part of A.
 	Pair uint32
 	Range
@@ -70,6 +80,13 @@ type Field struct {
 	Put func(place []byte, v uint64)
 	// Addend reads A from the place, on machines with REL tables.
 	Addend func(place []byte) int64
+	// Holds, if set, rules out some values within the Range. Only 32-bit machines have it.
+	Holds func(v int64) bool
+	// Other is a row that turns the instruction into one that does the same job: a call
+	// into the other instruction set, or an absolute address in place of a distance.
+	Other *Reloc
+	// Advice says what to do about a value that does not fit.
+	Advice string
 }
 
 var unchecked = Range{math.MinInt64, math.MaxInt64}
@@ -100,6 +117,8 @@ func (r *Reloc) Value(target, place, got uint64) int64 {
 		target -= (place + 4) &^ 0xfffffff
 	case PageBits:
 		target &= 0xfff
+	case WordPlace:
+		target -= place &^ 3
 	}
 	return int64(target)
 }
@@ -107,6 +126,15 @@ func (r *Reloc) Value(target, place, got uint64) int64 {
 // Fits reports whether the field can hold v.
 func (r *Reloc) Fits(v int64) bool {
 	return v >= r.Min && v <= r.Max && v&(1<<(r.AlignBits&63)-1) == 0
+}
+
+// Toward returns the row of an Interwork branch to one instruction set, or nil if the
+// instruction cannot get there.
+func (r *Reloc) Toward(thumb bool) *Reloc {
+	if r.ToThumb == thumb {
+		return r
+	}
+	return r.Field.Other
 }
 
 // Put stores v at the start of place.
@@ -156,6 +184,11 @@ func code(operand Operand, base Base, field *Field, alignBits uint8, fits Range)
 	return Reloc{Operand: operand, Base: base, Size: 4, AlignBits: alignBits, Range: fits, Field: field}
 }
 
+// short is a row for a field of a 16-bit instruction.
+func short(operand Operand, base Base, field *Field, alignBits uint8, fits Range) Reloc {
+	return Reloc{Operand: operand, Base: base, Size: 2, AlignBits: alignBits, Range: fits, Field: field}
+}
+
 // putBits replaces width bits of an instruction, from bit low up.
 func putBits(place []byte, v uint64, low, width uint) {
 	mask := uint32(1<<width-1) << low
@@ -166,4 +199,10 @@ func putInstructions(code []byte, instructions ...uint32) {
 	for i, instruction := range instructions {
 		le.PutUint32(code[4*i:], instruction)
 	}
+}
+
+func instructions(words ...uint32) []byte {
+	code := make([]byte, 4*len(words))
+	putInstructions(code, words...)
+	return code
 }

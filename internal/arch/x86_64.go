@@ -75,6 +75,7 @@ var X86_64 = &Arch{
 		copy(code, "\x4c\x8d\x1d....\x41\xff\x23\xcc") // lea slot(%rip), %r11; jmp *(%r11); int3
 		le.PutUint32(code[3:], uint32(slot-at-7))
 	},
+	Nop:      []byte{0x90},
 	Prologue: []byte{0x50},       // push %rax, to align the stack
 	Epilogue: []byte{0x58, 0xc3}, // pop %rax; ret
 

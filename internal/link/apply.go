@@ -26,6 +26,8 @@ type Image struct {
 	Frames uint64
 	// FrameIndex is the address of .eh_frame_hdr in a shared object, or 0.
 	FrameIndex uint64
+	// Index is the address of .ARM.exidx, if IndexSize is not 0.
+	Index, IndexSize uint64
 	// Handle is the module's __dso_handle, or 0 if nothing uses it.
 	Handle uint64
 }
@@ -38,6 +40,7 @@ type writer struct {
 	*Plan
 	Image
 	memory    []byte
+	placement Placement
 	base, got uint64
 	word      uint64
 	// addresses has S for each symbol of the object at hand, or slowPath.
@@ -54,13 +57,22 @@ const slowPath = ^uint64(0)
 // Apply links the module into memory, which holds at least Filled zero bytes and
 // will be at address base. It can be called once.
 func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
-	w := &writer{Plan: p, memory: memory, base: base, word: uint64(p.Arch.WordSize())}
+	return p.ApplyAt(memory, Placement{Base: base}, tls)
+}
+
+// ApplyAt is Apply for a module whose variables may be apart from its code.
+func (p *Plan) ApplyAt(memory []byte, at Placement, tls BindTLS) (*Image, error) {
+	if at.DataAddr != 0 {
+		p.moveData(at)
+	}
+	w := &writer{Plan: p, memory: memory, placement: at, base: at.Base, word: uint64(p.Arch.WordSize())}
 	w.got, w.plainRows = w.addrOf(gotGroup), p.plainRelocs()
 	if p.groups[lateNamesGroup].size > 0 {
 		w.late = lateSet{make([]LateImport, 0, len(p.stubs)), make(map[uint32]int, len(p.stubs))}
 	}
 	w.Symbols = newTable(p.tableSize.entries, p.tableSize.names)
 	w.placeSymbols()
+	w.padFragments()
 	most := 0
 	for _, o := range p.objects {
 		most = max(most, len(o.ids))
@@ -78,6 +90,7 @@ func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 		return nil, err
 	}
 	w.listInitialisers()
+	w.sortIndex()
 	if p.groups[framesGroup].size > 0 {
 		w.Frames = w.addrOf(framesGroup)
 	}
@@ -88,23 +101,25 @@ func (p *Plan) Apply(memory []byte, base uint64, tls BindTLS) (*Image, error) {
 
 func (w *writer) addrOf(group uint32) uint64 { return w.base + w.groups[group].offset }
 
+// from returns the memory from an address on.
+func (w *writer) from(addr uint64) []byte { return w.memory[w.placement.Offset(addr):] }
+
 func (w *writer) bytesOf(g *group) []byte {
 	if g.size == 0 {
 		return nil
 	}
-	return w.memory[g.offset : g.offset+g.size]
+	return w.from(w.base + g.offset)[:g.size]
 }
 
-func (w *writer) putWord(addr, value uint64) { w.Arch.PutWord(w.memory[addr-w.base:], value) }
+func (w *writer) putWord(addr, value uint64) { w.Arch.PutWord(w.from(addr), value) }
 
 func (w *writer) copySections(o *input) {
 	for i, id := range o.groupOf {
 		s := &o.Sections[i]
-		role := w.groups[id].role
 		if data := o.Bytes(s); id != notLoaded && len(data) > 0 {
-			copy(w.memory[s.Addr:], data)
+			copy(w.from(w.base+s.Addr), data)
 		}
-		if role == initCode || role == finiCode {
+		if w.groups[id].isWrapped() {
 			entry := s.Addr - uint64(len(w.Arch.Prologue))
 			copy(w.memory[entry:], w.Arch.Prologue)
 			copy(w.memory[s.Addr+s.Size:], w.Arch.Epilogue)
@@ -141,7 +156,7 @@ func (w *writer) findAddresses(o *input) {
 func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 	var memory []byte
 	if len(at.code) > 0 {
-		memory = w.memory[at.section.Addr:][:len(at.code)]
+		memory = w.from(w.base + at.section.Addr)[:len(at.code)]
 	}
 	origin := w.base + at.section.Addr
 	addresses := w.addresses[:len(at.ids)]
@@ -169,7 +184,16 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 					s.Addend = paired[start+i]
 				}
 			}
-			if err := w.applySite(&s); err != nil {
+			switch s.operand {
+			case arch.LowHalf:
+				err = w.applyLowHalf(&s)
+			case arch.Minuend:
+				err = w.applyDifference(&s, start+i)
+			case arch.Nothing, arch.Subtrahend:
+			default:
+				err = w.applySite(&s)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -222,16 +246,13 @@ func applyPlain(batch []object.Reloc, rows []arch.Reloc, addresses []uint64, mem
 // applySite is the slow path, which handles any relocation.
 func (w *writer) applySite(s *site) error {
 	target := &w.symbols.all[s.id]
-	if s.operand == arch.Nothing || target.state == discarded && s.operand != arch.GOTBase {
+	if target.state == discarded && s.operand != arch.GOTBase {
 		return nil
 	}
 	if s.relaxed {
-		w.Arch.Relax(w.memory[s.at.section.Addr:], s.Offset, s.Reloc, true)
+		s.Type, _ = w.Arch.Relax(w.memory[s.at.section.Addr:], s.Offset, s.Reloc, true)
 	}
-	addr, addend := target.value, uint64(s.Addend)
-	if s.id == plainLocal {
-		addr = w.addresses[s.Symbol]
-	}
+	addr, addend := w.addressOf(s), uint64(s.Addend)
 	switch s.operand {
 	case arch.Symbol:
 		if target.state == late && !target.has(viaStub) {
@@ -240,8 +261,11 @@ func (w *writer) applySite(s *site) error {
 		if err := w.checkMovable(s, target); err != nil {
 			return err
 		}
+		if absolute := w.asAbsolute(s, target, addr+addend); absolute != nil {
+			s.how = absolute
+		}
 	case arch.Branch:
-		addr = w.branchTarget(s, target, addr)
+		return w.applyBranch(s, target, addr)
 	case arch.GOTSlot:
 		if target.slot == 0 {
 			return object.ErrChanged
@@ -272,18 +296,29 @@ func (w *writer) applySite(s *site) error {
 	return w.put(s, addr+addend)
 }
 
+// addressOf returns S.
+func (w *writer) addressOf(s *site) uint64 {
+	if s.id == plainLocal {
+		return w.addresses[s.Symbol]
+	}
+	return w.symbols.all[s.id].value
+}
+
 func (w *writer) placeOf(s *site) uint64 { return w.base + s.at.section.Addr + s.Offset }
 
 func (w *writer) value(s *site, target uint64) int64 {
+	if s.how.Base == arch.Term {
+		return int64(target) // its place may be wider than an address
+	}
 	return w.Arch.Wrap(s.how.Value(target, w.placeOf(s), w.got))
 }
 
 func (w *writer) put(s *site, target uint64) error {
 	v := w.value(s, target)
-	if !s.how.Fits(v) {
+	if !holds(s.how, v) {
 		return w.errorAt(s, "%s", misfit(s.how, v))
 	}
-	s.how.Put(w.memory[w.placeOf(s)-w.base:], v)
+	s.how.Put(w.from(w.placeOf(s)), v)
 	return nil
 }
 
@@ -296,7 +331,7 @@ func (w *writer) checkMovable(s *site, target *symbol) error {
 		return nil
 	case !absolute:
 		return w.errorAt(s, "measures the distance to a fixed address, which changes when the image moves; recompile with -fPIC")
-	case s.Type != w.Arch.Word || w.groups[s.at.groupOf[s.at.index]].access != Write:
+	case !w.Arch.IsWord(s.how) || w.groups[s.at.groupOf[s.at.index]].access != Write:
 		return w.errorAt(s, "puts an absolute address in %s, which cannot change when the image moves; recompile with -fPIC", describeSection(s.at.section))
 	}
 	w.Rebase = append(w.Rebase, w.placeOf(s))

@@ -26,6 +26,8 @@ func linkerSymbol(name string) (boundary, bool) {
 		return boundary{group: textGroup}, true
 	case "etext", "_etext", "__etext":
 		return boundary{stubGroup, true}, true
+	case "__exidx_start", "__exidx_end":
+		return boundary{indexGroup, name == "__exidx_end"}, true
 	case "edata", "_edata", "__bss_start":
 		return boundary{group: bssGroup}, true
 	case "end", "_end":
@@ -33,6 +35,9 @@ func linkerSymbol(name string) (boundary, bool) {
 	}
 	return boundary{}, false
 }
+
+// IsEnd reports whether a name stands for the first address past a program.
+func IsEnd(name string) bool { return name == "_end" || name == "end" }
 
 // sectionBoundary takes __start_NAME or __stop_NAME apart.
 func sectionBoundary(symbol string) (section string, end, ok bool) {
@@ -50,7 +55,7 @@ func (p *Plan) isSynthetic(name string) bool {
 		return p.hasSection(section)
 	}
 	at, ok := linkerSymbol(name)
-	return ok && (at.group == handleGroup || at.group == gotGroup || at.group == tdataGroup)
+	return ok && (at.group == handleGroup || at.group == gotGroup || at.group == tdataGroup || at.group == indexGroup)
 }
 
 func (p *Plan) hasSection(name string) bool {

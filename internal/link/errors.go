@@ -27,14 +27,24 @@ func Display(name string) string {
 	return text.Printable(name)
 }
 
+// holds is Reloc.Fits, and also knows the fields whose values have gaps.
+func holds(how *arch.Reloc, v int64) bool {
+	return how.Fits(v) && (how.Field == nil || how.Field.Holds == nil || how.Field.Holds(v))
+}
+
 func misfit(how *arch.Reloc, v int64) string {
+	if how.Fits(v) {
+		return fmt.Sprintf("is out of range: the instruction cannot encode %#x", v)
+	}
 	if v >= how.Min && v <= how.Max {
 		return fmt.Sprintf("is misaligned: %#x is not a multiple of %d", v, 1<<how.AlignBits)
 	}
 	advice := ""
 	if how.Base == arch.Region {
 		advice = "; a jump cannot cross a multiple of 256 MiB, so keep the module's code between two"
-	} else if how.Operand == arch.Branch {
+	} else if how.Field != nil && how.Field.Advice != "" {
+		advice = "; " + how.Field.Advice
+	} else if how.Operand == arch.Branch || how.Operand == arch.Interwork {
 		advice = "; there is too much code in between, so split the module"
 	}
 	return fmt.Sprintf("is out of range: %#x is not in [%#x, %#x]%s", v, how.Min, how.Max, advice)

@@ -21,6 +21,13 @@ type group struct {
 	access              Access
 	role                role
 	priority            int32
+	// function is _init or _fini, if start files have made one of the group's fragments.
+	function uint32
+}
+
+// isWrapped reports whether the group is a fragment that the linker makes into a function.
+func (g *group) isWrapped() bool {
+	return (g.role == initCode || g.role == finiCode) && g.function == 0
 }
 
 // role is what the loader does with a group.
@@ -30,7 +37,7 @@ const (
 	ordinary role = iota
 	zeroFilled
 	preinitArray
-	initCode // one fragment of .init, made into a function
+	initCode // .init: one fragment, or all if start files surround them
 	initArray
 	ctors // an init array that runs backwards
 	finiCode
@@ -46,6 +53,7 @@ const (
 	stubGroup
 	rodataGroup
 	framesGroup
+	indexGroup
 	lateNamesGroup
 	gotGroup
 	relroGroup
@@ -72,6 +80,7 @@ func (p *Plan) makeFixedGroups() {
 		stubGroup:      {access: Execute, align: 16},
 		rodataGroup:    {access: Read},
 		framesGroup:    {access: Read, align: word},
+		indexGroup:     {access: Read},
 		lateNamesGroup: {access: Read},
 		gotGroup:       {access: relocated, align: word},
 		relroGroup:     {access: relocated},
@@ -99,6 +108,7 @@ func (p *Plan) groupSections() error {
 	if frames := &p.groups[framesGroup]; frames.size > 0 {
 		frames.size += 4 // the unwinder stops at a zero length
 	}
+	p.extendIndex()
 	for id := range p.symbols.all {
 		s := &p.symbols.all[id]
 		switch {
@@ -128,14 +138,19 @@ func (p *Plan) groupSections() error {
 
 func (p *Plan) groupSection(o *input, index int) error {
 	s := &o.Sections[index]
-	if s.Type >= elf.SHT_LOPROC && slices.Contains(p.Arch.Notes[:], s.Type) {
+	// No unwinder knows of an image that moves.
+	isIndex := s.Type >= elf.SHT_LOPROC && s.Type == p.Arch.UnwindIndex
+	if s.Type >= elf.SHT_LOPROC && slices.Contains(p.Arch.Notes[:], s.Type) || isIndex && p.config.Movable {
 		s.Flags &^= elf.SHF_ALLOC
 	}
 	if s.Flags&elf.SHF_ALLOC == 0 {
 		return nil
 	}
 	name := o.SectionName(s)
-	id := p.chooseGroup(name, s)
+	id := uint32(indexGroup)
+	if !isIndex {
+		id = p.chooseGroup(name, s)
+	}
 	g := &p.groups[id]
 	if s.Flags&elf.SHF_EXECINSTR != 0 && (s.Flags&elf.SHF_WRITE != 0 || g.access == Write) ||
 		s.Flags&elf.SHF_WRITE != 0 && g.access == Execute {
@@ -146,16 +161,18 @@ func (p *Plan) groupSection(o *input, index int) error {
 	}
 	align := s.Align
 	switch {
-	case id == framesGroup:
-		align = 4 // padding would read as the terminator
-	case g.role == initCode || g.role == finiCode:
+	case id == framesGroup || id == indexGroup:
+		align = 4 // padding would read as an entry
+	case g.isWrapped() && p.Arch.Prologue == nil:
+		return o.Errorf("section %s is a part of a function; link it between crti.o and crtn.o", name)
+	case g.isWrapped():
 		g.size = uint64(len(p.Arch.Prologue))
 	}
 	offset, ok := g.add(s.Size, align)
 	if !ok {
 		return o.tooLarge("section "+text.Printable(name), s.Size, s.Align)
 	}
-	if g.role == initCode || g.role == finiCode {
+	if g.isWrapped() {
 		g.size += uint64(len(p.Arch.Epilogue))
 	}
 	o.groupOf[index], s.Addr = id, offset
@@ -188,9 +205,9 @@ func (p *Plan) chooseGroup(name string, s *object.Section) uint32 {
 	case text.IsIdentifier(name, ""): // which earns it __start_ and __stop_ symbols
 		return p.namedGroup(name, group{access: Read}, s)
 	case s.Flags&elf.SHF_EXECINSTR != 0 && name == ".init":
-		return p.newGroup(group{access: Execute, role: initCode})
+		return p.fragmentGroup(name, "_init", initCode)
 	case s.Flags&elf.SHF_EXECINSTR != 0 && name == ".fini":
-		return p.newGroup(group{access: Execute, role: finiCode})
+		return p.fragmentGroup(name, "_fini", finiCode)
 	case s.Flags&elf.SHF_EXECINSTR != 0:
 		return textGroup
 	case zeros && s.Flags&large != 0:

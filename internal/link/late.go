@@ -27,6 +27,8 @@ type LateSite struct {
 	Type uint32
 	// IsCall is set for the slot of a stub.
 	IsCall bool
+	// IsShortcut is set for a branch to a stub, which stays so unless it can reach the import.
+	IsShortcut bool
 }
 
 // Size is the number of bytes that Patch changes.
@@ -35,11 +37,18 @@ func (s *LateSite) Size(a *arch.Arch) int { return int(a.Reloc(s.Type).Size) }
 // Patch applies the relocation, for a symbol at addr, to a copy of the site's bytes.
 func (s *LateSite) Patch(a *arch.Arch, place []byte, addr uint64) error {
 	how := a.Reloc(s.Type)
+	if how.Operand == arch.Interwork {
+		how, addr = how.Toward(addr&1 != 0), addr&^1
+	}
+	if how == nil {
+		return nil // only the stub can change instruction sets
+	}
 	v := a.Wrap(how.Value(addr+uint64(s.Addend), s.Addr, s.GOT))
-	if !how.Fits(v) {
+	if holds(how, v) {
+		how.Put(place, v)
+	} else if !s.IsShortcut {
 		return fmt.Errorf("relocation %s at %#x %s", a.RelocName(s.Type), s.Addr, misfit(how, v))
 	}
-	how.Put(place, v)
 	return nil
 }
 
@@ -95,12 +104,14 @@ func (p *Plan) pin(s *site, target *symbol) error {
 // deferSite records a reference to a late import's address, which is 0 for now.
 // Where the instruction cannot reach 0 it gets a page that faults.
 func (w *writer) deferSite(s *site) error {
-	if w.config.Movable && (s.Type != w.Arch.Word || w.groups[s.at.groupOf[s.at.index]].access != Write) {
+	if w.config.Movable && (!w.Arch.IsWord(s.how) || w.groups[s.at.groupOf[s.at.index]].access != Write) {
 		return w.errorAt(s, "reaches an import in a way that cannot be redirected; go through the GOT, as -fPIC code does")
 	}
 	target := uint64(s.Addend)
 	w.addLateSite(s.id, LateSite{Addr: w.placeOf(s), Addend: s.Addend, Initial: target, GOT: w.got, Type: s.Type})
-	if !s.how.Fits(w.value(s, target)) && w.groups[guardGroup].size > 0 {
+	if absolute := w.asAbsolute(s, &w.symbols.all[s.id], target); absolute != nil {
+		s.how = absolute
+	} else if !s.how.Fits(w.value(s, target)) && w.groups[guardGroup].size > 0 {
 		target = w.addrOf(guardGroup) + 16 // room for an immediate after the field
 	}
 	return w.put(s, target)
@@ -110,15 +121,15 @@ func (w *writer) deferSite(s *site) error {
 type trapStub struct{ stub, slot, name uint64 }
 
 // write makes the stub lead to the trap at target, and returns what its first slot holds.
-func (t trapStub) write(a *arch.Arch, memory []byte, base uint64, name string, target uint64) uint64 {
-	if code := memory[t.stub-base:][:a.StubSize]; a.Detour != nil {
+func (t trapStub) write(a *arch.Arch, from func(addr uint64) []byte, name string, target uint64) uint64 {
+	if code := from(t.stub)[:a.StubSize]; a.Detour != nil {
 		target = a.Detour(code, t.stub, t.slot, target)
 	} else {
 		a.Thunk(code, t.stub, t.slot)
 	}
-	copy(memory[t.name-base:], name)
-	a.PutWord(memory[t.slot-base:], target)
-	a.PutWord(memory[t.slot-base+uint64(a.WordSize()):], t.name)
+	copy(from(t.name), name)
+	a.PutWord(from(t.slot), target)
+	a.PutWord(from(t.slot+uint64(a.WordSize())), t.name)
 	return target
 }
 

@@ -51,6 +51,7 @@ func (p *Plan) layOut() error {
 		}
 	}
 	p.Used, p.Size = end, object.AlignUp(max(end, 1), page)
+	p.findData()
 	p.layOutTLS()
 	for _, o := range p.objects {
 		for i, id := range o.groupOf {
@@ -58,6 +59,32 @@ func (p *Plan) layOut() error {
 		}
 	}
 	return nil
+}
+
+// findData notes the part of the image that may be placed apart from the rest.
+func (p *Plan) findData() {
+	p.DataOffset, p.DataAlign = p.Used, 1
+	for _, g := range p.groups {
+		if g.access >= Write && g.size > 0 {
+			p.DataOffset, p.DataAlign = min(p.DataOffset, g.offset), max(p.DataAlign, g.align)
+		}
+	}
+}
+
+// moveData gives the variables the offsets, from the base, of the place that they will have.
+func (p *Plan) moveData(to Placement) {
+	moves := make([]uint64, len(p.groups))
+	for id := range p.groups {
+		if g := &p.groups[id]; g.access >= Write {
+			offset := to.DataAddr + max(g.offset, p.DataOffset) - p.DataOffset - to.Base
+			moves[id], g.offset = offset-g.offset, offset
+		}
+	}
+	for _, o := range p.objects {
+		for i, id := range o.groupOf {
+			o.Sections[i].Addr += moves[id]
+		}
+	}
 }
 
 func (g *group) rank() int {
@@ -75,7 +102,7 @@ func (p *Plan) sizeTables() {
 	p.groups[stubSlotGroup].size = uint64(len(p.stubs)) * p.stubSlotSize()
 	for _, id := range p.stubs {
 		s := &p.symbols.all[id]
-		if s.state == late || s.state == defined {
+		if s.state == late || s.state == defined && s.is(object.TypeIFunc) {
 			p.groups[stubSlotGroup].access = Write // the slot is filled later
 		}
 		if s.state == late && p.config.Trap != nil {

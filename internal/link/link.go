@@ -9,6 +9,7 @@ package link
 
 import (
 	"iter"
+	"strings"
 
 	"tenon/internal/arch"
 	"tenon/internal/object"
@@ -25,6 +26,8 @@ type Input struct {
 	// OnDemand marks an archive that is never taken whole, or an object that does not
 	// keep the others from that.
 	OnDemand bool
+	// Neutral marks an object that suits all of its machine's processors and float ABIs.
+	Neutral bool
 }
 
 // Config is what a link needs to know about its host.
@@ -53,6 +56,9 @@ type Config struct {
 	// thunk whose slot is followed by the address of the import's name. With zero,
 	// late imports get plain stubs.
 	Trap func() uint64
+	// DirectLateCalls lists each call to a late import among its sites, so that it need
+	// not go through its stub once the import is supplied.
+	DirectLateCalls bool
 	// Movable makes an image that is moved after it is linked. Whatever holds an
 	// address is writable and listed in Image.Rebase, and any other absolute
 	// reference is an error.
@@ -142,10 +148,27 @@ type Extent struct {
 	// Used is Size without the padding of the last page.
 	Used     uint64
 	Segments []Segment
+	// The variables are from DataOffset to Used. DataAlign is 0 if they cannot be placed apart.
+	DataOffset, DataAlign uint64
 	// Window is where the whole image has to lie to reach what it refers to.
 	Window Window
 	// FileRanges may be mapped from the input file instead of being copied.
 	FileRanges []FileRange
+}
+
+// Placement is where an image's bytes are on the machine.
+type Placement struct {
+	Base uint64
+	// DataAddr, unless it is 0, is where DataSize bytes from DataOffset on are instead.
+	DataAddr, DataOffset, DataSize uint64
+}
+
+// Offset returns where an address is in the image's bytes.
+func (p Placement) Offset(addr uint64) uint64 {
+	if addr-p.DataAddr < p.DataSize {
+		return addr - p.DataAddr + p.DataOffset
+	}
+	return addr - p.Base
 }
 
 // FileRange is a segment that holds the input's bytes from FileOffset on, unchanged.
@@ -185,6 +208,7 @@ type Plan struct {
 	tableSize struct{ entries, names int }
 
 	offsetStubs offsetStubs
+	unindexed   []*object.Section // code without an entry in the unwinder's index
 
 	current  relocated
 	sections slab[object.Section]
@@ -216,6 +240,16 @@ func (p *Plan) Files() iter.Seq[*object.File] {
 			}
 		}
 	}
+}
+
+// DescribedFiles is DebugFiles for only the objects that have debug information.
+func (p *Plan) DescribedFiles(base uint64) (files []Input) {
+	for _, o := range p.objects {
+		if o.Section(".debug_info") != nil {
+			files = append(files, Input{Name: strings.Clone(o.Name), Data: o.CopyAt(base)})
+		}
+	}
+	return files
 }
 
 // DebugFiles returns a copy of each object, with its sections at the addresses that

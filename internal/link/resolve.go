@@ -23,6 +23,7 @@ type input struct {
 	groupOf []uint32
 	// position is that of its file among the inputs.
 	position int
+	neutral  bool
 }
 
 // resolve reads the inputs and decides which definition each name stands for.
@@ -66,20 +67,15 @@ func (p *Plan) resolve(inputs []Input) error {
 }
 
 func (p *Plan) addInput(in *Input, position int) error {
-	if in.Parsed == nil {
-		return p.addObject(in.Name, in.Data, position)
+	o := &p.inputs.take(1)[0]
+	o.position, o.neutral = position, in.Neutral
+	if in.Parsed != nil {
+		o.File = *in.Parsed
+		return p.addParsed(o)
 	}
-	o := &p.inputs.take(1)[0]
-	o.File, o.position = *in.Parsed, position
-	return p.addParsed(o)
-}
-
-func (p *Plan) addObject(name string, data []byte, position int) error {
-	o := &p.inputs.take(1)[0]
-	o.position = position
 	room := p.sections.reserve(16)
 	o.Sections = room
-	if err := o.Parse(name, data); err != nil {
+	if err := o.Parse(in.Name, in.Data); err != nil {
 		return err
 	}
 	if len(o.Sections) <= len(room) {
@@ -88,9 +84,23 @@ func (p *Plan) addObject(name string, data []byte, position int) error {
 	return p.addParsed(o)
 }
 
+func (p *Plan) addObject(name string, data []byte, position int) error {
+	return p.addInput(&Input{Name: name, Data: data}, position)
+}
+
 func (p *Plan) addParsed(o *input) (err error) {
 	if err := p.checkHeader(&o.File); err != nil {
 		return err
+	}
+	if !o.neutral {
+		if p.Arch, err = p.Arch.Including(&o.File); err != nil {
+			return err
+		}
+	}
+	if p.Arch.Tighten != nil {
+		if err := p.Arch.Tighten(&o.File); err != nil {
+			return err
+		}
 	}
 	if o.table, err = o.Symbols(elf.SHT_SYMTAB); err != nil {
 		return err
@@ -115,7 +125,7 @@ func machineOf(f *object.File, expected *arch.Arch) (*arch.Arch, error) {
 		return a, nil
 	}
 	if !expected.Runs(&f.Header) {
-		return nil, f.Errorf("built for %s, expected %s", arch.Describe(&f.Header), expected.Name)
+		return nil, f.Errorf("built for %s, expected %s", arch.Describe(&f.Header), expected.Expected())
 	}
 	return expected, nil
 }

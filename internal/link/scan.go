@@ -106,10 +106,10 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 
 func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 	s, err := p.settle(at, r)
-	if err != nil || s.operand == arch.Nothing || s.operand == arch.GOTBase {
+	if err != nil || s.operand == arch.Nothing || s.operand == arch.GOTBase || s.operand == arch.LowHalf {
 		return err
 	}
-	if s.id == plainLocal && (s.operand > arch.Branch || r.Symbol == 0) {
+	if s.id == plainLocal && (s.operand > arch.Branch && s.how.Base != arch.Term || r.Symbol == 0) {
 		s.id = p.promote(at.input, r.Symbol)
 	}
 	if used := p.onUse[s.id]; used != nil {
@@ -127,6 +127,8 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 		return nil
 	case s.operand == arch.SymbolSize && (target.state == imported || target.state == late):
 		return p.errorAt(&s, "needs its size, which is not known for an import; load both files as one module")
+	case s.how.Base == arch.Term && target.state == late:
+		return p.errorAt(&s, "needs the distance to it, so it cannot be supplied later")
 	case s.operand.IsTLS():
 		return p.scanTLS(&s, target)
 	case target.is(elf.STT_TLS) && s.operand != arch.SymbolSize:
@@ -139,9 +141,7 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 			target.slot = uint32(len(p.slots))
 		}
 	case arch.Branch:
-		if !target.inImage() {
-			p.needBranchStub(&s)
-		}
+		return p.scanBranch(&s, target)
 	case arch.Symbol:
 		if err := p.pin(&s, target); err != nil {
 			return err

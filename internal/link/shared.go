@@ -49,6 +49,9 @@ const maxLoads = 64
 // NewShared checks a shared object and works out the memory that it needs.
 func NewShared(config Config, f *object.File) (s *Shared, err error) {
 	s = &Shared{config: config, file: f}
+	if f.IsSonyModule() {
+		return nil, f.Errorf("is %s, which only the console's own loader can load", f.Kind())
+	}
 	if s.Arch, err = machineOf(f, config.Arch); err != nil {
 		return nil, err
 	}

@@ -254,7 +254,7 @@ func (r *relocator) deferSite(reloc object.Reloc, site LateSite) (standIn uint64
 			return 0, object.ErrChanged // since the room for it was counted
 		}
 		trap := trapStub{r.base + stub, r.base + slot, r.base + r.names}
-		trap.write(r.Arch, r.memory, r.base, name, r.config.Trap())
+		trap.write(r.Arch, func(addr uint64) []byte { return r.memory[addr-r.base:] }, name, r.config.Trap())
 		r.names += uint64(len(name)) + 1
 		r.thunks[reloc.Symbol] = r.base + stub
 	}

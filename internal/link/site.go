@@ -20,6 +20,8 @@ type relocated struct {
 	// code is the section's contents as the compiler left them.
 	code   []byte
 	relocs object.Relocs
+	// highHalves is filled when a low half first needs it.
+	highHalves []object.Reloc
 }
 
 // eachRelocated calls visit for each relocation table whose section is loaded.
@@ -43,7 +45,7 @@ func (p *Plan) eachRelocated(o *input, visit func(*relocated) error) error {
 			return err
 		}
 		at.index, at.section, at.relocs = table.Info, &o.Sections[table.Info], relocs
-		at.code = o.Bytes(at.section)
+		at.code, at.highHalves = o.Bytes(at.section), at.highHalves[:0]
 		if err := visit(at); err != nil {
 			return err
 		}
@@ -77,6 +79,9 @@ func (p *Plan) settle(at *relocated, r object.Reloc) (site, error) {
 		return s, p.errorAt(&s, "is damaged: the section has only %d bytes", len(at.code))
 	}
 	s.id, s.operand = at.ids[r.Symbol], s.how.Operand
+	if s.operand == arch.Interwork {
+		s.operand = arch.Branch
+	}
 	target := &p.symbols.all[s.id]
 	if at.section.Flags&elf.SHF_EXECINSTR == 0 {
 		return s, nil
@@ -113,31 +118,4 @@ func (p *Plan) errorAt(s *site, format string, args ...any) error {
 
 func (o *input) describe(section uint32, offset uint64) string {
 	return fmt.Sprintf("%s+%#x", text.Printable(o.SectionName(&o.Sections[section])), offset)
-}
-
-// pairedAddends returns A for each entry of a REL table that holds only the high
-// part of it. The low part is in the next entry of the paired type for the same
-// symbol, or failing that the last one before. Several may share one.
-func (p *Plan) pairedAddends(at *relocated) []int64 {
-	type key struct{ symbol, kind uint32 }
-	low := map[key]int64{}
-	addends := make([]int64, at.relocs.Len())
-	note := func(r object.Reloc) (how *arch.Reloc, own int64) {
-		how = p.Arch.Reloc(r.Type)
-		if r.Offset <= uint64(len(at.code)) && uint64(how.Size) <= uint64(len(at.code))-r.Offset {
-			own = how.Addend(at.code[r.Offset:])
-		}
-		low[key{r.Symbol, r.Type}] = own
-		return how, own
-	}
-	for i := range addends {
-		note(at.relocs.At(i))
-	}
-	for i := len(addends) - 1; i >= 0; i-- {
-		r := at.relocs.At(i)
-		if how, own := note(r); how.Pair != 0 {
-			addends[i] = int64(int32(own + low[key{r.Symbol, how.Pair}]))
-		}
-	}
-	return addends
 }

@@ -1,11 +1,15 @@
 package link
 
-import "debug/elf"
+import (
+	"debug/elf"
+
+	"tenon/internal/object"
+)
 
 // placeSymbols turns each symbol's value into its address, and fills the GOT and
 // the stubs. A thread-local symbol's value becomes its offset in the block.
 func (w *writer) placeSymbols() {
-	w.writeOffsetStubs()
+	w.writeOffsetStubs(false)
 	for id := discardedLocal + 1; id < len(w.symbols.all); id++ {
 		s := &w.symbols.all[id]
 		kind := Variable
@@ -36,6 +40,7 @@ func (w *writer) placeSymbols() {
 		}
 	}
 	w.Symbols.endGlobals()
+	w.writeOffsetStubs(true)
 	if w.groups[handleGroup].size > 0 {
 		w.Handle = w.addrOf(handleGroup)
 		w.putWord(w.Handle, w.Handle)
@@ -83,15 +88,17 @@ func (w *writer) moves(word uint64) {
 func (w *writer) writeStub(id uint32, s *symbol, offset int64) {
 	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
 	target := s.value + uint64(offset)
-	w.Arch.Stub(w.memory[stub-w.base:][:w.Arch.StubSize], stub, slot)
+	w.Arch.Stub(w.from(stub)[:w.Arch.StubSize], stub, slot)
 	switch {
-	case s.state == defined:
+	case s.state == defined && s.is(object.TypeIFunc):
 		w.IFuncs = append(w.IFuncs, IFunc{Slot: slot, Resolver: s.value})
 		target = 0
+	case s.inImage() && !s.has(viaStub):
+		w.moves(slot)
 	case s.state == late && w.config.Trap != nil:
 		name := w.addrOf(lateNamesGroup) + w.lateNamesUsed
 		w.lateNamesUsed += uint64(len(s.name)) + 1
-		target = trapStub{stub, slot, name}.write(w.Arch, w.memory, w.base, s.name, w.config.Trap())
+		target = trapStub{stub, slot, name}.write(w.Arch, w.from, s.name, w.config.Trap())
 	}
 	w.putWord(slot, target)
 	if s.state == late {

@@ -44,7 +44,7 @@ type reach struct {
 // noteReach records the limit, if any, that a reference to an address sets.
 func (p *Plan) noteReach(s *site, target *symbol) {
 	how := s.how
-	if !how.Checked() || !p.Arch.Is64 || p.config.Movable {
+	if !how.Checked() || !p.Arch.Is64 || p.config.Movable || how.IsHighHalf {
 		return
 	}
 	relative := how.Base == arch.Place || how.Base == arch.Page
@@ -120,6 +120,9 @@ func (p *Plan) unreachable(r, other *reach) error {
 	advice := "recompile with -fPIC"
 	if r.site.how.Base == arch.Zero {
 		advice += ", not -fno-pic"
+	}
+	if field := r.site.how.Field; field != nil && field.Advice != "" {
+		advice = field.Advice
 	}
 	if target := &p.symbols.all[r.site.id]; other == nil || r.window.Low > r.window.High {
 		return p.errorAt(&r.site, "is out of range: %#x is not in [%#x, %#x]; %s",

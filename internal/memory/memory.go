@@ -13,12 +13,20 @@ import (
 	"tenon/internal/object"
 )
 
-// Config is tenon.Memory, which documents the fields.
+// Config is mostly tenon.Memory, which documents the fields.
 type Config struct {
 	Base     uint64
+	Data     uint64
 	RAM      []byte
 	PageSize uint64
 	Call     func(addr uint64, args ...uint64) (result uint64, err error)
+
+	// Host is the hosts' machine, or nil if they do not say.
+	Host *arch.Arch
+	// Defined looks a name up among the host's definitions.
+	Defined func(name string) (addr uint64, ok bool)
+	// CheckFree reports an error if a host uses some of the memory.
+	CheckFree func(addr, size uint64) error
 }
 
 // MaxSize is the most that the modules may span.
@@ -30,17 +38,17 @@ const CodeAlign = 16
 // A Target hands out the memory.
 type Target struct {
 	Config
-	// Arch is nil until the first module decides it.
+	// Arch is nil until a host or the first module decides it.
 	Arch *arch.Arch
 
-	defined func(name string) (addr uint64, ok bool)
 	regions []*Region // by address
 	holes   bool      // there may be room between them
 	boot    *Region
+	bootID  string // the Arch.ID that it was chosen for
 }
 
-// New returns an empty memory. Defined looks a name up among the host's definitions.
-func New(m Config, defined func(name string) (addr uint64, ok bool)) (*Target, error) {
+// New returns an empty memory.
+func New(m Config) (*Target, error) {
 	switch {
 	case m.Base%CodeAlign != 0:
 		return nil, fmt.Errorf("the base address %#x is not a multiple of %d", m.Base, CodeAlign)
@@ -49,12 +57,19 @@ func New(m Config, defined func(name string) (addr uint64, ok bool)) (*Target, e
 			m.PageSize, CodeAlign, link.MaxAlign)
 	case m.Call != nil && m.RAM == nil:
 		return nil, errors.New("a Memory with Call needs RAM")
+	case m.Data != 0 && m.RAM != nil:
+		return nil, errors.New("a Memory with Data cannot have RAM")
+	case m.Data != 0 && m.PageSize == 0:
+		m.PageSize = CodeAlign
 	}
-	return &Target{Config: m, defined: defined}, nil
+	return &Target{Config: m, Arch: m.Host}, nil
 }
 
 // Reserve finds memory, at a fixed address unless that is 0.
 func (t *Target) Reserve(machine *arch.Arch, extent link.Extent, at uint64) (*Region, error) {
+	if t.Data != 0 && extent.DataAlign == 0 {
+		return nil, errors.New("is a shared object, whose variables cannot be apart from its code; link it with ld -r")
+	}
 	t.Arch = machine
 	var r *Region
 	var err error
@@ -83,6 +98,13 @@ func (t *Target) allocate(extent link.Extent, at uint64) (*Region, error) {
 	if !t.Arch.Is64 {
 		room.High = min(room.High, 1<<32)
 	}
+	r := &Region{target: t, extent: extent}
+	if t.Data != 0 && extent.DataAlign != 0 {
+		if err := r.placeData(); err != nil {
+			return nil, err
+		}
+		extent = r.extent
+	}
 	addr, index := object.AlignUp(cmp.Or(at, t.Base), extent.Align), 0
 	if at == 0 && !t.holes {
 		index = max(len(t.regions)-1, 0)
@@ -101,7 +123,10 @@ func (t *Target) allocate(extent link.Extent, at uint64) (*Region, error) {
 		return nil, fmt.Errorf("%d bytes at %#x do not fit in the memory from %#x to %#x",
 			extent.Size, addr, room.Low, room.High)
 	}
-	r := &Region{target: t, addr: addr, extent: extent}
+	if err := t.CheckFree(addr, extent.Size); err != nil {
+		return nil, err
+	}
+	r.addr = addr
 	if t.RAM != nil {
 		r.bytes = t.RAM[addr-t.Base:][:extent.Size]
 		clear(r.bytes)
@@ -112,13 +137,22 @@ func (t *Target) allocate(extent link.Extent, at uint64) (*Region, error) {
 	return r, nil
 }
 
+// nextData returns the first address past the modules' variables, where those are apart.
+func (t *Target) nextData() uint64 {
+	next := t.Data
+	for _, r := range t.regions {
+		next = max(next, r.data.DataAddr+r.data.DataSize)
+	}
+	return next
+}
+
 // free takes a region, or nil. With the last module goes the choice of machine.
 func (t *Target) free(r *Region) {
 	if i := slices.Index(t.regions, r); i >= 0 {
 		t.regions, t.holes = slices.Delete(t.regions, i, i+1), t.holes || i < len(t.regions)-1
 	}
 	if len(t.regions) == 0 || len(t.regions) == 1 && t.regions[0] == t.boot {
-		*t = Target{Config: t.Config, defined: t.defined}
+		*t = Target{Config: t.Config, Arch: t.Host}
 	}
 }
 

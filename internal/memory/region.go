@@ -3,8 +3,10 @@ package memory
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"tenon/internal/link"
+	"tenon/internal/object"
 )
 
 // A Region is the memory of one module.
@@ -15,9 +17,35 @@ type Region struct {
 	extent    link.Extent
 	image     *link.Image
 	arguments *Region
+	data      link.Placement // without its Base
+
+	// Described are the module's objects that have debug information, if that is kept.
+	Described []link.Input
 }
 
 func (r *Region) end() uint64 { return r.addr + r.extent.Size }
+
+// placeData finds the variables a place of their own. The region keeps only their first values.
+func (r *Region) placeData() error {
+	e := &r.extent
+	r.data = link.Placement{DataOffset: e.DataOffset, DataSize: e.Used - e.DataOffset}
+	r.data.DataAddr = object.AlignUp(r.target.nextData(), e.DataAlign) + e.DataOffset%e.DataAlign
+	if r.data.DataSize > MaxSize {
+		return fmt.Errorf("has %d bytes of variables, and the limit is %d MiB", r.data.DataSize, MaxSize>>20)
+	}
+	e.Size = r.target.nextPage(max(e.Filled, 1))
+	return nil
+}
+
+// Placement returns where the module's parts are on the machine.
+func (r *Region) Placement() link.Placement {
+	p := r.data
+	p.Base = r.addr
+	return p
+}
+
+// Size returns how much memory the region takes from its address on.
+func (r *Region) Size() uint64 { return r.extent.Size }
 
 // Addr returns the region's address.
 func (r *Region) Addr() uint64 { return r.addr }
@@ -36,8 +64,9 @@ func (r *Region) Commit(_ string, image *link.Image) error {
 
 // Patch makes the edits whose places the machine has not changed meanwhile.
 func (r *Region) Patch(edits []link.Edit) error {
+	at := r.Placement()
 	for _, e := range edits {
-		if place := r.bytes[e.Addr-r.addr:][:len(e.Old)]; bytes.Equal(place, e.Old) {
+		if place := r.bytes[at.Offset(e.Addr):][:len(e.Old)]; bytes.Equal(place, e.Old) {
 			copy(place, e.New)
 		}
 	}

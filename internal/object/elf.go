@@ -52,6 +52,7 @@ type Segment struct {
 	Flags    elf.ProgFlag
 	Offset   uint64
 	Addr     uint64
+	LoadAddr uint64 // where it is stored, as in flash; a Writer puts Addr there
 	FileSize uint64
 	MemSize  uint64
 	Align    uint64
@@ -194,6 +195,7 @@ func (f *File) parseSegments(offset uint64, size, count uint16) error {
 			Flags:    elf.ProgFlag(f.Uint32(b[f.pick(24, 4):])),
 			Offset:   f.Word(b[word:]),
 			Addr:     f.Word(b[2*word:]),
+			LoadAddr: f.Word(b[3*word:]),
 			FileSize: f.Word(b[4*word:]),
 			MemSize:  f.Word(b[5*word:]),
 			Align:    f.Word(b[f.pick(28, 48):]),
@@ -265,5 +267,15 @@ func (h *Header) Kind() string {
 	case elf.ET_CORE:
 		return "a core dump"
 	}
+	if h.IsSonyModule() {
+		return "a PlayStation 2 " + sonyModules[h.Type]
+	}
 	return fmt.Sprintf("an ELF file of type %#x", uint16(h.Type))
 }
+
+const irx, erx = "IRX module, for the I/O processor", "ERX module"
+
+var sonyModules = map[elf.Type]string{0xff80: irx, 0xff81: irx, 0xff90: erx, 0xff91: erx}
+
+// IsSonyModule reports whether the file is in one of the PlayStation 2's own formats.
+func (h *Header) IsSonyModule() bool { return h.Machine == elf.EM_MIPS && sonyModules[h.Type] != "" }

@@ -7,8 +7,10 @@ cd "$(dirname "$0")"
 build() {
 	name=$1
 	shift
-	"$@" -c -Os -Wall -Wextra -Werror -ffreestanding -fno-ident -fno-stack-protector -fno-toplevel-reorder \
-		-fno-reorder-functions -fno-asynchronous-unwind-tables -fno-unwind-tables -o "$name.o" start.c
+	set -- "$@" -c -Os -Wall -Wextra -Werror -ffreestanding -fno-ident -fno-stack-protector -fno-toplevel-reorder \
+		-fno-reorder-functions -fno-asynchronous-unwind-tables -fno-unwind-tables
+	"$@" -o "$name.o" start.c
+	"$@" -o "finish-$name.o" finish.c
 }
 
 mips="mipsel-linux-gnu-gcc -G0 -mno-abicalls -fno-pic"
@@ -18,3 +20,10 @@ build aarch64 aarch64-linux-gnu-gcc -fPIE -mgeneral-regs-only
 build o32 $mips -march=mips2 -mabi=32
 build n32 $mips -march=mips3 -mabi=n32
 build eabi64 $mips -march=mips3 -mabi=eabi -mgp64 -mlong32
+
+# These suit every processor of their kind: the oldest Arm of each, and RISC-V with 16 registers.
+build arm arm-none-eabi-gcc -march=armv4t -marm
+build thumb arm-none-eabi-gcc -march=armv6-m -mthumb
+riscv="riscv64-unknown-elf-gcc -mcmodel=medany -mno-relax $(seq -f -ffixed-x%g 16 31)"
+build riscv32 $riscv -march=rv32i -mabi=ilp32
+build riscv64 $riscv -march=rv64i -mabi=lp64

@@ -36,7 +36,11 @@ __attribute__((used, noreturn)) static void call_hook(const char *name)
 
 /* The stub of a pending function leads here, with the address of its slot in a scratch
  * register. The word after the slot points to the function's name. */
-__asm__(".text 1\n.balign 4\n.globl tenon_trap\ntenon_trap:\n"
+__asm__(".text 1\n.balign 4\n.globl tenon_trap\n"
+#ifdef __thumb__
+	".thumb_func\n"
+#endif
+	"tenon_trap:\n"
 #if defined __x86_64__
 	"mov 8(%r11), %rdi; jmp call_hook\n"
 #elif defined __i386__
@@ -45,5 +49,13 @@ __asm__(".text 1\n.balign 4\n.globl tenon_trap\ntenon_trap:\n"
 	"ldr x0, [x16, #8]; b call_hook\n"
 #elif defined __mips__
 	"lw $4, 4($24); j call_hook\n"
+#elif defined __thumb__
+	"mov r0, ip; ldr r0, [r0, #4]; bl call_hook\n"
+#elif defined __arm__
+	"ldr r0, [ip, #4]; b call_hook\n"
+#elif __riscv_xlen == 32
+	"lw a0, 4(t1); j call_hook\n"
+#elif __riscv_xlen == 64
+	"ld a0, 8(t1); j call_hook\n"
 #endif
 	".text 0");
