@@ -7,10 +7,11 @@ import (
 	"fmt"
 
 	"tenon/internal/link"
+	"tenon/internal/object"
 )
 
 // auditBase has bits set all over, so that any trace of an address shows.
-const auditBase = 0x6b5a_4938_2716_f000
+const auditBase = 0x6b5a_4938_2716_f5d0
 
 // audit trusts nothing that the build worked out. It loads the finished bytes as a
 // host and the start code would, at an address far from the one they were made for.
@@ -32,7 +33,7 @@ func audit(image *Image, reference *linked) error {
 	last := image.Ranges[len(image.Ranges)-1].Offset
 	data := loadedRange{bytes.Clone(image.Bytes[last:]), last}
 	if at, binds := reference.Symbols.Lookup(headerSymbol); binds {
-		if err := image.bind(data, reference.base, at.Addr-reference.base); err != nil {
+		if err := image.bind(reference.plan.Arch.Format, data, reference.base, at.Addr-reference.base); err != nil {
 			return err
 		}
 		// The header is the one thing that the link leaves blank.
@@ -96,7 +97,7 @@ func (image *Image) allows(access Access, offset, size uint64) bool {
 }
 
 // bind does to memory what the start code will, with each import at its own hash.
-func (image *Image) bind(data loadedRange, base, headerAt uint64) error {
+func (image *Image) bind(format object.Format, data loadedRange, base, headerAt uint64) error {
 	headers, err := readRows[header](image, table{uint32(headerAt), 1})
 	if err != nil {
 		return err
@@ -121,7 +122,8 @@ func (image *Image) bind(data loadedRange, base, headerAt uint64) error {
 		}
 	}
 	for _, f := range fixups {
-		if !image.allows(Writable, uint64(f.Offset), 8) || f.Import != none && uint64(f.Import) >= uint64(len(imports)) {
+		isWritable := image.allows(Writable, uint64(f.Offset), uint64(format.WordSize()))
+		if !isWritable || f.Import != none && uint64(f.Import) >= uint64(len(imports)) {
 			return fmt.Errorf("the address at %#x cannot be filled in", f.Offset)
 		}
 		address := base
@@ -129,7 +131,7 @@ func (image *Image) bind(data loadedRange, base, headerAt uint64) error {
 			address = imports[f.Import].Hash
 		}
 		word := data.from(uint64(f.Offset))
-		le.PutUint64(word, le.Uint64(word)+address)
+		format.PutWord(word, format.Word(word)+address)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func TestAuditCatchesFaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	at, _ := reference.Symbols.Lookup(headerSymbol)
-	headers, _ := readRows[header](good, table{uint32(at.Addr - auditBase), 1})
+	headers, _ := readRows[header](good, table{uint32(at.Addr - reference.base), 1})
 	fixups, imports := headers[0].Fixups.Offset, headers[0].Imports.Offset
 
 	for want, damage := range map[string]func(image []byte){

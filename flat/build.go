@@ -20,8 +20,11 @@ type Options struct {
 	Target string
 	// Context is [User] if empty.
 	Context Context
+	// Entry is the function that offset 0 leads to. If it is empty, that is dyncode_entry,
+	// or without one main.
+	Entry string
 	// PageSize replaces the target's, for a host whose pages are known to be
-	// smaller or larger. It is a power of two, from 4 KiB to 2 MiB.
+	// smaller or larger. It is a power of two, from 4 KiB, or on a board 16, to 2 MiB.
 	PageSize uint64
 
 	// Compiler is clang's name or path. If it is empty, the PATH is searched for
@@ -51,6 +54,8 @@ type builder struct {
 	name   string
 	inputs []link.Input
 	notes  []string
+	// entries are the names that Entry may be, the best first.
+	entries []string
 	// clang is set once there is a source to compile.
 	clang string
 	files object.Files
@@ -68,9 +73,16 @@ func newBuilder(ctx context.Context, options Options) (b *builder, err error) {
 	if b.Context, err = ParseContext(string(cmp.Or(b.Context, User))); err != nil {
 		return nil, err
 	}
+	if b.Context == Kernel && b.kernelFlags == "" {
+		return nil, fmt.Errorf("%s has no kernel context; leave Options.Context out", b.triple)
+	}
 	b.PageSize = cmp.Or(b.PageSize, b.pageSize)
-	if b.PageSize&(b.PageSize-1) != 0 || b.PageSize < 4<<10 || b.PageSize > 2<<20 {
-		return nil, fmt.Errorf("the page size is %d, expected a power of two from 4096 to 2097152", b.PageSize)
+	if least := min(b.pageSize, 4<<10); b.PageSize&(b.PageSize-1) != 0 || b.PageSize < least || b.PageSize > 2<<20 {
+		return nil, fmt.Errorf("the page size is %d, expected a power of two from %d to 2097152", b.PageSize, least)
+	}
+	b.entries = []string{usualEntry, otherEntry}
+	if b.Entry != "" {
+		b.entries = []string{b.Entry}
 	}
 	return b, nil
 }
@@ -102,8 +114,11 @@ func BuildContext(ctx context.Context, options Options, files ...string) (image 
 }
 
 func (b *builder) build() (*Image, error) {
+	if err := b.chooseABI(); err != nil {
+		return nil, err
+	}
 	start := bindingStart
-	l, reference, err := b.linkTwice(start)
+	l, reference, err := b.linkFirstEntry(start)
 	if err == nil && len(l.Late)+len(l.Rebase)+len(l.Init) == 0 {
 		start = jumpingStart
 		l, reference, err = b.linkTwice(start)
@@ -124,7 +139,8 @@ func (b *builder) build() (*Image, error) {
 	}
 	if e.Assumed && e.Resolver == AddedResolver {
 		b.notef("%s has no debug information, so it is taken to have no resolver of its own, and up to %d "+
-			"parameters that are pointers or 64-bit integers; compile it with -g to have that checked", entryName, assumedParameters)
+			"parameters that are pointers or %d-bit integers; compile it with -g to have that checked",
+			link.Display(b.Entry), b.convention.assumedParameters(), 8*b.convention.word)
 	}
 	memory := l.memory
 	if start == bindingStart {
@@ -132,6 +148,7 @@ func (b *builder) build() (*Image, error) {
 	}
 	image := b.describe(l, pad(memory, b.PageSize))
 	image.Entry, image.Notes = e.Entry, b.notes
+	image.Entry.Offset = b.arch.CodeBit
 
 	if err := audit(image, reference); err != nil {
 		return nil, fmt.Errorf("%s: the image failed its audit: %w", b.name, err)
@@ -149,17 +166,19 @@ func (b *builder) checkContents(l *linked) error {
 	}
 	switch {
 	case len(l.Fini) > 0:
-		return fmt.Errorf("%s: %s is a destructor, which nothing would run; call it from %s", b.name, nameOf(l.Fini[0]), entryName)
+		return fmt.Errorf("%s: %s is a destructor, which nothing would run; call it from %s",
+			b.name, nameOf(l.Fini[0]), b.Entry)
 	case len(l.IFuncs) > 0:
 		return fmt.Errorf("%s: %s chooses an indirect function (ifunc), which a flat image cannot have; use a function pointer", b.name, nameOf(l.IFuncs[0].Resolver))
 	}
-	return b.checkStamps(l.plan.Files())
+	return cmp.Or(b.checkStamps(l.plan.Files()), b.checkProcessor(l.plan))
 }
 
 func (b *builder) describe(l *linked, memory []byte) *Image {
 	image := &Image{Bytes: memory, Description: Description{
 		Version: FormatVersion, Target: b.triple, Context: b.Context,
-		Size: uint64(len(memory)), PageSize: b.PageSize, Align: l.plan.Align, Imports: []Import{},
+		Size: uint64(len(memory)), PageSize: b.PageSize, Align: l.align, Imports: []Import{},
+		ABI: l.plan.Arch.Traits.Names(),
 	}}
 	for _, late := range l.Late {
 		image.Imports = append(image.Imports, Import{late.Name, HashOf(late.Name), late.Weak})

@@ -20,6 +20,9 @@ func (image *Image) Header(name string) []byte {
 	b := fmt.Appendf(nil, "/* Made by tenon flat for %s, %s context. The entry is at offset 0:\n   %s */\n",
 		image.Target, image.Context, commentText(image.Entry.Signature))
 	b = fmt.Appendf(b, "#ifndef %[1]s_FLAT_H\n#define %[1]s_FLAT_H\n\n#define %[1]s_SIZE %#x\n#define %[1]s_ALIGN %#x\n", macro, image.Size, image.Align)
+	if t, err := findTarget(image.Target); err == nil && t.convention.onBoard {
+		b = fmt.Appendf(b, "#define %s_ENTRY_OFFSET %d\n", macro, image.Entry.Offset)
+	}
 	for _, access := range []Access{Executable, ReadOnly, Writable} {
 		found := Range{Offset: image.Size}
 		for _, r := range image.Ranges {

@@ -22,7 +22,9 @@ import (
 const (
 	// A freestanding compiler calls only what the source does: printf stays printf.
 	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
-	elfFlags    = "-fPIC -fvisibility=hidden -fno-emulated-tls"
+	// Only a hosted main returns 0 from its end. The rest keeps all else freestanding.
+	mainFlags = "-fhosted -fno-builtin -Wno-builtin-macro-redefined -Wno-macro-redefined -D__STDC_HOSTED__=0"
+	elfFlags  = "-fPIC -fvisibility=hidden -fno-emulated-tls"
 	// The entry's type comes from its debug information. The rest makes the tracking of
 	// variables, which is the slow part, cheap. Turning it off altogether can crash clang.
 	debugFlags = "-gdwarf-4 -glldb -gno-column-info -mllvm -experimental-debug-variable-locations=false " +
@@ -113,31 +115,46 @@ func (c *compiler) compile(source string, messages *bytes.Buffer) ([]byte, error
 	if pathError, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, pathError.Err
 	}
-	debug := len(c.inputs) == 1 || bytes.Contains(content, []byte(entryName))
-	for {
-		data, err := c.run(source, debug, messages)
-		if err != nil || debug {
-			return data, c.explain(err)
-		}
-		f, err := object.Parse(source, data)
-		if err != nil {
-			return nil, err
-		}
-		if _, debug = f.Definition(entryName); !debug {
-			return data, nil
-		}
-		messages.Reset() // a macro or an #include hid the entry
+	mentionsBest := bytes.Contains(content, []byte(c.entries[0]))
+	guess := entryFlags{debug: len(c.inputs) == 1 || mentionsBest}
+	if slices.Contains(c.entries, otherEntry) && (!mentionsBest || c.entries[0] == otherEntry) {
+		guess.isMain = bytes.Contains(content, []byte(" main("))
+		guess.debug = guess.debug || guess.isMain
 	}
+	data, err := c.run(source, guess, messages)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	f, err := object.Parse(source, data)
+	if err != nil {
+		return nil, err
+	}
+	found := slices.IndexFunc(c.entries, func(name string) bool {
+		_, ok := f.Definition(name)
+		return ok
+	})
+	if found < 0 || guess.debug && (guess.isMain || c.entries[found] != otherEntry) {
+		return data, nil
+	}
+	messages.Reset() // a macro or an #include hid the entry
+	data, err = c.run(source, entryFlags{debug: true, isMain: c.entries[found] == otherEntry}, messages)
+	return data, c.explain(err)
 }
 
-func (c *compiler) run(source string, debug bool, messages *bytes.Buffer) ([]byte, error) {
+// entryFlags is what a source needs if it has the entry.
+type entryFlags struct{ debug, isMain bool }
+
+func (c *compiler) run(source string, entry entryFlags, messages *bytes.Buffer) ([]byte, error) {
 	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
 		source = "./" + source
 	}
 	flags := c.flags
 	if filepath.Ext(source) == ".c" {
 		flags = slices.Concat(flags, []string{"-include", filepath.Join(c.dir, stampHeader)})
-		if debug {
+		if entry.isMain {
+			flags = append(flags, strings.Fields(mainFlags)...)
+		}
+		if entry.debug {
 			flags = append(flags, strings.Fields(debugFlags)...)
 		}
 		if c.retarget != nil {

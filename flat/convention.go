@@ -11,20 +11,31 @@ import (
 type convention struct {
 	*cabi.Convention
 	runtime string // names the archives in runtime/
+	frame
+	onBoard bool
 }
 
+// frame is where the start code stores the arguments, as runtime/frame.h lays it out.
+type frame struct {
+	word, integers, stack uint64
+	// vectors is 0 where no argument moves to or from one, so that they are only kept.
+	vectors uint64
+}
+
+var wideFrame = frame{word: 8, vectors: 80, stack: 224}
+
 var (
-	systemV    = convention{cabi.SystemV, "sysv"}
-	androidX86 = convention{cabi.AndroidX86, "sysv"}
-	win64      = convention{cabi.Win64, "win64"}
-	aapcs64    = convention{cabi.AAPCS64, "aarch64"}
-	appleARM64 = convention{cabi.AppleARM64, "aarch64"}
+	systemV    = convention{cabi.SystemV, "sysv", wideFrame, false}
+	androidX86 = convention{cabi.AndroidX86, "sysv", wideFrame, false}
+	win64      = convention{cabi.Win64, "win64", wideFrame, false}
+	aapcs64    = convention{cabi.AAPCS64, "aarch64", wideFrame, false}
+	appleARM64 = convention{cabi.AppleARM64, "aarch64", wideFrame, false}
 )
 
-// inFrame returns where a piece is in a frame, as runtime/frame.h lays it out.
-func inFrame(p cabi.Piece) uint64 {
+func (f frame) inFrame(p cabi.Piece) uint64 {
 	return [...]uint64{
-		cabi.Integer: 8 * p.At, cabi.ResultAddress: 64, cabi.Vector: 80 + 16*p.At, cabi.Stack: 224 + p.At,
+		cabi.Integer: f.integers + f.word*p.At, cabi.ResultAddress: 64,
+		cabi.Vector: f.vectors + 16*p.At, cabi.Stack: f.stack + p.At,
 	}[p.Class]
 }
 
@@ -41,8 +52,11 @@ const (
 func (c *convention) shift(result cabi.Type, parameters []cabi.Type) (moves []move, stackSize uint64) {
 	host, entry := cabi.Call{Convention: c.Convention}, cabi.Call{Convention: c.Convention}
 	add := func(from, to cabi.Piece) {
+		if from.Class == cabi.Vector && c.vectors == 0 {
+			return
+		}
 		if start, end := max(from.Offset, to.Offset), min(from.Offset+from.Size, to.Offset+to.Size); start < end {
-			source, target := inFrame(from)+start-from.Offset, inFrame(to)+start-to.Offset
+			source, target := c.inFrame(from)+start-from.Offset, c.inFrame(to)+start-to.Offset
 			moves = append(moves, move{From: uint16(source), To: uint16(target), Size: uint16(end - start)})
 		}
 	}
@@ -60,7 +74,7 @@ func (c *convention) shift(result cabi.Type, parameters []cabi.Type) (moves []mo
 			}
 		}
 		// Clang expects a narrow integer to fill its register, which on the stack it need not have.
-		if !t.Aggregate && t.Size < 4 && pieces[0].Size == 8 {
+		if !t.Aggregate && t.Size < 4 && pieces[0].Size == 8 && !c.onBoard {
 			last := &moves[len(moves)-1]
 			last.Size, last.Widen = uint16(t.Size), widenUnsigned
 			if t.Signed {

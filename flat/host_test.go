@@ -56,6 +56,9 @@ func TestMain(m *testing.M) {
 
 func eachTarget(t *testing.T, test func(t *testing.T, target string)) {
 	for _, target := range flat.Targets() {
+		if strings.Contains(target, "-none-") || strings.HasSuffix(target, "-elf") {
+			continue // see test/boards
+		}
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			test(t, target)

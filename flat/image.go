@@ -26,10 +26,12 @@ type Description struct {
 	Version int     `json:"version"`
 	Target  string  `json:"target"`
 	Context Context `json:"context"`
+	// ABI is what the image asks of a board's processor, as in "hard-float".
+	ABI []string `json:"abi,omitempty"`
 	// Size is a multiple of PageSize, and includes zero-filled data.
 	Size     uint64 `json:"size"`
 	PageSize uint64 `json:"page_size"`
-	// Align divides the address of the image. It is PageSize, unless a variable asks for more.
+	// Align divides the address of the image. It is PageSize, unless a variable or the target asks for more.
 	Align uint64 `json:"align"`
 	Entry Entry  `json:"entry"`
 	// Imports are in the order in which the resolver is asked: by name.
@@ -42,6 +44,8 @@ type Entry struct {
 	// Signature is its declaration in C.
 	Signature string   `json:"signature"`
 	Resolver  Resolver `json:"resolver"`
+	// Offset is what a pointer to it adds to the image's address: 1 for Thumb code.
+	Offset uint64 `json:"offset,omitempty"`
 	// Assumed is set if the entry came without debug information. In Signature,
 	// "..." then stands for its own parameters, and the result's type is a guess.
 	Assumed bool `json:"assumed"`

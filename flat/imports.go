@@ -26,7 +26,9 @@ var kernelFunctions string
 
 // helperName matches the arithmetic routines of libgcc and compiler-rt.
 var helperName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^__(u?(div|mod)|add|sub|mulo?|neg|eq|ne|[lg][te]|unord|cmp|extend|trunc|fix(uns)?|float(un)?|powi)([bhsdxt][fic]){1,2}[234]?$`)
+	const onBoards = `^__(aeabi_[a-z]+\d?[a-z]*$|gnu_thumb1_|riscv_(save|restore)_)|`
+	return regexp.MustCompile(onBoards + `^__(u?(div|mod)|add|sub|mulo?|neg|eq|ne|[lg][te]|unord|cmp|` +
+		`extend|trunc|fix(uns)?|float(un)?|powi)([bhsdxt][fic]){1,2}[234]?$`)
 })
 
 // checkImports refuses the imports that cannot work, and notes its doubts about others.
@@ -54,7 +56,7 @@ func (b *builder) checkImports(l *linked) (err error) {
 			b.notef("the host's %s have one hash; its resolver has to answer with %s",
 				text.Printable(strings.Join(exports, " and ")), link.Display(name))
 		case len(exports) > 0 || late.Weak:
-		case strings.HasPrefix(name, "__") && helperName().MatchString(name):
+		case strings.HasPrefix(name, "__") && name != "__aeabi_atexit" && helperName().MatchString(name):
 			helpers = append(helpers, name)
 		case kernelOnly[hash]:
 			misplaced = append(misplaced, name)
@@ -90,6 +92,9 @@ func (b *builder) kernelOnly() map[Hash]bool {
 		return nil
 	}
 	names, _ := appendNames(nil, "kernel_functions.txt", kernelFunctions) // a test reads it too
+	if b.convention.onBoard {
+		names = nil // a firmware may well have a printk
+	}
 	hashes := make(map[Hash]bool, len(names))
 	for _, name := range append(names, b.KernelFunctions...) {
 		hashes[HashOf(name)] = true

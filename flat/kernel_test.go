@@ -93,7 +93,7 @@ func TestKernelCodeLacksWhatUserCodeUses(t *testing.T) {
 func TestRunsInRingZero(t *testing.T) {
 	t.Parallel()
 	for _, target := range flat.Targets() {
-		if machineOf(target) != testenv.AMD64 {
+		if !strings.HasPrefix(target, "x86_64") {
 			continue
 		}
 		t.Run(target, func(t *testing.T) {

@@ -2,6 +2,7 @@ package flat
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,9 +15,25 @@ import (
 // linked is the inputs, linked for one address.
 type linked struct {
 	*link.Image
-	plan   *link.Plan
-	memory []byte // up to the last byte in use
-	base   uint64
+	plan        *link.Plan
+	memory      []byte // up to the last byte in use
+	base, align uint64
+}
+
+var errNoEntry = errors.New("no entry function")
+
+// linkFirstEntry is linkTwice with the first of the entries that the inputs define.
+func (b *builder) linkFirstEntry(start string) (l, reference *linked, err error) {
+	for _, b.Entry = range b.entries {
+		if l, reference, err = b.linkTwice(start); !errors.Is(err, errNoEntry) {
+			return l, reference, err
+		}
+	}
+	if len(b.entries) == 1 {
+		return nil, nil, fmt.Errorf("%s: %w; define %s, and not as static", b.name, err, link.Display(b.Entry))
+	}
+	return nil, nil, fmt.Errorf("%s: %w; define %s or %s, and not as static, or name another with Options.Entry",
+		b.name, err, usualEntry, otherEntry)
 }
 
 // linkTwice links at address 0 for the image, and meanwhile far away for its audit.
@@ -46,7 +63,8 @@ func (b *builder) link(start string, base uint64) (*linked, error) {
 		return nil, fmt.Errorf("%s: the image would take %d MiB, zero-filled data included, and the limit is %d MiB", b.name, plan.Size>>20, maxImageSize>>20)
 	}
 	room := plan.Size + plan.Size/8 + b.PageSize // for the start code's tables, most times
-	l := &linked{plan: plan, memory: make([]byte, plan.Used, room), base: base &^ (plan.Align - 1)}
+	l := &linked{plan: plan, memory: make([]byte, plan.Used, room), align: max(plan.Align, b.align)}
+	l.base = uint64(b.arch.Wrap(int64(base))) &^ (l.align - 1)
 	if b.arch == arch.X86_64 {
 		// Zeros between functions would put a disassembler out of step.
 		const int3 = 0xcc
@@ -62,8 +80,8 @@ func (b *builder) link(start string, base uint64) (*linked, error) {
 // lookUp makes an import of whatever is undefined.
 func (b *builder) lookUp(r link.Request) (link.Import, error) {
 	switch {
-	case r.Name == entryName:
-		return link.Import{}, fmt.Errorf("%s: no entry function; define %s, and not as static", b.name, entryName)
+	case r.Name == b.Entry:
+		return link.Import{}, errNoEntry
 	case r.Optional && strings.HasPrefix(r.Name, "_"):
 		return link.Import{}, nil // such as _end, which the linker defines
 	case r.TLS:

@@ -1,13 +1,12 @@
 package flat
 
 import (
-	"bytes"
 	"cmp"
 	"debug/dwarf"
-	"debug/elf"
 	"errors"
 	"fmt"
 
+	"tenon/internal/debuginfo"
 	"tenon/internal/object"
 )
 
@@ -25,6 +24,7 @@ type ctype struct {
 	*dwarf.Entry
 	of       *ctype // what it points to, returns, qualifies or holds
 	children []*ctype
+	word     uint64 // the size of a pointer
 }
 
 // Limits on the entry's types, which may be cyclic in a damaged file.
@@ -34,7 +34,7 @@ const (
 )
 
 // readSignature returns nil if the object does not describe the entry function.
-func readSignature(f *object.File) (s *signature, err error) {
+func readSignature(f *object.File, entryName string) (s *signature, err error) {
 	if f.Section(".debug_info") == nil {
 		return nil, nil
 	}
@@ -46,11 +46,11 @@ func readSignature(f *object.File) (s *signature, err error) {
 			s, err = nil, f.Errorf("cannot read the debug information of %s: %w", entryName, err)
 		}
 	}()
-	file, err := elf.NewFile(bytes.NewReader(f.Data))
-	if err != nil {
+	var sections debuginfo.Sections
+	if err := sections.Add(f, func(string) uint64 { return 0 }); err != nil {
 		return nil, err
 	}
-	data, err := file.DWARF()
+	data, err := sections.DWARF()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (t *typeReader) read(offset dwarf.Offset, depth int, pointedTo bool) *ctype
 	if t.err = cmp.Or(t.err, err); t.err != nil {
 		return nil
 	}
-	c := &ctype{Entry: e}
+	c := &ctype{Entry: e, word: uint64(r.AddressSize())}
 	pointedTo = pointedTo || c.isPointer()
 	if of, ok := e.Val(dwarf.AttrType).(dwarf.Offset); ok {
 		c.of = t.read(of, depth+1, pointedTo)

@@ -11,7 +11,7 @@ import (
 )
 
 //go:generate sh runtime/build.sh
-//go:embed runtime/*.a
+//go:embed runtime/*.a runtime/board/*.a
 var runtimes embed.FS
 
 // The members of a runtime archive that can be at offset 0.
@@ -31,7 +31,7 @@ func (b *builder) withRuntime(start string) ([]link.Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := link.Input{Name: b.inputs[0].Name} // which the linker names the whole after
+	first := link.Input{Name: b.inputs[0].Name, Neutral: true} // which the linker names the whole after
 	for member, err := range archive.Members() {
 		if err != nil {
 			return nil, err
@@ -40,7 +40,22 @@ func (b *builder) withRuntime(start string) ([]link.Input, error) {
 			first.Data = member.Data
 		}
 	}
+	if b.Entry != usualEntry {
+		if first.Data, err = callInstead(first.Data, b.Entry); err != nil {
+			return nil, err
+		}
+	}
 	return slices.Concat([]link.Input{first}, b.inputs, []link.Input{{Name: name, Data: data, OnDemand: true}}), nil
+}
+
+// callInstead returns start code that leads to another entry.
+func callInstead(start []byte, entry string) ([]byte, error) {
+	e, err := object.Edit("start code", start)
+	if err != nil {
+		return nil, err
+	}
+	e.Symbols[e.Globals[usualEntry]].Name = entry
+	return e.Bytes(), nil
 }
 
 // These mirror runtime/prepare.c, which explains them.

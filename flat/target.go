@@ -31,6 +31,13 @@ type target struct {
 	arch       *arch.Arch
 	convention *convention
 	pageSize   uint64
+	// align, if set, is the least alignment of an image.
+	align uint64
+	// traits are what each object has to agree with.
+	traits arch.Traits
+	// withFloats, if set, is the convention for objects that have the trait floats.
+	withFloats *convention
+	floats     arch.Traits
 	// elf is the triple for which clang writes ELF with this convention.
 	elf string
 	// retarget is set where clang has no such triple. The source is then compiled
@@ -53,7 +60,9 @@ const (
 	asApple = "-U__linux__ -U__linux -Ulinux -U__gnu_linux__ -U__unix__ -U__unix -Uunix -D__APPLE__ -D__MACH__"
 )
 
-var targets = []target{
+var targets = slices.Concat(systems, boards)
+
+var systems = []target{
 	{triple: "x86_64-linux-gnu", arch: arch.X86_64, convention: &systemV, pageSize: 4 << 10,
 		elf: "x86_64-linux-gnu", kernelFlags: x86Kernel, systemHeaders: true},
 	{triple: "x86_64-linux-android", arch: arch.X86_64, convention: &androidX86, pageSize: 16 << 10,

@@ -34,7 +34,7 @@ func (c *ctype) value() (cabi.Type, error) {
 	size, encoding := c.number(dwarf.AttrByteSize), c.number(dwarf.AttrEncoding)
 	switch {
 	case c.isPointer():
-		return cabi.Scalar(8, false), nil
+		return cabi.Scalar(c.word, false), nil
 	case c.isRecord():
 		return c.recordValue()
 	case c.Tag == dwarf.TagArrayType:

@@ -24,10 +24,11 @@ type flatFlags struct {
 func newFlatCommand() *cobra.Command {
 	var s flatFlags
 	cmd := &cobra.Command{
-		Use:   "flat --target TRIPLE [--context user|kernel] -o OUT FILE...",
+		Use:   "flat --target TRIPLE [--context user|kernel] [--entry FUNCTION] -o OUT FILE...",
 		Short: "Turn C into an image that runs at any address, without a loader",
 		Long:  "Turn C sources, objects and archives into an image that runs at any address.\n\nTargets:\n  " + strings.Join(flat.Targets(), "\n  "),
 		Example: `  tenon flat --target x86_64-linux-gnu -o plugin.bin plugin.c
+  tenon flat --target thumbv6m-none-eabi --entry blink -o blink.bin blink.c
   tenon flat --target aarch64-linux-android --context kernel --exports Module.symvers -o plugin.bin plugin.c`,
 		Args:                  needs("a source, an object or an archive"),
 		DisableFlagsInUseLine: true,
@@ -43,6 +44,7 @@ func newFlatCommand() *cobra.Command {
 	f.StringVar(&s.Target, "target", "", "the host's `TRIPLE`")
 	f.StringVar((*string)(&s.Context), "context", string(flat.User), "`user|kernel`")
 	f.StringVarP(&s.output, "output", "o", "", "write the image to `OUT`, and its description to OUT.json")
+	f.StringVar(&s.Entry, "entry", "", "the `FUNCTION` that offset 0 leads to (default: dyncode_entry, or else main)")
 	f.StringVar(&s.header, "header", "", "write the image as a C header to `FILE` too")
 	f.StringArrayVar(&s.exports, "exports", nil, "allow only the imports in `FILE`, a list or a Module.symvers")
 	f.StringArrayVar(&s.kernelFunctions, "kernel-functions", nil, "refuse the names in `FILE` too in user context")

@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 typedef void *resolver(uint64_t hash, void *cookie);
-typedef uint64_t __attribute__((aligned(1), may_alias)) unaligned;
+typedef uintptr_t __attribute__((aligned(1), may_alias)) unaligned;
 
 struct table { uint32_t offset, count; };
 struct import { uint64_t hash, address, weak; };
@@ -34,12 +34,34 @@ struct {
 
 extern char __tenon_start[];
 
+#if defined BOARD && defined __aarch64__
+/* With the address hidden from it, the compiler works it out once and not for each field. */
+__attribute__((const, always_inline)) static inline __typeof__(&__tenon_tables) tables(void)
+{
+	void *address = &__tenon_tables;
+	__asm__("" : "+r"(address));
+	return address;
+}
+#define T (*tables())
+#else
 #define T __tenon_tables
+#endif
 #define ROWS(table) ((void *)(__tenon_start + T.table.offset))
 
 static void *argument(const char *frame, uint32_t offset)
 {
 	return offset == NONE ? 0 : *(void *const *)(frame + offset);
+}
+
+static void add(char *word, uintptr_t v)
+{
+#ifdef BOARD
+	/* The word need not be aligned, and this is the shortest way that allows for it. */
+	for (unsigned i = 0, sum = 0; i < sizeof v; i++, v >>= 8)
+		word[i] = sum = (sum >> 8) + (unsigned char)word[i] + (unsigned char)v;
+#else
+	*(unaligned *)word += v;
+#endif
 }
 
 /* Changes nothing that the plugin sees unless it succeeds, so it can be retried. */
@@ -48,13 +70,12 @@ static int bind(resolver *resolve, void *cookie)
 	struct import *imports = ROWS(imports);
 	for (struct import *i = imports; i < imports + T.imports.count; i++) {
 		i->address = resolve ? (uintptr_t)resolve(i->hash, cookie) : 0;
-		if (!i->address && !i->weak)
+		if (!i->address && !(uintptr_t)i->weak)
 			return 0;
 	}
 	const struct fixup *fixups = ROWS(fixups);
 	for (const struct fixup *f = fixups; f < fixups + T.fixups.count; f++)
-		*(unaligned *)(__tenon_start + f->offset) +=
-			f->import == NONE ? (uintptr_t)__tenon_start : imports[f->import].address;
+		add(__tenon_start + f->offset, f->import == NONE ? (uintptr_t)__tenon_start : imports[f->import].address);
 	const uint32_t *constructors = ROWS(constructors);
 	for (uint32_t i = 0; i < T.constructors.count; i++)
 		((void (*)(void))(__tenon_start + constructors[i]))();
@@ -63,6 +84,14 @@ static int bind(resolver *resolve, void *cookie)
 
 static int bind_once(const char *frame)
 {
+#ifdef BOARD
+	/* There may be no atomic instructions, and waiting in an interrupt would never end. */
+	if (T.state == UNBOUND) {
+		*(volatile uint32_t *)&T.state = BINDING;
+		T.state = bind((resolver *)argument(frame, T.resolver), argument(frame, T.cookie)) ? BOUND : UNBOUND;
+	}
+	return T.state == BOUND;
+#else
 	uint32_t state;
 	while ((state = __atomic_load_n(&T.state, __ATOMIC_ACQUIRE)) != BOUND) {
 		if (state == UNBOUND &&
@@ -78,19 +107,22 @@ static int bind_once(const char *frame)
 #endif
 	}
 	return 1;
+#endif
 }
 
 static void fail(char *frame)
 {
 	unsigned char *result = argument(frame, T.result);
-	for (uint64_t i = 0; i < T.result_size; i++)
+	for (uintptr_t i = 0; i < (uintptr_t)T.result_size; i++)
 		result[i] = i ? 0xff : 0xfe;
-	int64_t *integers = (int64_t *)(frame + INTEGERS);
-	integers[0] = result ? (intptr_t)result : (int64_t)T.failure;
-	integers[1] = -1;
+	intptr_t *integers = (intptr_t *)(frame + INTEGERS);
+	integers[0] = result ? (intptr_t)result : (intptr_t)T.failure;
+	integers[1] = sizeof *integers == 4 ? (intptr_t)(T.failure >> 32) : -1;
+#if !defined FLOAT_SIZE || FLOAT_SIZE
 	uint64_t *vector = (uint64_t *)(frame + VECTORS);
 	vector[0] = T.failure_vector;
 	vector[1] = UINT64_MAX;
+#endif
 }
 
 int __tenon_prepare(char *in, char *out)
@@ -103,6 +135,10 @@ int __tenon_prepare(char *in, char *out)
 	for (const struct move *m = moves; m < moves + T.moves.count; m++) {
 		const char *from = in + m->from;
 		char *to = out + m->to;
+#ifdef BOARD
+		for (unsigned i = 0; i < m->size; i += 4)
+			*(uint32_t *)(to + i) = *(const uint32_t *)(from + i);
+#else
 		unsigned i = 0;
 		for (; i + 8 <= m->size; i += 8)
 			*(unaligned *)(to + i) = *(const unaligned *)(from + i);
@@ -110,6 +146,7 @@ int __tenon_prepare(char *in, char *out)
 			to[i] = from[i];
 		for (; m->widen && i < 8; i++)
 			to[i] = m->widen == SIGNED && to[i - 1] & 0x80 ? -1 : 0;
+#endif
 	}
 	return T.action;
 }

@@ -70,13 +70,17 @@ type Call struct {
 	NextInteger, NextVector, StackSize uint64
 }
 
-// Pass appends the pieces of the next argument, of which there are at most four.
+// Pass appends the pieces of the next argument, of which there are at most five.
 func (c *Call) Pass(pieces []Piece, t Type) []Piece {
 	switch {
 	case c.family == systemV:
 		return c.passSystemV(pieces, t)
 	case c.family == stack32:
 		return c.passStack32(pieces, t)
+	case c.family == aapcs32:
+		return c.passAAPCS32(pieces, t)
+	case c.family == riscv:
+		return c.passRISCV(pieces, t)
 	case t.Aggregate && c.inMemory(t):
 		address := c.PassPointer()
 		address.Indirect = true
@@ -112,6 +116,8 @@ func (c *Convention) inMemory(t Type) bool {
 		return t.Size > 8 || t.Size&(t.Size-1) != 0
 	case aapcs64:
 		return t.Size > 16 && t.FloatSize() == 0
+	case aapcs32, riscv:
+		return c.returnsInMemory(t)
 	}
 	return true
 }

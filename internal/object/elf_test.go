@@ -32,7 +32,8 @@ func agreesWithDebugELF(t interface{ Fatalf(string, ...any) }, data []byte) *obj
 		}
 	}
 	for i, w := range want.Progs {
-		if s := f.Segments[i]; s != (object.Segment{Type: w.Type, Flags: w.Flags, Offset: w.Off, Addr: w.Vaddr, FileSize: w.Filesz, MemSize: w.Memsz, Align: w.Align}) {
+		if s := f.Segments[i]; s != (object.Segment{Type: w.Type, Flags: w.Flags, Offset: w.Off, Addr: w.Vaddr,
+			LoadAddr: w.Paddr, FileSize: w.Filesz, MemSize: w.Memsz, Align: w.Align}) {
 			t.Fatalf("segment %d: got %+v, want %+v", i, s, w.ProgHeader)
 		}
 	}
