@@ -82,6 +82,7 @@ func TestImageMap(t *testing.T) {
 		`"pending":[{"name":"absent","module":"a.erl"}]}`
 	image := must.Get(l.Image(true))
 	want := fmt.Sprintf(stored, len(image.Bytes), image.Modules[0].Size, image.Modules[0].Symbols[0].Size)
+	image.ABI, image.Finish = nil, 0 // which came later
 	equal(t, string(must.Get(json.Marshal(image))), want)
 	var again tenon.Image
 	must.Do(json.Unmarshal([]byte(want), &again))

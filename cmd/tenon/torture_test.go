@@ -54,7 +54,7 @@ func TestGCCSuiteOnBoards(t *testing.T) {
 		testenv.CortexM4F.With("-O2"), testenv.RV32.With("-O2 -falign-functions=8 -falign-loops=16"),
 		testenv.RV64.With("-Os"), testenv.CortexM0.With("-Os"), testenv.ARM7.With("-O1"),
 	} {
-		t.Run(board.Name, func(t *testing.T) {
+		t.Run(board.ID, func(t *testing.T) {
 			testenv.Need(t, board.User)
 			support := testenv.Compile(t, board.GCC+" -ffreestanding", "support.c", string(testenv.Read(t, "testdata/bare.c")))
 			libgcc := board.RunGCC(t, "-print-libgcc-file-name")

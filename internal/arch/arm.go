@@ -232,7 +232,6 @@ func armRelocs(level Traits) []Reloc {
 		elf.R_ARM_THM_JUMP19: thumbBranch(4, thumbJump19, signed(21)),
 		elf.R_ARM_THM_JUMP11: thumbBranch(2, thumbShortJump(11), signed(12)),
 		elf.R_ARM_THM_JUMP8:  thumbBranch(2, thumbShortJump(8), signed(9)),
-		elf.R_ARM_THM_JUMP6:  thumbBranch(2, thumbJump6, unsigned(7)),
 	}
 	reach := signed(25)
 	if level == ARMv4 || level == ARMv5 {
@@ -313,12 +312,7 @@ var (
 		Addend: func(p []byte) int64 { return extend(flipUnlessNegative(longOffset.get(p)), 25) },
 	}
 
-	// These fields have no sign, and still have to hold the -4 that makes up for the lead.
-	zeroTestOffset = layout{{1, 3, 5}, {6, 9, 1}}
-	thumbJump6     = Field{
-		Put:    zeroTestOffset.putShort,
-		Addend: func(p []byte) int64 { return int64(zeroTestOffset.getShort(p)+4)&0x7f - 4 },
-	}
+	// It has no sign, and still has to hold the -4 that makes up for the lead.
 	thumbShortLoad = Field{
 		Put:    func(p []byte, v uint64) { p[0] = byte(v >> 2) },
 		Addend: func(p []byte) int64 { return (int64(p[0])<<2+4)&0x3ff - 4 },

@@ -127,10 +127,10 @@ func hintRISCV(kind uint32) string {
 }
 
 func riscvRelocs(is64 bool) []Reloc {
-	reach, address32, address64 := unchecked, unchecked, Reloc{}
+	reach, distance32, address32, address64 := unchecked, unchecked, unchecked, Reloc{}
 	if is64 {
 		reach = Range{-1<<31 - 0x800, 1<<31 - 0x801}
-		address32, address64 = either(32), data(Symbol, Zero, 8, unchecked)
+		distance32, address32, address64 = signed(32), either(32), data(Symbol, Zero, 8, unchecked)
 	}
 	absolute := code(Symbol, Zero, &Field{Put: putUpper(0x37)}, 0, reach) // lui
 	relative := &Field{Put: putUpper(0x17), Other: &absolute}             // auipc
@@ -142,9 +142,9 @@ func riscvRelocs(is64 bool) []Reloc {
 		elf.R_RISCV_ALIGN:    marker,
 		elf.R_RISCV_32:       data(Symbol, Zero, 4, address32),
 		elf.R_RISCV_64:       address64,
-		elf.R_RISCV_32_PCREL: data(Symbol, Place, 4, signed(32)),
-		riscvPLT32:           data(Branch, Place, 4, signed(32)),
-		riscvGOT32:           data(GOTSlot, Place, 4, signed(32)),
+		elf.R_RISCV_32_PCREL: data(Symbol, Place, 4, distance32),
+		riscvPLT32:           data(Branch, Place, 4, distance32),
+		riscvGOT32:           data(GOTSlot, Place, 4, distance32),
 
 		elf.R_RISCV_BRANCH:     code(Branch, Place, &Field{Put: typeB.put}, 1, signed(13)),
 		elf.R_RISCV_JAL:        code(Branch, Place, &Field{Put: typeJ.put}, 1, signed(21)),

@@ -83,18 +83,25 @@ func cutPaddings(f *object.File, section *object.Section, paddings []object.Relo
 			return nil, f.Errorf("%s+%#x: relocation R_RISCV_ALIGN is damaged: %d bytes there cannot align to %d",
 				text.Printable(f.SectionName(section)), r.Offset, r.Addend, align)
 		}
-		kept = append(kept, code[read:r.Offset]...)
-		for range needed / 4 {
-			kept = le.AppendUint32(kept, 0x13) // nop
-		}
-		if needed%4 != 0 {
-			kept = le.AppendUint16(kept, 0x01) // c.nop
+		kept = append(kept, code[read:r.Offset+needed]...)
+		if needed < size { // the cut may have gone through an instruction
+			fillWithNops(kept[uint64(len(kept))-needed:])
 		}
 		made = append(made, cut{r.Offset + needed, size - needed, removed})
 		read, section.Align = r.Offset+size, max(section.Align, align)
 	}
 	section.Size = uint64(len(append(kept, code[read:]...)))
 	return made, nil
+}
+
+func fillWithNops(code []byte) {
+	for len(code) > 0 {
+		nop := "\x13\x00\x00\x00"
+		if len(code) < len(nop) {
+			nop = "\x01\x00"
+		}
+		code = code[copy(code, nop):]
+	}
 }
 
 // moveReferences brings the relocations and the symbols in line with the cuts.

@@ -30,6 +30,8 @@ type machine struct {
 	staticSlot, spacer uint32
 	// notCode makes handmade objects hold data.
 	notCode bool
+	// attributes are Arm's build attributes.
+	attributes []byte
 }
 
 const blockSize = 64 // of the thread-local section in each handmade object
@@ -76,6 +78,9 @@ func (m machine) handmade(section string, code []byte, symbols []symbol, relocs 
 	w.Add(section, object.Section{Type: elf.SHT_PROGBITS, Flags: flags, Align: 16}, code)
 	if slices.ContainsFunc(symbols, func(s symbol) bool { return s.section == threadSection }) {
 		w.Add(".tbss", object.Section{Type: elf.SHT_NOBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE | elf.SHF_TLS, Align: 16, Size: blockSize}, nil)
+	}
+	if m.attributes != nil {
+		w.Add(".ARM.attributes", object.Section{Type: 0x70000003, Align: 1}, m.attributes)
 	}
 	var names object.Strings
 	table := make([]object.Symbol, 1)

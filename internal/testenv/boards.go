@@ -12,8 +12,8 @@ import (
 
 // Board is a processor without an operating system.
 type Board struct {
-	// Name is that of examples/firmware, if it has the board.
-	Name string
+	// ID is its name in examples/firmware, if that has the board.
+	ID string
 	// GCC and Clang compile for it, and Target is what tenon flat calls it.
 	GCC, Clang, Target string
 	// User runs its code as a Linux program.
@@ -35,7 +35,7 @@ var (
 		"thumbv7em-none-eabihf", "qemu-arm",
 	}
 	// ARM7 is what both compilers build for by default: A32 code for ARMv4T.
-	ARM7 = Board{Name: "arm7", GCC: "arm-none-eabi-gcc", Clang: "clang-19 --target=arm-none-eabi", User: "qemu-arm"}
+	ARM7 = Board{ID: "arm7", GCC: "arm-none-eabi-gcc", Clang: "clang-19 --target=arm-none-eabi", User: "qemu-arm"}
 	RV32 = Board{
 		"rv32", "riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32", "clang-19 --target=riscv32-unknown-elf",
 		"riscv32-unknown-elf", "qemu-riscv32",

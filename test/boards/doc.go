@@ -1,0 +1,2 @@
+// Package boards runs what tenon makes for microcontrollers, on QEMU's boards.
+package boards
