@@ -23,8 +23,9 @@ const (
 	// A freestanding compiler calls only what the source does: printf stays printf.
 	commonFlags = "-c -O2 -ffreestanding -fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -Qunused-arguments"
 	// Only a hosted main returns 0 from its end. The rest keeps all else freestanding.
-	mainFlags = "-fhosted -fno-builtin -Wno-builtin-macro-redefined -Wno-macro-redefined -D__STDC_HOSTED__=0"
-	elfFlags  = "-fPIC -fvisibility=hidden -fno-emulated-tls"
+	mainFlags = "-fhosted -fno-builtin -D__STDC_HOSTED__=0 " +
+		"-Wno-builtin-macro-redefined -Wno-macro-redefined -Wno-main -Wno-main-return-type"
+	elfFlags = "-fPIC -fvisibility=hidden -fno-emulated-tls"
 	// The entry's type comes from its debug information. The rest makes the tracking of
 	// variables, which is the slow part, cheap. Turning it off altogether can crash clang.
 	debugFlags = "-gdwarf-4 -glldb -gno-column-info -mllvm -experimental-debug-variable-locations=false " +
@@ -121,7 +122,7 @@ func (c *compiler) compile(source string, messages *bytes.Buffer) ([]byte, error
 		guess.isMain = bytes.Contains(content, []byte(" main("))
 		guess.debug = guess.debug || guess.isMain
 	}
-	data, err := c.run(source, guess, messages)
+	data, err := c.runForEntry(source, guess, messages)
 	if err != nil {
 		return nil, c.explain(err)
 	}
@@ -137,12 +138,22 @@ func (c *compiler) compile(source string, messages *bytes.Buffer) ([]byte, error
 		return data, nil
 	}
 	messages.Reset() // a macro or an #include hid the entry
-	data, err = c.run(source, entryFlags{debug: true, isMain: c.entries[found] == otherEntry}, messages)
+	data, err = c.runForEntry(source, entryFlags{debug: true, isMain: c.entries[found] == otherEntry}, messages)
 	return data, c.explain(err)
 }
 
 // entryFlags is what a source needs if it has the entry.
 type entryFlags struct{ debug, isMain bool }
+
+// runForEntry also takes a main with parameters of its own, which a hosted compiler refuses.
+func (c *compiler) runForEntry(source string, entry entryFlags, messages *bytes.Buffer) ([]byte, error) {
+	data, err := c.run(source, entry, messages)
+	if err == nil || !entry.isMain {
+		return data, err
+	}
+	messages.Reset()
+	return c.run(source, entryFlags{debug: entry.debug}, messages)
+}
 
 func (c *compiler) run(source string, entry entryFlags, messages *bytes.Buffer) ([]byte, error) {
 	if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {

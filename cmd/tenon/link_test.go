@@ -232,7 +232,7 @@ func TestEndIsPastTheWholeImage(t *testing.T) {
 }
 
 func TestLinkedBundleRuns(t *testing.T) {
-	want := testenv.Outcome{Stdout: testenv.BundleStarts + " ", Status: testenv.Success}
+	want := testenv.Outcome{Stdout: testenv.BundleStarts + " -log -driver -timer ", Status: testenv.Success}
 	if got := foreignMachines["i386"].runInHost(t, testenv.Bundle(t, testenv.I386)...); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

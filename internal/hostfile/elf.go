@@ -108,7 +108,8 @@ func (h *Host) readMemory(f *object.File, moved uint64, hasContents map[uint32]b
 		used := span{strings.Clone(f.SectionName(s)), s.Addr + moved, s.Size}
 		h.used = append(h.used, used)
 		isBlank := s.Type == elf.SHT_NOBITS && !hasContents[uint32(i)] && knowsContents
-		if isBlank && !strings.Contains(strings.ToLower(used.name), "stack") {
+		name := strings.ToLower(used.name)
+		if isBlank && !strings.Contains(name, "stack") && !strings.Contains(name, "bss") {
 			h.room = append(h.room, used)
 		}
 	}
@@ -129,10 +130,8 @@ func stringVia(f *object.File, variable uint64) string {
 		}
 		return nil
 	}
-	pointer := from(variable)
-	if len(pointer) < f.WordSize() {
-		return ""
-	}
-	s, _, _ := bytes.Cut(from(f.Word(pointer)), []byte{0})
+	var pointer [8]byte // whose last bytes the file leaves out if they are zeros
+	copy(pointer[:], from(variable))
+	s, _, _ := bytes.Cut(from(f.Word(pointer[:])), []byte{0})
 	return string(s)
 }

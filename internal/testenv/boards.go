@@ -62,6 +62,14 @@ func (b Board) RunGCC(t testing.TB, args ...string) string {
 	return strings.TrimSpace(Run(t, words[0], append(words[1:], args...)...))
 }
 
+// Zlib returns the sources of zlib that need no C library, with -DZ_SOLO.
+func Zlib(t Skipper) (files []string) {
+	for name := range strings.FieldsSeq("adler32 crc32 deflate inffast inflate inftrees trees zutil") {
+		files = append(files, filepath.Join(GCCSource(t), "zlib", name+".c"))
+	}
+	return files
+}
+
 // GCCSuites are the folders of GCC's tests that GCCSource has, below gcc/testsuite.
 var GCCSuites = []string{"gcc.c-torture/execute", "g++.dg/eh", "g++.dg/init", "g++.dg/tls"}
 

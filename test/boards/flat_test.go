@@ -68,11 +68,8 @@ func TestPluginsFromOtherCompilers(t *testing.T) {
 
 func TestZlibRunsAsAPlugin(t *testing.T) {
 	each(t, []testenv.Board{testenv.CortexM4F, testenv.RV32, testenv.RV64}, func(b bench) {
-		zlib, files := filepath.Join(testenv.GCCSource(b), "zlib"), []string{testdata("zlib.c")}
-		for name := range strings.FieldsSeq("adler32 crc32 deflate inffast inflate inftrees trees zutil") {
-			files = append(files, filepath.Join(zlib, name+".c"))
-		}
-		b.plugin("plugin", b.options("-O1", "-DZ_SOLO", "-w", "-I"+zlib), files...)
+		files := append(testenv.Zlib(b), testdata("zlib.c"))
+		b.plugin("plugin", b.options("-O1", "-DZ_SOLO", "-w", "-I"+filepath.Dir(files[0])), files...)
 		text := make([]byte, 50000)
 		for i := range text {
 			text[i] = byte(i * i / 97 % 23)
