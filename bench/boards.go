@@ -25,6 +25,7 @@ func benchBoards(b *bench) {
 		}{
 			{"a small plugin", b.compileFor(board, inRepository("examples/firmware/average.c"))},
 			{"zlib", b.compileFor(board, append(testenv.Zlib(fatal{}), inRepository("test/boards/testdata/zlib.c"))...)},
+			{"5,000 generated functions", b.compileFor(board, b.generatedSources()...)},
 			{"libgcc.a", b.allOfLibgcc(board)},
 		} {
 			b.linkForBoard(board, input.name, input.objects)
@@ -33,6 +34,24 @@ func benchBoards(b *bench) {
 			}
 		}
 	}
+}
+
+// generatedSources returns 50 files, whose functions call those of the one before.
+func (b *bench) generatedSources() (paths []string) {
+	const files, functions = 50, 100
+	for file := range files {
+		source := fmt.Appendf(nil, "int host(const char *), counts%d[%d];\n", file, functions)
+		for f := range functions {
+			callee := fmt.Sprintf("f%d_%d", (file+files-1)%files, f*7%functions)
+			source = fmt.Appendf(source, "int %s(int); int f%d_%d(int n) { return n ? %[1]s(n - 1) + %[1]s(counts%[2]d[%[3]d]++) "+
+				": host(\"%[1]s\"); }\n", callee, file, f)
+		}
+		if file == 0 {
+			source = append(source, "int main(void) { return f0_0(3); }"...)
+		}
+		paths = append(paths, b.write(fmt.Sprintf("generated%d.c", file), source))
+	}
+	return paths
 }
 
 // fatal stops the run where a test would be skipped.

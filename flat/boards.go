@@ -35,37 +35,37 @@ var boards = []target{
 	cortexM("thumbv6m-none-eabi", &thumbV6, arch.SoftFloat, ""),
 	cortexM("thumbv7m-none-eabi", &thumbV7, arch.SoftFloat|arch.Thumb2, ""),
 	cortexM("thumbv7em-none-eabihf", &thumbVFP, arch.HardFloat|arch.Thumb2, "-mfpu=fpv4-sp-d16"),
-	{triple: "riscv32-unknown-elf", elf: "riscv32-unknown-elf", arch: arch.RISCV32, pageSize: packed,
+	{triple: "riscv32-unknown-elf", elf: "riscv32-unknown-elf", machine: "riscv32", pageSize: packed,
 		flags: "-march=rv32imac -mno-relax", traits: arch.SoftFloat | arch.AllRegisters,
 		convention: &ilp32, withFloats: &ilp32f, floats: arch.SingleFloat},
-	{triple: "riscv64-unknown-elf", elf: "riscv64-unknown-elf", arch: arch.RISCV64, pageSize: packed,
+	{triple: "riscv64-unknown-elf", elf: "riscv64-unknown-elf", machine: "riscv64", pageSize: packed,
 		flags: "-march=rv64imac -mno-relax", traits: arch.SoftFloat | arch.AllRegisters,
 		convention: &lp64, withFloats: &lp64d, floats: arch.DoubleFloat},
 	// Without an MMU no access may be unaligned. ADRP counts in pages whether there are any or not.
-	{triple: "aarch64-none-elf", elf: "aarch64-none-elf", arch: arch.AArch64, pageSize: packed, align: 4 << 10,
+	{triple: "aarch64-none-elf", elf: "aarch64-none-elf", machine: "aarch64", pageSize: packed, align: 4 << 10,
 		flags: armFlags + " -mstrict-align", kernelFlags: armKernel, convention: &bareAArch64},
 }
 
 func cortexM(triple string, c *convention, traits arch.Traits, flags string) target {
 	return target{
-		triple: triple, elf: triple, arch: arch.ARM, traits: arch.CortexM | traits,
+		triple: triple, elf: triple, machine: "arm", traits: arch.CortexM | traits,
 		convention: c, pageSize: packed, flags: flags,
 	}
 }
 
-// chooseABI gives the machine the target's traits. RISC-V's triples leave the float ABI
+// chooseABI finds the machine, with the target's traits. RISC-V's triples leave the float ABI
 // open, so there the first object decides it.
 func (b *builder) chooseABI() (err error) {
-	chosen := *b.target
+	chosen, machine := *b.target, arch.Named(b.machine)
 	for _, in := range b.inputs {
 		if chosen.withFloats == nil || !object.IsELF(in.Data) {
 			continue
 		}
 		f, err := object.Parse(in.Name, in.Data)
-		if err != nil || !chosen.arch.Runs(&f.Header) {
+		if err != nil || !machine.Runs(&f.Header) {
 			break // the linker will say why
 		}
-		own, err := chosen.arch.Including(f)
+		own, err := machine.Including(f)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (b *builder) chooseABI() (err error) {
 		}
 	}
 	b.target = &chosen
-	chosen.arch, err = chosen.arch.With(chosen.traits, "an image for "+b.triple)
+	b.arch, err = machine.With(chosen.traits, "an image for "+b.triple)
 	return err
 }
 
@@ -87,7 +87,7 @@ func (b *builder) checkProcessor(plan *link.Plan) error {
 		return nil
 	}
 	for f := range plan.Files() {
-		own, err := arch.Named(b.arch.Name).Including(f)
+		own, err := arch.Named(b.machine).Including(f)
 		switch {
 		case err != nil:
 			return err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tenon/internal/arch"
 	"tenon/internal/link"
 	"tenon/internal/object"
 	"tenon/internal/text"
@@ -49,7 +50,8 @@ const maxImageSize = 256 << 20
 type builder struct {
 	Options
 	*target
-	ctx context.Context // stops the compiler
+	arch *arch.Arch
+	ctx  context.Context // stops the compiler
 	// name stands for the plugin in messages.
 	name   string
 	inputs []link.Input

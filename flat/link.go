@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tenon/internal/arch"
@@ -25,6 +26,9 @@ var errNoEntry = errors.New("no entry function")
 // linkFirstEntry is linkTwice with the first of the entries that the inputs define.
 func (b *builder) linkFirstEntry(start string) (l, reference *linked, err error) {
 	for _, b.Entry = range b.entries {
+		if len(b.entries) > 1 && b.Entry == usualEntry && !slices.ContainsFunc(b.inputs, b.mayDefineEntry) {
+			continue
+		}
 		if l, reference, err = b.linkTwice(start); !errors.Is(err, errNoEntry) {
 			return l, reference, err
 		}
@@ -34,6 +38,16 @@ func (b *builder) linkFirstEntry(start string) (l, reference *linked, err error)
 	}
 	return nil, nil, fmt.Errorf("%s: %w; define %s or %s, and not as static, or name another with Options.Entry",
 		b.name, err, usualEntry, otherEntry)
+}
+
+// mayDefineEntry leaves archives, and damage, for the linker to look into.
+func (b *builder) mayDefineEntry(in link.Input) bool {
+	f, err := object.Parse(in.Name, in.Data)
+	if err != nil {
+		return true
+	}
+	_, ok := f.Definition(b.Entry)
+	return ok
 }
 
 // linkTwice links at address 0 for the image, and meanwhile far away for its audit.

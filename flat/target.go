@@ -28,7 +28,7 @@ func ParseContext(name string) (Context, error) {
 
 type target struct {
 	triple     string
-	arch       *arch.Arch
+	machine    string
 	convention *convention
 	pageSize   uint64
 	// align, if set, is the least alignment of an image.
@@ -63,21 +63,21 @@ const (
 var targets = slices.Concat(systems, boards)
 
 var systems = []target{
-	{triple: "x86_64-linux-gnu", arch: arch.X86_64, convention: &systemV, pageSize: 4 << 10,
+	{triple: "x86_64-linux-gnu", machine: "x86-64", convention: &systemV, pageSize: 4 << 10,
 		elf: "x86_64-linux-gnu", kernelFlags: x86Kernel, systemHeaders: true},
-	{triple: "x86_64-linux-android", arch: arch.X86_64, convention: &androidX86, pageSize: 16 << 10,
+	{triple: "x86_64-linux-android", machine: "x86-64", convention: &androidX86, pageSize: 16 << 10,
 		elf: "x86_64-linux-android", kernelFlags: x86Kernel},
-	{triple: "x86_64-pc-windows-msvc", arch: arch.X86_64, convention: &win64, pageSize: 4 << 10,
+	{triple: "x86_64-pc-windows-msvc", machine: "x86-64", convention: &win64, pageSize: 4 << 10,
 		elf: "x86_64-pc-windows-gnu-elf", retarget: (*irModule).importThroughGOT, kernelFlags: x86Kernel, needsNewClang: true},
-	{triple: "x86_64-apple-macos", arch: arch.X86_64, convention: &systemV, pageSize: 4 << 10,
+	{triple: "x86_64-apple-macos", machine: "x86-64", convention: &systemV, pageSize: 4 << 10,
 		elf: "x86_64-linux-gnu", flags: asApple, kernelFlags: x86Kernel},
-	{triple: "aarch64-linux-gnu", arch: arch.AArch64, convention: &aapcs64, pageSize: 64 << 10,
+	{triple: "aarch64-linux-gnu", machine: "aarch64", convention: &aapcs64, pageSize: 64 << 10,
 		elf: "aarch64-linux-gnu", flags: armFlags, kernelFlags: armKernel, systemHeaders: true},
-	{triple: "aarch64-linux-android", arch: arch.AArch64, convention: &aapcs64, pageSize: 16 << 10,
+	{triple: "aarch64-linux-android", machine: "aarch64", convention: &aapcs64, pageSize: 16 << 10,
 		elf: "aarch64-linux-android", flags: armFlags, kernelFlags: armKernel},
-	{triple: "aarch64-pc-windows-msvc", arch: arch.AArch64, convention: &aapcs64, pageSize: 4 << 10,
+	{triple: "aarch64-pc-windows-msvc", machine: "aarch64", convention: &aapcs64, pageSize: 4 << 10,
 		elf: "aarch64-linux-gnu", retarget: (*irModule).keepWindowsVariadics, flags: armFlags, kernelFlags: armKernel},
-	{triple: "aarch64-apple-macos", arch: arch.AArch64, convention: &appleARM64, pageSize: 16 << 10,
+	{triple: "aarch64-apple-macos", machine: "aarch64", convention: &appleARM64, pageSize: 16 << 10,
 		elf: "aarch64-apple-macos11-elf", flags: armFlags, kernelFlags: armKernel, needsNewClang: true},
 }
 

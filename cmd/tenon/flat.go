@@ -78,6 +78,7 @@ func (s *flatFlags) check(inputs []string) error {
 }
 
 func (s *flatFlags) run(inputs []string) (err error) {
+	collectLate(256 << 20)
 	flags := []string{"-O" + s.optimise}
 	for _, dir := range s.includes {
 		flags = append(flags, "-I", dir)

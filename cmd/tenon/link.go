@@ -111,6 +111,7 @@ func (f *linkFlags) hosts() (hosts []*tenon.Host, err error) {
 }
 
 func (f *linkFlags) link(files []string) (err error) {
+	collectLate(256 << 20)
 	if f.memory.Hosts, err = f.hosts(); err != nil {
 		return err
 	}

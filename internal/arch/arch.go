@@ -110,27 +110,31 @@ type DynamicRelocs struct {
 	TLSModule, TLSOffset, TLSStatic, TLSDescriptor  uint32
 }
 
-var all = []*Arch{X86_64, AArch64, I386, MIPSO32, MIPSN32, MIPSEABI64, ARM, RISCV32, RISCV64}
+// The tables of the computed machines take time to make, which no other link should spend.
+var (
+	constant = []*Arch{X86_64, AArch64, I386, MIPSO32, MIPSN32, MIPSEABI64}
+	computed = []func() *Arch{ARM, RISCV32, RISCV64}
+)
 
-func adapted(a *Arch) *Arch {
-	a.adapt(a)
-	return a
-}
-
-// Named returns the machine of a name, or nil.
-func Named(name string) *Arch {
-	if i := slices.IndexFunc(all, func(a *Arch) bool { return a.Name == name }); i >= 0 {
-		return all[i]
+func find(matches func(*Arch) bool) *Arch {
+	if i := slices.IndexFunc(constant, matches); i >= 0 {
+		return constant[i]
+	}
+	for _, machine := range computed {
+		if matches(machine()) {
+			return machine()
+		}
 	}
 	return nil
 }
 
+// Named returns the machine of a name, or nil.
+func Named(name string) *Arch { return find(func(a *Arch) bool { return a.Name == name }) }
+
 // For returns the machine that an ELF file was built for.
 func For(h *object.Header) (*Arch, error) {
-	for _, a := range all {
-		if a.Runs(h) {
-			return a, nil
-		}
+	if a := find(func(a *Arch) bool { return a.Runs(h) }); a != nil {
+		return a, nil
 	}
 	return nil, fmt.Errorf("tenon cannot link for %s", Describe(h))
 }
@@ -144,12 +148,7 @@ func (a *Arch) Expected() string {
 }
 
 // ForGo returns the machine of one of Go's ports, or nil.
-func ForGo(goarch string) *Arch {
-	if i := slices.IndexFunc(all, func(a *Arch) bool { return a.GOARCH == goarch }); i >= 0 {
-		return all[i]
-	}
-	return nil
-}
+func ForGo(goarch string) *Arch { return find(func(a *Arch) bool { return a.GOARCH == goarch }) }
 
 // Runs reports whether an ELF file was built for this machine.
 func (a *Arch) Runs(h *object.Header) bool {
@@ -158,10 +157,8 @@ func (a *Arch) Runs(h *object.Header) bool {
 
 // Describe names the machine of an ELF file, supported or not.
 func Describe(h *object.Header) string {
-	for _, a := range all {
-		if a.Runs(h) {
-			return a.Name
-		}
+	if a := find(func(a *Arch) bool { return a.Runs(h) }); a != nil {
+		return a.Name
 	}
 	order := "little"
 	if h.BigEndian {

@@ -12,24 +12,29 @@ import (
 	"debug/elf"
 	"math/bits"
 	"strings"
+	"sync"
 
 	"tenon/internal/object"
 )
 
 // ARM is 32-bit Arm, little-endian, with the EABI.
-var ARM = adapted(&Arch{
-	Name:       "arm",
-	Machine:    elf.EM_ARM,
-	abi:        func(flags uint32) uint32 { return flags >> 24 },
-	readTraits: traitsOfARM,
-	adapt:      adaptARM,
-	abiFlags:   "-mcpu and -mfloat-abi",
+var ARM = sync.OnceValue(func() *Arch {
+	a := &Arch{
+		Name:       "arm",
+		Machine:    elf.EM_ARM,
+		abi:        func(flags uint32) uint32 { return flags >> 24 },
+		readTraits: traitsOfARM,
+		adapt:      adaptARM,
+		abiFlags:   "-mcpu and -mfloat-abi",
 
-	RelocName:   relocNameARM,
-	Hint:        hintARM,
-	Word:        uint32(elf.R_ARM_ABS32),
-	UnwindIndex: 0x70000001, // SHT_ARM_EXIDX
-	Refine:      refineARM,
+		RelocName:   relocNameARM,
+		Hint:        hintARM,
+		Word:        uint32(elf.R_ARM_ABS32),
+		UnwindIndex: 0x70000001, // SHT_ARM_EXIDX
+		Refine:      refineARM,
+	}
+	adaptARM(a)
+	return a
 })
 
 func traitsOfARM(f *object.File) (t Traits, err error) {
@@ -80,16 +85,17 @@ func adaptARM(a *Arch) {
 		a.ID, a.PageSize, a.CodeBit = "arm", 4096, 0
 		a.StubSize, a.Stub, a.Thunk, a.Detour = 36, stubA32, nil, detourA32
 		a.Prologue, a.Epilogue = nil, nil // a fragment could be in either set
-		a.Relocs = armv7Relocs
 		switch a.Traits & (ARMv4 | ARMv5 | Thumb2) {
 		case ARMv4:
-			a.Relocs = armv4Relocs
+			a.Relocs = armv4Relocs()
 		case ARMv5, ARMv4 | ARMv5:
-			a.Relocs = armv5Relocs
+			a.Relocs = armv5Relocs()
+		default:
+			a.Relocs = armv7Relocs()
 		}
 		return
 	}
-	a.ID, a.PageSize, a.CodeBit, a.Relocs = "thumb", 16, 1, thumbRelocs
+	a.ID, a.PageSize, a.CodeBit, a.Relocs = "thumb", 16, 1, thumbRelocs()
 	a.StubSize, a.Stub, a.Thunk, a.Detour = 20, stubThumb1, stubThumb1, nil
 	if a.Traits&Thumb2 != 0 {
 		a.StubSize, a.Stub, a.Thunk = 16, stubThumb2, stubThumb2
@@ -162,8 +168,8 @@ func relocNameARM(kind uint32) string {
 }
 
 func hintARM(kind uint32) string {
-	switch name := relocNameARM(kind); {
-	case armv7Relocs[min(kind, uint32(len(armv7Relocs)-1))].Operand == Interwork:
+	switch name, rows := relocNameARM(kind), armv7Relocs(); {
+	case uint64(kind) < uint64(len(rows)) && rows[kind].Operand == Interwork:
 		return "it is an A32 branch, and the other files are for a processor that has only Thumb"
 	case strings.Contains(name, "TLS"):
 		return "thread-local variables are not available on 32-bit Arm"
@@ -174,10 +180,10 @@ func hintARM(kind uint32) string {
 }
 
 var (
-	armv4Relocs = armRelocs(ARMv4)
-	armv5Relocs = armRelocs(ARMv5)
-	armv7Relocs = armRelocs(Thumb2)
-	thumbRelocs = armRelocs(CortexM)
+	armv4Relocs = sync.OnceValue(func() []Reloc { return armRelocs(ARMv4) })
+	armv5Relocs = sync.OnceValue(func() []Reloc { return armRelocs(ARMv5) })
+	armv7Relocs = sync.OnceValue(func() []Reloc { return armRelocs(Thumb2) })
+	thumbRelocs = sync.OnceValue(func() []Reloc { return armRelocs(CortexM) })
 )
 
 func armRelocs(level Traits) []Reloc {

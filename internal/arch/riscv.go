@@ -12,14 +12,15 @@ import (
 	"debug/elf"
 	"slices"
 	"strings"
+	"sync"
 
 	"tenon/internal/object"
 )
 
 // The RISC-V machines.
 var (
-	RISCV32 = riscv("riscv32", object.Format{}, elf.R_RISCV_32, 16)
-	RISCV64 = riscv("riscv64", object.Format{Is64: true}, elf.R_RISCV_64, 4096)
+	RISCV32 = sync.OnceValue(func() *Arch { return riscv("riscv32", object.Format{}, elf.R_RISCV_32, 16) })
+	RISCV64 = sync.OnceValue(func() *Arch { return riscv("riscv64", object.Format{Is64: true}, elf.R_RISCV_64, 4096) })
 )
 
 func riscv(name string, format object.Format, word elf.R_RISCV, pageSize uint64) *Arch {

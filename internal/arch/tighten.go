@@ -62,9 +62,12 @@ func tightenRISCV(f *object.File) error {
 
 func findPaddings(f *object.File, table *object.Section) (paddings []object.Reloc, err error) {
 	relocs, err := f.Relocs(table)
-	for i := range relocs.Len() {
-		if r := relocs.At(i); elf.R_RISCV(r.Type) == elf.R_RISCV_ALIGN {
-			paddings = append(paddings, r)
+	var batch [64]object.Reloc
+	for start := 0; start < relocs.Len(); start += len(batch) {
+		for _, r := range relocs.Read(start, batch[:]) {
+			if elf.R_RISCV(r.Type) == elf.R_RISCV_ALIGN {
+				paddings = append(paddings, r)
+			}
 		}
 	}
 	slices.SortStableFunc(paddings, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })

@@ -160,15 +160,19 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 	}
 	origin := w.base + at.section.Addr
 	addresses := w.addresses[:len(at.ids)]
-	quick := at.relocs.HasAddends && w.Arch.Is64
+	isWide := at.relocs.HasAddends && w.Arch.Is64 && w.Arch.Machine != elf.EM_RISCV
+	narrow := narrowSection{writer: w, at: at, memory: memory, origin: origin}
 	var paired []int64
 	for start := 0; start < at.relocs.Len(); start += batchSize {
 		batch := at.relocs.Read(start, batch)
 		for i := 0; i < len(batch); i++ {
-			if quick {
-				if i += applyPlain(batch[i:], w.plainRows, addresses, memory, origin, w.got); i == len(batch) {
-					break
-				}
+			if isWide {
+				i += applyPlain(batch[i:], w.plainRows, addresses, memory, origin, w.got)
+			} else {
+				i += narrow.applyPlain(batch[i:], addresses)
+			}
+			if i == len(batch) {
+				break
 			}
 			r := &batch[i]
 			s, err := w.settle(at, *r)
@@ -209,7 +213,7 @@ func (p *Plan) plainRelocs() []arch.Reloc {
 	}
 	rows := make([]arch.Reloc, len(p.Arch.Relocs))
 	for i, how := range p.Arch.Relocs {
-		if !isAbsolute(&how) {
+		if !isAbsolute(&how) || how.Operand == arch.Nothing {
 			rows[i] = how
 		}
 	}
@@ -238,6 +242,58 @@ func applyPlain(batch []object.Reloc, rows []arch.Reloc, addresses []uint64, mem
 			binary.LittleEndian.PutUint32(place, uint32(v))
 		} else {
 			how.Put(place, v)
+		}
+	}
+	return len(batch)
+}
+
+// narrowSection is the state of applyPlain for the 32-bit machines and RISC-V, whose common
+// relocations need a little more than an address.
+type narrowSection struct {
+	*writer
+	at     *relocated
+	memory []byte
+	origin uint64
+	// high is the latest high half, which is the one that most low halves name.
+	high struct {
+		isSet bool
+		place uint64
+		value int64
+	}
+}
+
+func (n *narrowSection) applyPlain(batch []object.Reloc, addresses []uint64) int {
+	rows, code := n.plainRows, n.at.code
+	for i := range batch {
+		r := &batch[i]
+		if uint(r.Type) >= uint(len(rows)) || uint(r.Symbol) >= uint(len(addresses)) || r.Offset >= uint64(len(code)) {
+			return i
+		}
+		how, addr, place := &rows[r.Type], addresses[r.Symbol], n.memory[r.Offset:]
+		switch {
+		case how.Operand == arch.Nothing:
+			continue
+		case addr == slowPath || len(place) < int(how.Size):
+			return i
+		case how.Operand == arch.LowHalf && n.high.isSet && n.high.place == addr && r.Addend == 0:
+			how.Put(place, n.high.value)
+			continue
+		case how.Operand == arch.Interwork && how.ToThumb && addr&1 != 0:
+			addr--
+		case !how.Direct() || how.Pair != 0 || how.Base == arch.Term:
+			return i
+		}
+		addend := r.Addend
+		if !n.at.relocs.HasAddends {
+			addend = how.Addend(code[r.Offset:])
+		}
+		v := n.Arch.Wrap(how.Value(addr+uint64(addend), n.origin+r.Offset, n.got))
+		if !holds(how, v) {
+			return i
+		}
+		how.Put(place, v)
+		if how.IsHighHalf {
+			n.high.isSet, n.high.place, n.high.value = true, n.origin+r.Offset, v
 		}
 	}
 	return len(batch)

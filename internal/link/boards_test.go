@@ -23,7 +23,7 @@ func arm(traits arch.Traits, attributes ...byte) machine {
 	le, size := binary.LittleEndian, uint32(len(attributes))
 	section := append(le.AppendUint32([]byte{'A'}, size+15), "aeabi\x00\x01"...)
 	section = append(le.AppendUint32(section, size+5), attributes...)
-	return machine{Arch: must.Get(arch.ARM.With(traits, "")), ld: "arm-none-eabi-ld", attributes: section}
+	return machine{Arch: must.Get(arch.ARM().With(traits, "")), ld: "arm-none-eabi-ld", attributes: section}
 }
 
 var (
@@ -32,8 +32,8 @@ var (
 	armv4   = arm(arch.A32|arch.ARMv4, 6, 2, 8, 1, 9, 1)
 	armv6M  = arm(arch.CortexM, 6, 12, 7, 'M', 9, 1)
 	armv7M  = arm(arch.CortexM|arch.Thumb2, 6, 10, 7, 'M', 9, 2)
-	riscv32 = machine{Arch: arch.RISCV32, ld: "riscv64-unknown-elf-ld -m elf32lriscv --no-relax", rela: true}
-	riscv64 = machine{Arch: arch.RISCV64, ld: "riscv64-unknown-elf-ld --no-relax", rela: true}
+	riscv32 = machine{Arch: arch.RISCV32(), ld: "riscv64-unknown-elf-ld -m elf32lriscv --no-relax", rela: true}
+	riscv64 = machine{Arch: arch.RISCV64(), ld: "riscv64-unknown-elf-ld --no-relax", rela: true}
 )
 
 func (m machine) withLLD() machine {

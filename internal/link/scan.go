@@ -95,6 +95,10 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 				if how.Operand == arch.Branch && target.stub != 0 && how.Field == nil && r.Addend == -int64(how.Size) {
 					continue // one more call to an import
 				}
+				staysThumb := how.Operand == arch.Interwork && how.ToThumb && target.value&1 != 0 && !target.has(special)
+				if staysThumb || how.Operand == arch.Nothing || how.Operand == arch.LowHalf {
+					continue
+				}
 			}
 			if err := p.scanReloc(at, *r); err != nil {
 				return err

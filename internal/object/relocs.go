@@ -76,6 +76,10 @@ func (t *Relocs) At(i int) Reloc {
 // hot loops.
 func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	buf = buf[:min(len(buf), t.count-start)]
+	if t.format == (Format{}) {
+		t.read32(start, buf)
+		return buf
+	}
 	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el {
 		for i := range buf {
 			buf[i] = t.At(start + i)
@@ -88,6 +92,18 @@ func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 		buf[i] = Reloc{Offset: le.Uint64(b[:]), Type: le.Uint32(b[8:]), Symbol: le.Uint32(b[12:]), Addend: int64(le.Uint64(b[16:]))}
 	}
 	return buf
+}
+
+func (t *Relocs) read32(start int, buf []Reloc) {
+	le, size := binary.LittleEndian, t.format.RelocSize(t.HasAddends)
+	for i := range buf {
+		b := t.data[(start+i)*size:][:size]
+		info := le.Uint32(b[4:])
+		buf[i] = Reloc{Offset: uint64(le.Uint32(b)), Symbol: info >> 8, Type: info & 0xff}
+		if t.HasAddends {
+			buf[i].Addend = int64(int32(le.Uint32(b[8:])))
+		}
+	}
 }
 
 // AppendReloc appends a REL or RELA entry to b.
