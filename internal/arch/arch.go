@@ -166,7 +166,7 @@ func Describe(h *object.Header) string {
 	}
 	name := strings.ToLower(strings.TrimPrefix(h.Machine.String(), "EM_"))
 	flags := ""
-	if (h.Machine == elf.EM_MIPS || h.Machine == elf.EM_ARM) && h.Format == MIPSO32.Format {
+	if h.Machine == elf.EM_MIPS && h.Format == MIPSO32.Format {
 		flags = fmt.Sprintf(", the ABI of flags %#x", h.Flags)
 	}
 	return fmt.Sprintf("%s (%d-bit, %s-endian%s)", name, 8*h.WordSize(), order, flags)

@@ -22,7 +22,6 @@ var ARM = sync.OnceValue(func() *Arch {
 	a := &Arch{
 		Name:       "arm",
 		Machine:    elf.EM_ARM,
-		abi:        func(flags uint32) uint32 { return flags >> 24 },
 		readTraits: traitsOfARM,
 		adapt:      adaptARM,
 		abiFlags:   "-mcpu and -mfloat-abi",
