@@ -17,7 +17,8 @@ import (
 // with a file's name becomes that file. In a console block, each command must print
 // what the page shows, where "..." stands for anything, or succeed if it shows nothing.
 func TestDocs(t *testing.T) {
-	testenv.Need(t, "gcc", "g++", "clang-19", "mipsel-linux-gnu-gcc", testenv.LibDir+"/libsqlite3.a")
+	testenv.Need(t, "gcc", "g++", "clang-19", "mipsel-linux-gnu-gcc", "arm-none-eabi-gcc",
+		testenv.LibDir+"/libsqlite3.a")
 	pages, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs/*.md"))
 	blocks := regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	fileName := regexp.MustCompile(`^(?:/\*|//|#) ([\w.-]+\.\w+|Makefile)(?: \*/)?\n`)

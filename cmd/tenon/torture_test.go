@@ -50,11 +50,20 @@ func TestGCCSuite(t *testing.T) {
 func TestGCCSuiteOnBoards(t *testing.T) {
 	t.Parallel()
 	programs, _ := filepath.Glob(filepath.Join(testenv.GCCSource(t), "gcc/testsuite/gcc.c-torture/execute/*.c"))
-	for i, board := range []testenv.Board{
-		testenv.CortexM4F.With("-O2"), testenv.RV32.With("-O2 -falign-functions=8 -falign-loops=16"),
-		testenv.RV64.With("-Os"), testenv.CortexM0.With("-Os"), testenv.ARM7.With("-O1"),
-	} {
-		t.Run(board.ID, func(t *testing.T) {
+	ways := []struct {
+		testenv.Board
+		compiler string
+	}{
+		{testenv.CortexM4F, testenv.CortexM4F.GCC + " -O2"},
+		{testenv.RV32, testenv.RV32.GCC + " -O2 -falign-functions=8 -falign-loops=16"},
+		{testenv.RV64, testenv.RV64.GCC + " -Os"},
+		{testenv.CortexM0, testenv.CortexM0.GCC + " -Os"},
+		{testenv.ARM7, testenv.ARM7.GCC + " -O1"},
+		{testenv.CortexM3, testenv.CortexM3.Clang + " -std=gnu89 -O1 -fPIC"},
+		{testenv.RV64, testenv.RV64.Clang + " -std=gnu89 -O1 -fPIC -g"},
+	}
+	for i, board := range ways {
+		t.Run(strings.Fields(board.compiler)[0]+"/"+board.ID, func(t *testing.T) {
 			testenv.Need(t, board.User)
 			support := testenv.Compile(t, board.GCC+" -ffreestanding", "support.c", string(testenv.Read(t, "testdata/bare.c")))
 			libgcc := board.RunGCC(t, "-print-libgcc-file-name")
@@ -62,8 +71,8 @@ func TestGCCSuiteOnBoards(t *testing.T) {
 			if step > 1 {
 				step *= 3
 			}
-			runGCCTests(t, programs, i*step/5, step, gccWay{
-				compiler: func(string) string { return board.GCC },
+			runGCCTests(t, programs, i*step/len(ways), step, gccWay{
+				compiler: func(string) string { return board.compiler },
 				commands: func(_ string, objects []string) (theirs, ours [][]string) {
 					inputs := append(objects, support, libgcc)
 					ld := append(strings.Fields(board.GCC), "-nostdlib", "-Wl,--no-relax", "-o", "theirs")

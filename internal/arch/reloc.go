@@ -106,6 +106,9 @@ func (r *Reloc) Value(target, place, got uint64) int64 {
 	if r.Base == Place { // by far the most common
 		return int64(target - place)
 	}
+	if r.Base == Zero {
+		return int64(target)
+	}
 	switch r.Base {
 	case Page:
 		target = target&^0xfff - place&^0xfff

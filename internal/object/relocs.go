@@ -76,15 +76,8 @@ func (t *Relocs) At(i int) Reloc {
 // hot loops.
 func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	buf = buf[:min(len(buf), t.count-start)]
-	if t.format == (Format{}) {
-		t.read32(start, buf)
-		return buf
-	}
 	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el {
-		for i := range buf {
-			buf[i] = t.At(start + i)
-		}
-		return buf
+		return t.readOthers(start, buf)
 	}
 	le, data := binary.LittleEndian, t.data[start*24:]
 	for i := range buf {
@@ -94,7 +87,14 @@ func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	return buf
 }
 
-func (t *Relocs) read32(start int, buf []Reloc) {
+// readOthers is Read for all but 64-bit RELA tables.
+func (t *Relocs) readOthers(start int, buf []Reloc) []Reloc {
+	if t.format != (Format{}) {
+		for i := range buf {
+			buf[i] = t.At(start + i)
+		}
+		return buf
+	}
 	le, size := binary.LittleEndian, t.format.RelocSize(t.HasAddends)
 	for i := range buf {
 		b := t.data[(start+i)*size:][:size]
@@ -104,6 +104,7 @@ func (t *Relocs) read32(start int, buf []Reloc) {
 			buf[i].Addend = int64(int32(le.Uint32(b[8:])))
 		}
 	}
+	return buf
 }
 
 // AppendReloc appends a REL or RELA entry to b.
