@@ -107,7 +107,8 @@ func (l *Loader) Image(allowPending bool) (*Image, error) {
 	case len(l.modules) == 0:
 		return nil, errors.New("no modules are loaded")
 	}
-	image := &Image{Version: hostfile.MapVersion, Machine: t.Arch.Name, ABI: t.Arch.Traits.Names(), Base: Address(t.Base)}
+	image := &Image{Version: hostfile.MapVersion, Machine: t.Arch.Name, Base: Address(t.Base)}
+	image.ABI = t.Arch.Traits.Names()
 	image.Pending = slices.DeleteFunc(l.Pending(), func(p Pending) bool { return link.IsEnd(p.Name) })
 	if err := image.checkPending(); err != nil && !allowPending {
 		return nil, err

@@ -148,7 +148,8 @@ func (t machine) noteLinked(m *Module, plan *link.Plan) {
 // end leaves the name for Image to supply. In RAM, modules run before there is an image.
 func (t machine) end(m *Module, name string) (link.Import, error) {
 	if t.RAM != nil {
-		return link.Import{}, m.errorf("%w %s: more modules may follow, so the host has to define it", ErrUndefined, name)
+		const why = "more modules may follow, so the host has to define it"
+		return link.Import{}, m.errorf("%w %s: %s", ErrUndefined, name, why)
 	}
 	return link.Import{Origin: link.Late}, nil
 }

@@ -18,13 +18,14 @@ func init() { suites["boards"] = benchBoards }
 
 // benchBoards makes the same raw image with tenon, and with a linker followed by objcopy.
 func benchBoards(b *bench) {
+	zlib := append(testenv.Zlib(fatal{}), inRepository("test/boards/testdata/zlib.c"))
 	for _, board := range []testenv.Board{testenv.CortexM4F, testenv.RV32} {
 		for _, input := range []struct {
 			name    string
 			objects []string
 		}{
 			{"a small plugin", b.compileFor(board, inRepository("examples/firmware/average.c"))},
-			{"zlib", b.compileFor(board, append(testenv.Zlib(fatal{}), inRepository("test/boards/testdata/zlib.c"))...)},
+			{"zlib", b.compileFor(board, zlib...)},
 			{"5,000 generated functions", b.compileFor(board, b.generatedSources()...)},
 			{"libgcc.a", b.allOfLibgcc(board)},
 		} {
@@ -43,8 +44,8 @@ func (b *bench) generatedSources() (paths []string) {
 		source := fmt.Appendf(nil, "int host(const char *), counts%d[%d];\n", file, functions)
 		for f := range functions {
 			callee := fmt.Sprintf("f%d_%d", (file+files-1)%files, f*7%functions)
-			source = fmt.Appendf(source, "int %s(int); int f%d_%d(int n) { return n ? %[1]s(n - 1) + %[1]s(counts%[2]d[%[3]d]++) "+
-				": host(\"%[1]s\"); }\n", callee, file, f)
+			source = fmt.Appendf(source, "int %s(int); int f%d_%d(int n) { return n ? %[1]s(n - 1) + "+
+				"%[1]s(counts%[2]d[%[3]d]++) : host(\"%[1]s\"); }\n", callee, file, f)
 		}
 		if file == 0 {
 			source = append(source, "int main(void) { return f0_0(3); }"...)
@@ -132,7 +133,8 @@ func (b *bench) linkForBoard(board testenv.Board, name string, objects []string)
 		must.Get(l.Load(objects...))
 		must.Get(l.Image(false))
 	})
-	b.besideLinkers("link: "+name+", "+board.ID, board, wall(b.goProgram("./cmd/tenon"), append(args, objects...)...), api,
+	ours := wall(b.goProgram("./cmd/tenon"), append(args, objects...)...)
+	b.besideLinkers("link: "+name+", "+board.ID, board, ours, api,
 		slices.Concat([]string{"-N", "-Ttext=0x1000000", b.path("host.o")}, objects)...)
 }
 
@@ -147,6 +149,7 @@ func files(paths []string) (sources []tenon.Source) {
 func (b *bench) flatForBoard(board testenv.Board, name string, objects []string) {
 	args := []string{"flat", "--target", board.Target, "-o", b.path("ours.bin")}
 	api := timed(func() { must.Get(flat.Build(flat.Options{Target: board.Target}, objects...)) })
-	b.besideLinkers("flat: "+name+", "+board.ID, board, wall(b.goProgram("./cmd/tenon"), append(args, objects...)...), api,
+	ours := wall(b.goProgram("./cmd/tenon"), append(args, objects...)...)
+	b.besideLinkers("flat: "+name+", "+board.ID, board, ours, api,
 		append([]string{"-N", "-Ttext=0", "--unresolved-symbols=ignore-all"}, objects...)...)
 }

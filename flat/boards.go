@@ -28,7 +28,8 @@ var (
 // integers just below the stack's arguments.
 func boardConvention(c *cabi.Convention, runtime string, word, float, saved uint64) convention {
 	integers := 8*float + saved
-	return convention{c, "board/" + runtime, frame{word: word, integers: integers, stack: integers + c.Integers*word}, true}
+	f := frame{word: word, integers: integers, stack: integers + c.Integers*word}
+	return convention{c, "board/" + runtime, f, true}
 }
 
 var boards = []target{

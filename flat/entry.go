@@ -112,7 +112,8 @@ func (e *entry) follow(c *convention, s *signature) error {
 	parameters := make([]cabi.Type, len(f.children))
 	for i, p := range f.children {
 		if p.is(dwarf.TagUnspecifiedParameters) {
-			return fmt.Errorf("%s is variadic, so tenon cannot put a resolver ahead of its arguments; take a va_list, %s", e.name, advice)
+			return fmt.Errorf("%s is variadic, so tenon cannot put a resolver ahead of its arguments; "+
+				"take a va_list, %s", e.name, advice)
 		}
 		if parameters[i], err = p.value(); err != nil || parameters[i].Size == 0 || !c.CanPlace(parameters[i]) {
 			return fmt.Errorf("tenon cannot put a resolver ahead of %s's parameter %s; pass a pointer to it, %s",
@@ -121,7 +122,8 @@ func (e *entry) follow(c *convention, s *signature) error {
 	}
 	moves, stackSize := c.shift(result, parameters)
 	if stackSize > maxStackArguments {
-		return fmt.Errorf("%s takes %d bytes on the stack, and the limit is %d; pass pointers, %s", e.name, stackSize, maxStackArguments, advice)
+		return fmt.Errorf("%s takes %d bytes on the stack, and the limit is %d; pass pointers, %s",
+			e.name, stackSize, maxStackArguments, advice)
 	}
 	e.moves, e.header.StackSize, e.header.Action = moves, uint32(stackSize), callEntry
 	return nil

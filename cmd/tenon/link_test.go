@@ -195,7 +195,8 @@ func TestStartFilesRunEachConstructorOnce(t *testing.T) {
 				files = append(files, file)
 			}
 			if strings.HasPrefix(words[0], "mips") {
-				source = strings.NewReplacer("__attribute__((constructor))", "", "__attribute__((destructor))", "").Replace(source) + `
+				plain := strings.NewReplacer("__attribute__((constructor))", "", "__attribute__((destructor))", "")
+				source = plain.Replace(source) + `
 					void *in_ctors __attribute__((section(".ctors"))) = construct;
 					void *in_dtors __attribute__((section(".dtors"))) = destroy;`
 			}

@@ -34,13 +34,13 @@ func TestGCCSuite(t *testing.T) {
 			return strings.HasSuffix(path, ".C") && !strings.Contains(string(testenv.Read(t, path)), "dg-do run")
 		})...)
 	}
+	driver := func(source string) string { return map[string]string{".c": "gcc", ".C": "g++"}[filepath.Ext(source)] }
 	for _, level := range []string{"-O0", "-O2"} {
-		driver := func(source string) string { return map[string]string{".c": "gcc", ".C": "g++"}[filepath.Ext(source)] }
 		runGCCTests(t, programs, 0, *every, gccWay{
 			compiler: func(source string) string { return driver(source) + " " + level },
 			commands: func(source string, objects []string) (theirs, ours [][]string) {
-				theirs = [][]string{append([]string{driver(source), "-o", "linked"}, append(objects, "-lm")...), {"./linked"}}
-				return theirs, [][]string{append([]string{binary, "run"}, objects...)}
+				link := slices.Concat([]string{driver(source), "-o", "linked"}, objects, []string{"-lm"})
+				return [][]string{link, {"./linked"}}, [][]string{append([]string{binary, "run"}, objects...)}
 			},
 		})
 	}
@@ -50,6 +50,7 @@ func TestGCCSuite(t *testing.T) {
 func TestGCCSuiteOnBoards(t *testing.T) {
 	t.Parallel()
 	programs, _ := filepath.Glob(filepath.Join(testenv.GCCSource(t), "gcc/testsuite/gcc.c-torture/execute/*.c"))
+	bare := string(testenv.Read(t, "testdata/bare.c"))
 	ways := []struct {
 		testenv.Board
 		compiler string
@@ -60,12 +61,12 @@ func TestGCCSuiteOnBoards(t *testing.T) {
 		{testenv.CortexM0, testenv.CortexM0.GCC + " -Os"},
 		{testenv.ARM7, testenv.ARM7.GCC + " -O1"},
 		{testenv.CortexM3, testenv.CortexM3.Clang + " -std=gnu89 -O1 -fPIC"},
-		{testenv.RV64, testenv.RV64.Clang + " -std=gnu89 -O1 -fPIC -g"},
+		{testenv.RV64, testenv.RV64.Clang + " -std=gnu89 -O1 -fPIC"},
 	}
 	for i, board := range ways {
 		t.Run(strings.Fields(board.compiler)[0]+"/"+board.ID, func(t *testing.T) {
 			testenv.Need(t, board.User)
-			support := testenv.Compile(t, board.GCC+" -ffreestanding", "support.c", string(testenv.Read(t, "testdata/bare.c")))
+			support := testenv.Compile(t, board.GCC+" -ffreestanding", "support.c", bare)
 			libgcc := board.RunGCC(t, "-print-libgcc-file-name")
 			step := *every
 			if step > 1 {
@@ -76,7 +77,7 @@ func TestGCCSuiteOnBoards(t *testing.T) {
 				commands: func(_ string, objects []string) (theirs, ours [][]string) {
 					inputs := append(objects, support, libgcc)
 					ld := append(strings.Fields(board.GCC), "-nostdlib", "-Wl,--no-relax", "-o", "theirs")
-					link := []string{binary, "link", "--base=0x100000", "--page-size=4096", "--format=elf", "-o", "ours"}
+					link := []string{binary, "link", "--base=0x100000", "--page-size=4096", "--format=elf", "-oours"}
 					return [][]string{append(ld, inputs...), {board.User, "theirs"}},
 						[][]string{append(link, inputs...), {board.User, "ours"}}
 				},

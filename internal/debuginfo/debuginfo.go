@@ -53,7 +53,8 @@ func (s *Sections) Add(f *object.File, addressOf func(name string) uint64) error
 
 // DWARF returns a reader of the types and functions.
 func (s *Sections) DWARF() (*dwarf.Data, error) {
-	data, err := dwarf.New(s.Data[".debug_abbrev"], nil, nil, s.Data[".debug_info"], nil, nil, nil, s.Data[".debug_str"])
+	abbreviations, info, names := s.Data[".debug_abbrev"], s.Data[".debug_info"], s.Data[".debug_str"]
+	data, err := dwarf.New(abbreviations, nil, nil, info, nil, nil, nil, names)
 	for i := 0; i < len(s.Names) && err == nil; i++ {
 		err = data.AddSection(s.Names[i], s.Data[s.Names[i]])
 	}
@@ -131,7 +132,8 @@ func (j *joiner) relocate(table *object.Section, name string, data []byte) error
 		}
 		if r.Offset > uint64(len(data)) || uint64(how.Size) > uint64(len(data))-r.Offset ||
 			uint64(r.Symbol) >= uint64(j.symbols.Len()) {
-			return j.Errorf("%s+%#x: relocation %s is damaged", text.Printable(name), r.Offset, j.arch.RelocName(r.Type))
+			return j.Errorf("%s+%#x: relocation %s is damaged",
+				text.Printable(name), r.Offset, j.arch.RelocName(r.Type))
 		}
 		place := data[r.Offset:]
 		if !relocs.HasAddends {

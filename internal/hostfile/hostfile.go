@@ -152,7 +152,10 @@ func (h *Host) readMap(data []byte) error {
 		return text.ErrorIn(h.Name, "%w", err)
 	}
 	h.IsImage = true
-	h.used = []span{{"the image", uint64(image.Base), image.Size}, {"the data", uint64(image.Data.Address), image.Data.Size}}
+	h.used = []span{
+		{"the image", uint64(image.Base), image.Size},
+		{"the data", uint64(image.Data.Address), image.Data.Size},
+	}
 	for _, m := range image.Modules {
 		h.Modules = append(h.Modules, m.ID)
 		for _, s := range m.Symbols {

@@ -20,7 +20,8 @@ const script = `SECTIONS {
 func firmware(t testing.TB) []byte {
 	const source = `char *erl_id = "firmware"; char arena[0x800]; char *find(void) { return arena; }`
 	object := testenv.Compile(t, testenv.CortexM0.GCC, "firmware.c", source)
-	testenv.Run(t, "arm-none-eabi-ld", "-n", "-e0", "-T", testenv.Write(t, "script", []byte(script)), "-o", object+".elf", object)
+	testenv.Run(t, "arm-none-eabi-ld", "-n", "-e0", "-T", testenv.Write(t, "script", []byte(script)),
+		"-o", object+".elf", object)
 	return testenv.Read(t, object+".elf")
 }
 

@@ -47,7 +47,8 @@ func instructionsFor(name string) []uint64 {
 		names string
 		words []uint64
 	}{
-		{"ARM_CALL", []uint64{0xeb000000, 0xfa000000}}, {"ARM_JUMP24 ARM_PC24 ARM_PLT32", []uint64{0xea000000, 0x1a000000}},
+		{"ARM_CALL", []uint64{0xeb000000, 0xfa000000}},
+		{"ARM_JUMP24 ARM_PC24 ARM_PLT32", []uint64{0xea000000, 0x1a000000}},
 		{"THM_CALL", []uint64{0xf800f000, 0xe800f000}}, {"THM_JUMP24", []uint64{0xb800f000}},
 		{"THM_JUMP19", []uint64{0x8000f040}}, {"THM_JUMP11", []uint64{0xe000}}, {"THM_JUMP8", []uint64{0xd100}},
 		{"THM_MOVW", []uint64{0x0500f240}}, {"THM_MOVT", []uint64{0x0500f2c0}},
@@ -55,13 +56,16 @@ func instructionsFor(name string) []uint64 {
 		{"THM_ALU_ABS", []uint64{0x3500}}, {"MOVW", []uint64{0xe3005000}}, {"MOVT", []uint64{0xe3405000}},
 		{"ALU_PC", []uint64{0xe28f5000}}, {"LDR_PC", []uint64{0xe59f5000}}, {"LDRS_PC", []uint64{0xe1df50b0}},
 		{"LDC_PC", []uint64{0xed9f5b00}}, {"V4BX", []uint64{0xe12fff1e}}, {"PREL31", []uint64{0, 1 << 31}},
-		{"RISCV_CALL", []uint64{0x000080e7_00000097}}, {"RISCV_JAL", []uint64{0xef}}, {"RISCV_BRANCH", []uint64{0xb50463}},
+		{"RISCV_CALL", []uint64{0x000080e7_00000097}}, {"RISCV_JAL", []uint64{0xef}},
+		{"RISCV_BRANCH", []uint64{0xb50463}},
 		{"RVC_BRANCH", []uint64{0xc101}}, {"RVC_JUMP", []uint64{0xa001}}, {"PCREL_HI20 GOT_HI20", []uint64{0x517}},
 		{"HI20", []uint64{0x537}}, {"LO12_I", []uint64{0x50513}}, {"LO12_S", []uint64{0xb52023}},
 		{"RISCV_ADD RISCV_SUB RISCV_SET", []uint64{0, 0xfedcba9876543291}},
 	} {
-		if slices.ContainsFunc(strings.Fields(row.names), func(part string) bool { return strings.Contains(name, part) }) {
-			return row.words
+		for part := range strings.FieldsSeq(row.names) {
+			if strings.Contains(name, part) {
+				return row.words
+			}
 		}
 	}
 	return []uint64{0}
@@ -77,12 +81,14 @@ func TestEveryBoardRelocationAgreesWithALinker(t *testing.T) {
 			if how.Operand == arch.Unknown || i > 2 && !strings.HasSuffix(name, "CALL") {
 				continue
 			}
+			// These go with another row, here or in TestRandomRISCVPairs.
+			if how.Operand == arch.LowHalf || how.Operand == arch.Subtrahend || name == "R_RISCV_ALIGN" {
+				continue
+			}
 			t.Run(fmt.Sprint(m.Name, m.Traits.Names(), "/", name), func(t *testing.T) {
 				t.Parallel()
 				c := comparison{m, t, kind, how, rand.New(rand.NewPCG(uint64(kind), 2)), 0}
 				switch {
-				case how.Operand == arch.LowHalf, how.Operand == arch.Subtrahend, name == "R_RISCV_ALIGN":
-					// See TestRandomRISCVPairs and the Minuend.
 				case how.Operand == arch.Minuend:
 					c.tryDifferences()
 				case how.Operand == arch.GOTSlot || how.Operand == arch.GOTBase || how.Base == arch.GOT:
@@ -171,7 +177,8 @@ func (c comparison) tryValues(toThumb bool) {
 				target.value |= 1
 			}
 		}
-		input := c.handmade(".text", code, []symbol{target}, []object.Reloc{{Offset: offset, Type: c.kind, Symbol: 1, Addend: addend}})
+		r := object.Reloc{Offset: offset, Type: c.kind, Symbol: 1, Addend: addend}
+		input := c.handmade(".text", code, []symbol{target}, []object.Reloc{r})
 		got := c.ourBytes(input, offset)
 		if strings.Contains(bothTruncate[c.RelocName(c.kind)], name) {
 			if got != nil {
@@ -236,7 +243,8 @@ func (c comparison) tryDifferences() {
 			code := make([]byte, 2*field)
 			copy(code[field:], bytes.Repeat([]byte{0x80}, size-1))
 			input := c.handmade(".text", code, []symbol{{name: "target", section: codeSection}}, []object.Reloc{
-				{Offset: field, Type: c.kind, Symbol: 1, Addend: value + 5}, {Offset: field, Type: c.kind + 1, Symbol: 1, Addend: 5},
+				{Offset: field, Type: c.kind, Symbol: 1, Addend: value + 5},
+				{Offset: field, Type: c.kind + 1, Symbol: 1, Addend: 5},
 			})
 			c.requireALinker(fmt.Sprint(value), c.ourBytes(input, field), layout(nil), input)
 		}
@@ -279,7 +287,8 @@ func randomRISCV(random *rand.Rand, withULEB128 bool) string {
 			fmt.Sprintf("lui a0, %%hi(%s); addi a1, a0, %%lo(%[1]s); sw a1, %%lo(%[1]s)(a0)", target),
 			fmt.Sprintf("%s %s", []string{"j", "call", "beqz a0,", "blt a0, a1,", "tail", "jal"}[i%6], label()),
 			fmt.Sprint(".balign ", 4<<random.IntN(4)))
-		data = append(data, fmt.Sprintf(".%s %s - %s", []string{"byte", "2byte", "4byte", "8byte"}[i%4], label(), label()),
+		data = append(data, fmt.Sprintf(".%s %s - %s", []string{"byte", "2byte", "4byte", "8byte"}[i%4],
+			label(), label()),
 			".4byte "+label())
 		if withULEB128 {
 			data = append(data, fmt.Sprintf(".uleb128 %s - start_text", label()))
@@ -323,8 +332,10 @@ func TestRandomRISCVPairs(t *testing.T) {
 // Far from address 0, an AUIPC cannot reach a missing weak symbol, and becomes a LUI.
 func TestWeakSymbolFarFromZero(t *testing.T) {
 	const at = 0x90000000
-	input := testenv.Read(t, testenv.Compile(t, testenv.RV64.GCC, "a.s", ".weak absent; lla a0, absent; lw a0, absent+2052\n"))
-	theirs := riscv64.mustGNU(t, "", fmt.Sprintf(".text %#x : { *(.text) }", at), input)
+	const source = ".weak absent; lla a0, absent; lw a0, absent+2052\n"
+	input := testenv.Read(t, testenv.Compile(t, testenv.RV64.GCC, "a.s", source))
+	script := fmt.Sprintf(".text %#x : { *(.text) }", at)
+	theirs := riscv64.mustGNU(t, "", script, input)
 	must.Get(riscv64.tenon(at, link.Config{}, input)).sameAs(t, theirs, ".text")
 
 	pending := must.Get(riscv64.tenon(at, link.Config{Lookup: link.AllLate}, input))
@@ -333,5 +344,5 @@ func TestWeakSymbolFarFromZero(t *testing.T) {
 	for _, site := range pending.Late[0].Sites {
 		must.Do(site.Patch(riscv64.Arch, pending.at(site.Addr), imports["absent"]))
 	}
-	pending.sameAs(t, riscv64.mustGNU(t, "", assignments(imports)+fmt.Sprintf(".text %#x : { *(.text) }", at), input), ".text")
+	pending.sameAs(t, riscv64.mustGNU(t, "", assignments(imports)+script, input), ".text")
 }

@@ -7,7 +7,6 @@ package link
 
 import (
 	"cmp"
-	"debug/elf"
 	"encoding/binary"
 	"slices"
 
@@ -36,7 +35,7 @@ func (p *Plan) extendIndex() {
 			}
 		}
 		for i, id := range o.groupOf {
-			if s := &o.Sections[i]; id != notLoaded && s.Flags&elf.SHF_EXECINSTR != 0 && s.Size > 0 && !indexed[uint32(i)] {
+			if s := &o.Sections[i]; id != notLoaded && s.IsCode() && s.Size > 0 && !indexed[uint32(i)] {
 				p.unindexed = append(p.unindexed, s)
 			}
 		}

@@ -55,7 +55,8 @@ func (w *writer) applyLowHalf(s *site) error {
 		return w.put(&low, addr+uint64(s.Addend))
 	}
 	const half = 0x800
-	if v := w.value(&high, addr); s.Addend != 0 && (high.operand != arch.Symbol || (v+half)>>12 != (v+s.Addend+half)>>12) {
+	v := w.value(&high, addr)
+	if s.Addend != 0 && (high.operand != arch.Symbol || (v+half)>>12 != (v+s.Addend+half)>>12) {
 		return w.errorAt(s, "is out of range: its addend, %d, does not fit beside the high half", s.Addend)
 	}
 	return w.applySite(&low)

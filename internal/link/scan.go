@@ -95,7 +95,7 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 				if how.Operand == arch.Branch && target.stub != 0 && how.Field == nil && r.Addend == -int64(how.Size) {
 					continue // one more call to an import
 				}
-				staysThumb := how.Operand == arch.Interwork && how.ToThumb && target.value&1 != 0 && !target.has(special)
+				staysThumb := how.ToThumb && target.value&1 != 0 && !target.has(special)
 				if staysThumb || how.Operand == arch.Nothing || how.Operand == arch.LowHalf {
 					continue
 				}

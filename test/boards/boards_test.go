@@ -73,7 +73,7 @@ func (b bench) run(program string, args ...string) string {
 	cmd.Dir, cmd.WaitDelay = b.dir, time.Second
 	outcome, err := testenv.Observe(cmd)
 	if outcome.Status != testenv.Success {
-		b.Fatalf("%s %s: %v %s\n%s%s", program, strings.Join(args, " "), err, outcome.Status, outcome.Stdout, outcome.Stderr)
+		b.Fatalf("%s %v: %v %s\n%s%s", program, args, err, outcome.Status, outcome.Stdout, outcome.Stderr)
 	}
 	return outcome.Stdout
 }

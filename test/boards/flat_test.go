@@ -126,9 +126,10 @@ func TestMissingImportGivesMinusTwo(t *testing.T) {
 		host, calls := `#include "host.h"`+"\n", ""
 		for n, result := range []string{"signed char", "unsigned short", "int", "long long", "float", "double"} {
 			name := fmt.Sprint("f", n)
-			b.plugin(name, b.options(), b.write("p.c", "int absent(void); "+result+" dyncode_entry(void) { return absent(); }"))
+			source := "int absent(void); " + result + " dyncode_entry(void) { return absent(); }"
+			b.plugin(name, b.options(), b.write("p.c", source))
 			host += `#include "` + name + ".h\"\n"
-			calls += fmt.Sprintf(`print(((%s (*)(void *, void *))LOAD(%s, 0))(resolve, 0) == (%[1]s)-2 ? "." : "%[1]s");`,
+			calls += fmt.Sprintf(`print(((%s (*)(void *, void *))LOAD(%s, 0))(resolve, 0) == (%[1]s)-2 ? "." : "x");`,
 				result, name)
 		}
 		b.expect(b.boot(b.write("host.c", host+"int main(void) {"+calls+"}")), "......")

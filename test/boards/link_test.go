@@ -32,15 +32,15 @@ func TestModulesAreWrittenIntoARunningBoard(t *testing.T) {
 		emulator := b.firmware(testdata("idle_host.c"))
 		b.command(b.GCC + " -c -g -O1 -o driver.erl " + testdata("driver.c"))
 		b.command(b.Clang + " -c -g -O1 -o app.erl " + testdata("app.c"))
-		driver := b.link("driver.bin", fmt.Sprintf("--base %#x --data %#x --symbols firmware.elf --provided libc driver.erl",
-			flash, ram))
+		driver := b.link("driver.bin", fmt.Sprintf("--base %#x --data %#x --symbols firmware.elf "+
+			"--provided libc driver.erl", flash, ram))
 		app := b.link("app.elf", fmt.Sprintf("--base %#x --page-size 16 --format elf --symbols firmware.elf "+
 			"--symbols driver.bin.json app.erl -- word", ram+0x400))
 		if len(app.Modules) != 1 {
 			b.Errorf("the second image has %d modules", len(app.Modules))
 		}
 		call := func(function tenon.Address) string { return fmt.Sprintf("print ((int (*)(void))%#x)()", function) }
-		session := b.run("gdb-multiarch", "-nx", "-batch", "firmware.elf", "-x", b.write("commands", strings.Join([]string{
+		b.write("commands", strings.Join([]string{
 			"target remote | exec " + emulator + " -serial file:serial -S -gdb stdio",
 			"break idle", "continue", "delete",
 			fmt.Sprintf("set {int[4]}%#x = {-1, -1, -1, -1}", driver.Data.Address), // RAM does not start out as zeros
@@ -49,7 +49,8 @@ func TestModulesAreWrittenIntoARunningBoard(t *testing.T) {
 			"info line _start", "print total", call(app.Finish), call(driver.Finish),
 			"break report", "set var next = (void *)" + fmt.Sprint(app.Entry), "continue", "backtrace 1",
 			"disconnect", // which ends the emulator
-		}, "\n")))
+		}, "\n"))
+		session := b.command("gdb-multiarch -nx -batch firmware.elf -x commands")
 		for _, want := range []string{
 			`(?s)\$1 = 0\n.*\$2 = 0\n.*\$3 = 47\n\$4 = 0\n\$5 = 0\n`, `Line \d+ of ".*app\.c" starts at`,
 			`#0 +report \(.*n=49\) at .*app\.c:\d+`,

@@ -43,7 +43,8 @@ func takeObjects(t *testing.T) map[string][]byte {
 }
 
 func TestEmbeddedObjectsMatchTheirSources(t *testing.T) {
-	testenv.Need(t, "x86_64-linux-gnu-gcc", "aarch64-linux-gnu-gcc", "mipsel-linux-gnu-gcc", "clang-19", "llvm-ar-19")
+	testenv.Need(t, "x86_64-linux-gnu-gcc", "aarch64-linux-gnu-gcc", "mipsel-linux-gnu-gcc", "clang-19", "llvm-ar-19",
+		"arm-none-eabi-gcc", "riscv64-unknown-elf-gcc")
 	enterCopy(t)
 	committed := takeObjects(t)
 	testenv.Run(t, "go", "generate", "./...")
