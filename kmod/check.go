@@ -10,7 +10,6 @@ import (
 	"tenon/internal/text"
 	"tenon/kmod/internal/kernel"
 	"tenon/kmod/internal/ko"
-	"tenon/kmod/internal/modsig"
 	"tenon/kmod/internal/vmlinux"
 )
 
@@ -21,8 +20,10 @@ type Options struct {
 	// failure passes to the modules that depend on it.
 	Each bool
 	// Quick leaves out the checks that read the whole file: signature, relocations,
-	// BTF and layout. It gives no causes either.
+	// BTF, layout and sections. It gives no causes either.
 	Quick bool
+	// Strict makes the answer "cannot tell" if any check is left unchecked.
+	Strict bool
 	// Certificates are trusted beside the kernel's own.
 	Certificates []*x509.Certificate
 	// EnforceSignatures is as module.sig_enforce=1.
@@ -115,10 +116,13 @@ func (r *Root) CheckFiles(kernels []*Kernel, paths []string, options Options) ([
 type target struct {
 	*kernel.Kernel
 	*Options
-	builders *builders
-	policy   func() policy
-	keys     func() (keys modsig.Keyring, complete bool)
-	rebuild  string // the usual advice
+	builders   *builders
+	policy     func() policy
+	keys       func() keyrings
+	lineage    func() lineage
+	modprobe   func() modprobe
+	protection func() *vmlinux.Protection
+	rebuild    string // the usual advice
 
 	// load sets these.
 	loaded  sync.Once
@@ -132,7 +136,10 @@ func newTarget(k *Kernel, options *Options, builders *builders) *target {
 	t := &target{Kernel: kernel.Of(k), Options: options, builders: builders}
 	t.rebuild = "Rebuild the module against " + t.Label() + "."
 	t.policy = sync.OnceValue(t.readPolicy)
-	t.keys = sync.OnceValues(t.readKeys)
+	t.keys = sync.OnceValue(t.readKeys)
+	t.lineage = sync.OnceValue(t.readLineage)
+	t.modprobe = sync.OnceValue(t.readModprobe)
+	t.protection = sync.OnceValue(t.readProtection)
 	return t
 }
 
@@ -152,17 +159,21 @@ func (t *target) unreadable(file ModuleFile) Verdict {
 func (t *target) examine(v *Verdict, m *ko.Module, c *ko.Contents) {
 	*v = t.newVerdict(m.Path)
 	if t.Quick {
-		v.Unchecked = []string{"signature", "relocations", "btf", "layout"}
+		v.Unchecked = []string{"signature", "relocations", "btf", "layout", "sections"}
 	} else {
 		t.checkSignature(v, c)
 	}
 	if m.Damage != nil {
 		return
 	}
-	if !t.Quick {
-		t.checkRelocations(v, c)
-		t.checkBTF(v, c)
+	if t.Quick {
+		t.checkName(v, m, m.Name)
+		return
 	}
+	t.checkName(v, m, t.nameInStruct(m, c))
+	t.checkSections(v, m, c)
+	t.checkRelocations(v, c)
+	t.checkBTF(v, m, c)
 }
 
 // judge completes the verdicts. A module is nil if it could not be read, and open returns
@@ -172,9 +183,22 @@ func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int
 	if t.loadErr != nil {
 		return t.loadErr
 	}
-	if err := newSet(t, modules, verdicts).judgeAll(); err != nil || t.Quick {
+	if err := newSet(t, modules, verdicts).judgeAll(); err != nil {
 		return err
 	}
+	if !t.Quick {
+		t.judgeTypes(modules, verdicts, open)
+	}
+	for i := range verdicts {
+		if t.Strict && modules[i] != nil {
+			verdicts[i].doubtUnchecked()
+			verdicts[i].conclude()
+		}
+	}
+	return nil
+}
+
+func (t *target) judgeTypes(modules []*ko.Module, verdicts []Verdict, open func(i int) (*ko.Module, error)) {
 	cached := len(modules) <= mostCached
 	parallel.For(len(modules), func(i int) {
 		if modules[i] != nil {
@@ -182,7 +206,6 @@ func (t *target) judge(modules []*ko.Module, verdicts []Verdict, open func(i int
 		}
 	})
 	t.explainAll(modules, verdicts)
-	return nil
 }
 
 // load reads what every verdict needs to know of the kernel.

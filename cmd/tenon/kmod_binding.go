@@ -41,8 +41,7 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 		if err != nil {
 			return err
 		}
-		inputs := []string{m.Path, *name, cmd.Flag("sign-key").Value.String(), cmd.Flag("sign-cert").Value.String()}
-		if err := cmp.Or(checkOutputs([]string{*output}, inputs), checkSuffix(*output, m.Compression)); err != nil {
+		if err := checkSuffix(*output, m.Compression); err != nil {
 			return err
 		}
 		bar := startProgress("Reading the kernel")
@@ -130,7 +129,8 @@ func writeBinding(w io.Writer, prefix string, info *relink.Info) {
 // relinkFlags adds --sign-key, --sign-cert and --drop-btf, and returns a function that
 // makes options of them.
 func relinkFlags(cmd *cobra.Command) func() (relink.Options, error) {
-	key := cmd.Flags().String("sign-key", "", "sign with the private key in `FILE`, PEM or DER")
+	key := cmd.Flags().String("sign-key", "",
+		"sign with the private key in `FILE`, PEM or DER; its passphrase is in KBUILD_SIGN_PIN")
 	certificate := cmd.Flags().String("sign-cert", "", "the certificate of that key is in `FILE`, PEM or DER")
 	dropBTF := cmd.Flags().Bool("drop-btf", false, "leave out a module's BTF if it does not suit the kernel")
 	return func() (options relink.Options, err error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +45,7 @@ second entry that runs the finalisers.`,
 			if cmd.Flags().Changed("data") && f.memory.Data == 0 {
 				return usageError(cmd, errors.New("--data cannot be 0, where a variable's address would be null"))
 			}
-			err := f.link(slices.Clone(files))
+			err := f.link(files)
 			if undefined := new(tenon.UndefinedError); errors.As(err, &undefined) {
 				undefined.Advice = "Name what defines them, give their addresses with --symbols or --define, or pass --allow-pending."
 			}
@@ -125,16 +124,6 @@ func (f *linkFlags) link(files []string) (err error) {
 	}
 	image, err := l.Image(f.load.AllowPending)
 	if err != nil {
-		return err
-	}
-	for _, m := range image.Modules {
-		files = append(files, m.Name) // a dependency is an input too
-	}
-	for _, arg := range f.symbols {
-		path, _, _ := splitAddress(arg)
-		files = append(files, path)
-	}
-	if err := checkOutputs([]string{f.output, f.output + ".json"}, files); err != nil {
 		return err
 	}
 	return f.write(image)

@@ -3,7 +3,6 @@
 package hostfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -48,13 +47,10 @@ type span struct {
 func Read(name string, data []byte, at *uint64) (*Host, error) {
 	h := &Host{Name: name, Symbols: map[string]uint64{}, weak: map[string]bool{}}
 	var err error
-	switch {
-	case object.IsELF(data):
+	if object.IsELF(data) {
 		err = h.readELF(data, at)
-	case bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{")):
-		err = h.readMap(bytes.TrimPrefix(data, []byte("\ufeff")))
-	default:
-		err = h.readList(string(data), at)
+	} else {
+		err = h.readText(text.Decode(data), at)
 	}
 	switch {
 	case err != nil:
@@ -79,6 +75,13 @@ func (h *Host) add(name string, addr uint64, weak bool) error {
 		return fmt.Errorf("%s is at both %#x and %#x", link.Display(name), old, addr)
 	}
 	return nil
+}
+
+func (h *Host) readText(content string, at *uint64) error {
+	if trimmed := strings.TrimLeft(content, "\ufeff \t\r\n"); strings.HasPrefix(trimmed, "{") {
+		return h.readMap([]byte(trimmed))
+	}
+	return h.readList(content, at)
 }
 
 func (h *Host) readList(content string, at *uint64) error {
