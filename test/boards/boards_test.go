@@ -99,7 +99,7 @@ func (b bench) make(args ...string) string {
 func (b bench) firmware(host string) string {
 	b.Helper()
 	flags := append(b.abiFlags(), "-I"+b.dir, "-I"+testdata(""))
-	return strings.TrimSpace(b.make("emulator", "HOST="+host, "CFLAGS="+strings.Join(flags, " ")))
+	return strings.TrimSpace(b.make("-B", "emulator", "HOST="+host, "CFLAGS="+strings.Join(flags, " ")))
 }
 
 // boot returns what such a firmware prints.

@@ -135,3 +135,37 @@ func TestMissingImportGivesMinusTwo(t *testing.T) {
 		b.expect(b.boot(b.write("host.c", host+"int main(void) {"+calls+"}")), "......")
 	})
 }
+
+// With its own resolver an entry is jumped to after binding, and without imports at once.
+func TestEntriesThatNeedNoMoves(t *testing.T) {
+	const parameters = "void *(*resolver)(uint64_t, void *), void *cookie, " +
+		"int a, NUMBER x, int b, int c, int d, int e, int f, int g"
+	each(t, slices.Concat(all, withFloats), func(b bench) {
+		contexts := []flat.Context{flat.User}
+		if b.Board == testenv.CortexA53 {
+			contexts = append(contexts, flat.Kernel)
+		}
+		for _, context := range contexts {
+			number := map[flat.Context]string{flat.User: "float", flat.Kernel: "long"}[context]
+			head := "#include <stdint.h>\n#define NUMBER " + number
+			options := b.options()
+			options.Context, options.PageSize = context, 32
+			for name, echo := range map[string]string{"bound": "int echo(int);", "alone": "#define echo"} {
+				source := fmt.Sprintf("%s\n%s\nNUMBER main(%s) { return echo(a + 10 * f + 100 * g) == 761 ? x : 0; }",
+					head, echo, parameters)
+				b.plugin(name, options, b.write("p.c", source))
+			}
+			b.expect(b.boot(b.write("host.c", head+`
+				#include "host.h"
+				#include "bound.h"
+				#include "alone.h"
+				int echo(int n) { return n; }
+				int main(void) {
+					for (int i = 0; i < 4; i++) {
+						NUMBER (*entry)(`+parameters+`) = i < 2 ? LOAD(bound, i) : LOAD(alone, i - 2);
+						print(entry(resolve, echo, 1, 42, 2, 3, 4, 5, 6, 7) == 42 ? "." : "x");
+					}
+				}`)), "....")
+		}
+	})
+}
