@@ -95,14 +95,20 @@ func (t *Relocs) readOthers(start int, buf []Reloc) []Reloc {
 		}
 		return buf
 	}
-	le, size := binary.LittleEndian, t.format.RelocSize(t.HasAddends)
-	for i := range buf {
-		b := t.data[(start+i)*size:][:size]
-		info := le.Uint32(b[4:])
-		buf[i] = Reloc{Offset: uint64(le.Uint32(b)), Symbol: info >> 8, Type: info & 0xff}
-		if t.HasAddends {
-			buf[i].Addend = int64(int32(le.Uint32(b[8:])))
+	le := binary.LittleEndian
+	if !t.HasAddends {
+		data := t.data[start*8:]
+		for i := range buf {
+			entry := le.Uint64(data[i*8:])
+			buf[i] = Reloc{Offset: uint64(uint32(entry)), Symbol: uint32(entry >> 40), Type: uint32(entry>>32) & 0xff}
 		}
+		return buf
+	}
+	data := t.data[start*12:]
+	for i := range buf {
+		b, r := (*[12]byte)(data[i*12:]), &buf[i]
+		r.Offset, r.Addend = uint64(le.Uint32(b[:])), int64(int32(le.Uint32(b[8:])))
+		r.Symbol, r.Type = le.Uint32(b[4:])>>8, uint32(b[4])
 	}
 	return buf
 }
