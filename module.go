@@ -12,6 +12,8 @@ import (
 	"tenon/internal/native"
 	"tenon/internal/native/ccall"
 	"tenon/internal/native/host"
+	"tenon/internal/native/profile"
+	"tenon/internal/native/prototype"
 	"tenon/internal/object"
 	"tenon/internal/text"
 )
@@ -40,6 +42,8 @@ type Module struct {
 	addr, size uint64
 	start      uint64 // its start function, or 0
 	args       []string
+	bias       uint64 // what has been added to the addresses in its files
+	described  bool   // some of them have debug information
 
 	symbols                atomic.Pointer[link.Table]
 	unloaded, sticky, wipe atomic.Bool
@@ -50,6 +54,8 @@ type Module struct {
 	region       region
 	image        *link.Image
 	file         object.Mapping // if its symbols are still there
+	debug        []*prototype.File
+	code         *profile.Code
 	system       *native.Libraries
 	needs        []string  // the ids of its dependencies
 	dependencies []*Module // in that order
@@ -101,7 +107,7 @@ func (m *Module) SetSticky(sticky bool) { m.sticky.Store(sticky) }
 // SetClearOnUnload has the module's memory overwritten with zeros when it is unloaded.
 func (m *Module) SetClearOnUnload(wipe bool) { m.wipe.Store(wipe) }
 
-// FlushSymbols frees the module's symbol table. What is bound to the module stays
+// FlushSymbols frees the module's symbol table and debug information. What is bound to the module stays
 // so, but lookups and later modules no longer find its symbols.
 func (m *Module) FlushSymbols() {
 	m.loader.lock.Lock()
@@ -110,7 +116,7 @@ func (m *Module) FlushSymbols() {
 		return
 	}
 	m.loader.scope.remove(m)
-	m.symbols.Store(nil)
+	m.dropSymbols()
 	m.image.Symbols = nil
 	m.region.ForgetSymbols()
 }
@@ -184,34 +190,7 @@ func (m *Module) Func(name string) (*Func, error) {
 	if s.Kind == link.Variable {
 		return nil, m.errorf("%s is a variable, not a function", link.Display(name))
 	}
-	return &Func{addr: uintptr(s.Addr), module: m, name: name}, nil
-}
-
-// Bind sets the Go function variable that fn points to, so that it calls a function
-// of the module. The Go type must match the C prototype, which tenon cannot check:
-//
-//   - Integers, booleans, floats and pointers pass as they are. C's int is int32.
-//   - A string passes as a NUL-terminated copy that lasts for the call. One with a
-//     NUL inside panics. A returned string is copied, and NULL gives "".
-//   - A slice passes as a pointer to its first element.
-//   - A final ...any passes C's variadic arguments.
-//
-// Structs cannot be passed or returned by value.
-func (m *Module) Bind(name string, fn any) error {
-	target := reflect.ValueOf(fn)
-	if target.Kind() != reflect.Pointer || target.Elem().Kind() != reflect.Func {
-		return m.errorf("bind %s: got %T, expected a pointer to a function variable", link.Display(name), fn)
-	}
-	f, err := m.Func(name)
-	if err != nil {
-		return err
-	}
-	bound, err := m.gate.Bind(f.addr, target.Elem().Type())
-	if err != nil {
-		return m.errorf("bind %s: %w", link.Display(name), err)
-	}
-	target.Elem().Set(bound)
-	return nil
+	return &Func{ccall.Function{Addr: uintptr(s.Addr), Gate: &m.gate}, m, name}, nil
 }
 
 // Var returns a pointer to a variable of the module, valid until it is unloaded.

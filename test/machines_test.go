@@ -3,8 +3,11 @@
 package test
 
 import (
+	"cmp"
 	"go/build"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"tenon/internal/testenv"
@@ -20,14 +23,29 @@ var (
 		"TestCallbacksConvertTypes", "TestPanicInACallbackReachesTheCaller", "TestVariables",
 		"TestFailedLoadChangesNothing", "TestConstructorMayLoad", "TestCallsRaceUnloads",
 		"TestERLLifetimes", "TestERLCollisions", "TestERLFailuresAreUndone", "TestPendingReferences", "TestPatchingWhileRunning",
+		"TestRandomStructsCrossBothWays", "TestCallsByAddressKeepTheModule", "TestNestedCallsKeepTheModule",
+		"TestFreeCallback", "TestLargeStructs", "TestStructResultSurvivesACallbackThatMovesTheStack",
+		"TestUnloadOutlastsAShortCall", "TestEveryKindOfCallRacesUnloads",
 	}
 	withLibc = []string{
 		"TestCallPassesEveryNumberOfArguments", "TestBindConvertsTypes", "TestCallbackFromAThreadThatCMade",
 		"TestValuesThatCWouldMisread", "TestStaticStorageIsReused", "TestUnloadWhenIdle",
 		"TestIFuncResolverArguments", "TestLookupOrder", "TestUnload", "TestErrno",
+		"TestLoaderBindsWhatAModuleCouldImport", "TestErrorResultIsErrno", "TestFunctionsAsArguments",
+		"TestStringsAndBuffers", "TestThreadsOfCStayBound",
+	}
+	// direct lists those that need the paths in assembly.
+	direct = []string{
+		"TestTypedCallsDoNotAllocate", "TestNewKindsOfCallDoNotAllocate", "TestShortCallsCannotCallBack",
+		"TestProfilesNameCFunctions", "TestCollectorStopsALoopOfShortCalls",
 	}
 	withCxx = []string{"TestThreadLocalModels", "TestExceptionsBetweenModules", "TestThreadLocalDestructors", "TestStaticTLSRunsOut"}
 )
+
+// fewerSignatures keeps the further runs of that test short, unless a number has been asked for.
+func fewerSignatures(t *testing.T) {
+	t.Setenv(signatureCount, cmp.Or(os.Getenv(signatureCount), "100"))
+}
 
 func TestOtherMachines(t *testing.T) {
 	for _, port := range []struct {
@@ -36,13 +54,14 @@ func TestOtherMachines(t *testing.T) {
 		cgo     bool
 		more    []string
 	}{
-		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, []string{"TestTypedCallsDoNotAllocate"})},
-		{"arm64-cgo", testenv.ARM64, true, withLibc},
+		{"arm64", testenv.ARM64, false, slices.Concat(withLibc, withCxx, direct)},
+		{"arm64-cgo", testenv.ARM64, true, slices.Concat(withLibc, direct)},
 		{"386", testenv.I386, false, append(withLibc, "TestBundle", "TestThreadLocalModels")},
 		{"386-cgo", testenv.I386, true, withLibc},
 		{"mipsle", testenv.MIPSLE, false, nil},
 	} {
 		t.Run(port.name, func(t *testing.T) {
+			fewerSignatures(t)
 			port.machine.RunTests(t, "./test", port.cgo, slices.Concat(everywhere, port.more)...)
 		})
 	}
@@ -56,7 +75,33 @@ func TestFixedThunksOnOtherMachines(t *testing.T) {
 
 func TestCallsThroughReflect(t *testing.T) {
 	t.Setenv("GOFLAGS", "-tags=tenon_reflect")
+	fewerSignatures(t)
 	testenv.AMD64.RunTests(t, "./test", false, slices.Concat(everywhere, withLibc)...)
+}
+
+// The calls must hold up whatever the runtime is doing. Each run is a new process.
+func TestCallsUnderStress(t *testing.T) {
+	fewerSignatures(t)
+	names := strings.Join(callTests, "|")
+	for name, build := range map[string][]string{
+		"plain":       {"CGO_ENABLED=0", "go", "test"},
+		"unoptimised": {"CGO_ENABLED=1", "go", "test", "-gcflags=all=-N -l"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			testenv.Run(t, "env", append(build, "-c", "-vet=off", "-o", dir+"/test", ".")...)
+			testenv.Run(t, "env", "GOGC=1", dir+"/test", "-test.run=^("+names+")$", "-collect",
+				"-test.cpuprofile="+dir+"/profile", "-test.trace="+dir+"/trace")
+		})
+	}
+}
+
+var callTests = []string{
+	"TestRandomStructsCrossBothWays", "TestCallsNestAndUnwind", "TestCollectorRunsDuringACall", "TestVariadicValues",
+	"TestGoMemorySurvivesACallbackThatMovesTheStack", "TestStructResultSurvivesACallbackThatMovesTheStack",
+	"TestErrorResultIsErrno", "TestEveryKindOfCallRacesUnloads", "TestUnloadOutlastsAShortCall", "TestLargeStructs",
+	"TestThreadsOfCStayBound", "TestPanicInACallbackReachesTheCaller", "TestArgumentsOutliveCollections",
+	"TestShortCallsCannotCallBack",
 }
 
 func TestUntriedGoForgesNoClosures(t *testing.T) {
@@ -65,8 +110,9 @@ func TestUntriedGoForgesNoClosures(t *testing.T) {
 			c := build.Default
 			c.GOARCH = goarch
 			change(&c)
-			p := must.Get(c.ImportDir("../internal/native/ccall", 0))
-			return slices.Concat(p.GoFiles, p.SFiles)
+			low := must.Get(c.ImportDir("../internal/native/ccall", 0))
+			typed := must.Get(c.ImportDir("../internal/native/gofunc", 0))
+			return slices.Concat(low.GoFiles, low.SFiles, typed.GoFiles, typed.SFiles)
 		}
 		const next = "go1.28" // the first that has not been tried
 		untried := files(func(c *build.Context) { c.ReleaseTags = slices.Concat(c.ReleaseTags, []string{next}) })

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
+	"unsafe"
 
 	"tenon/internal/ledger"
 )
@@ -25,6 +27,14 @@ type Mapping struct {
 	// mapped again from the same file. Otherwise it is 0.
 	File   int
 	mapped bool
+	origin origin
+	others *atomic.Int32 // the number of its holders but one, if it has been shared
+}
+
+// Holds reports whether part is a slice of the contents.
+func (m Mapping) Holds(part []byte) bool {
+	offset := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(m.Data)))
+	return offset < uintptr(len(m.Data))
 }
 
 // Open returns the contents of a file that will be read for the most part.

@@ -1,4 +1,10 @@
 package ccall
 
-// The argument registers that the assembly moves, for C and for Go's own convention.
-const intRegisters, floatRegisters, goIntRegisters = 8, 8, 16
+// The registers that the assembly moves, and how many integer ones take arguments.
+const intRegisters, floatRegisters, intArguments = 9, 8, 8
+
+// The argument registers of Go's own convention.
+const (
+	GoIntRegisters   = 16
+	GoFloatRegisters = 16
+)

@@ -2,11 +2,15 @@
 
 package ccall
 
-import "reflect"
+import _ "unsafe" // for go:linkname
 
-// Typed calls go through reflect where Go passes arguments on the stack, and with a
-// release of Go on which direct.go has not been tried.
+const skipsScheduler = false
 
-func (*Gate) bindDirect(uintptr, reflect.Type) (reflect.Value, bool) { return reflect.Value{}, false }
+func shortcall(trampoline uintptr, r *request) int32 { return cgocall(trampoline, r) }
 
-func directHandler(reflect.Value) (handler, bool) { return nil, false }
+func takeMark(*Gate) *mark { return nil }
+
+func thisLane() (*lane, uintptr) { return nil, 0 }
+
+//go:linkname callFunction tenon.(*Func).Call
+func callFunction(f *Function, args ...uintptr) uintptr { return f.Gate.Call(f.Addr, args) }

@@ -43,7 +43,7 @@ func (k *Kernel) Find(q Query) (Answer, error) {
 		return Answer{Export: row}, nil
 	case k.Tree != nil:
 		return k.Tree.lookup(table, row, q)
-	case row != nil && q.Replaced(row.Owner):
+	case row != nil && (q.Replaced(row.Owner) || k.packages.lacks(row.Owner)):
 		return Answer{Former: row.Owner}, nil
 	}
 	return Answer{Export: row}, nil
@@ -87,8 +87,8 @@ func (t *Tree) lookup(table *ko.Table, row *ko.Export, q Query) (found Answer, e
 	}
 	if !table.WithModules && t.Owners() == nil { // depmod has not run yet
 		all, _ := t.allExports()
-		if e := all.Index[q.Symbol]; e != nil {
-			owner = e.Owner
+		if i, ok := slices.BinarySearchFunc(all, ko.Export{Name: q.Symbol}, byName); ok {
+			owner = all[i].Owner
 			if try(owner) {
 				return found, nil
 			}

@@ -30,14 +30,19 @@ func (k *Kernel) readTable() (*ko.Table, error) {
 		}
 	}
 	facts, err := k.Facts()
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, text.ErrorIn(k.image.Name, "%w, and no other file lists the kernel's exports; "+
+			"run as root, install the kernel's headers, or name its packages", fs.ErrPermission)
+	}
+	if err != nil {
+		return nil, err
+	}
+	packaged, err := k.packages.exports()
 	if err != nil {
 		return nil, err
 	}
 	rows, err := ko.ParseSymvers(k.image.Name, facts.Exports)
-	for _, m := range k.packaged {
-		rows = append(rows, m.Exports...)
-	}
-	return ko.NewTable(rows, len(k.packaged) > 0), err
+	return ko.NewTable(append(rows, packaged...), k.packages.hasModules()), err
 }
 
 // Exports lists those of the kernel and, if they are known, of its own modules.
@@ -46,16 +51,25 @@ func (k *Kernel) Exports() (exports []ko.Export, withModules bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	exports, withModules = slices.Clone(table.Rows), k.KnowsModules()
-	if withModules && !table.WithModules {
-		own, err := k.Tree.allExports()
-		if err != nil {
+	var own []ko.Export
+	if withModules = k.KnowsModules(); withModules && !table.WithModules {
+		if own, err = k.Tree.allExports(); err != nil {
 			return nil, false, err
 		}
-		exports = append(exports, own.Rows...)
 	}
-	slices.SortStableFunc(exports, func(a, b ko.Export) int { return strings.Compare(a.Name, b.Name) })
-	return exports, withModules, nil
+	listed := make([]*ko.Export, len(table.Rows))
+	for i := range listed {
+		listed[i] = &table.Rows[i]
+	}
+	slices.SortStableFunc(listed, func(a, b *ko.Export) int { return strings.Compare(a.Name, b.Name) })
+	exports = make([]ko.Export, 0, len(listed)+len(own))
+	for _, e := range listed {
+		for ; len(own) > 0 && own[0].Name < e.Name; own = own[1:] {
+			exports = append(exports, own[0])
+		}
+		exports = append(exports, *e)
+	}
+	return append(exports, own...), withModules, nil
 }
 
 // KnowsModules reports whether the exports of the kernel's own modules can be had.
@@ -76,7 +90,11 @@ func (k *Kernel) readSymbols() (*symlist.Map, error) {
 		}
 	}
 	if len(m.Symbols) == 0 && k.image != nil {
-		derived, err := k.unpacked().SymbolMap()
+		image, err := k.Image()
+		if err != nil {
+			return nil, err
+		}
+		derived, err := image.SymbolMap()
 		if err == nil {
 			m, err = symlist.ParseMap(k.image.Name, object.View(derived))
 		}

@@ -2,8 +2,10 @@ package kernel
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -54,9 +56,12 @@ func (k *Kernel) TypesOf(owner string) *types.Set {
 }
 
 func (k *Kernel) readModuleTypes(name string) *types.Set {
-	base, data := k.TypesOf(""), k.packagedBTF[name]
+	base := k.TypesOf("")
+	var data []byte
 	if base != nil && k.Tree != nil {
 		data = k.Tree.ownBTF(name)
+	} else if base != nil {
+		data = k.packagedBTF()[name]
 	}
 	if base == nil || len(data) == 0 {
 		return nil
@@ -84,33 +89,52 @@ func (k *Kernel) ownModules() []string {
 	if k.Tree != nil {
 		return slices.Sorted(maps.Keys(k.Tree.own()))
 	}
-	return slices.Sorted(maps.Keys(k.packagedBTF))
+	return slices.Sorted(maps.Keys(k.packagedBTF()))
 }
 
-// TypesKey changes whenever the kernel's types may have, as when more of its modules are installed.
+// TypesKey changes whenever the kernel's types may have, as when a module is added or replaced.
 func (k *Kernel) TypesKey() (string, error) {
 	image, err := k.Image()
 	if err != nil {
 		return "", err
 	}
 	hash, err := image.Hash()
-	modules := len(k.packagedBTF)
 	if k.Tree != nil {
-		modules = k.Tree.countOwn()
+		return cache.Hash([]byte(hash + k.Tree.stamp())), err
 	}
-	return fmt.Sprint(hash, "-", modules), err
-}
-
-func (t *Tree) countOwn() (count int) {
-	for _, file := range t.indexed() {
-		if strings.HasPrefix(file, ownFolder+"/") {
-			count++
+	for _, p := range k.packages {
+		if len(p.Modules) > 0 && err == nil {
+			// Nothing may be filed under the key of a package whose modules cannot be read.
+			_, err = p.entry(exportsEntry)
+			hash = cache.Hash([]byte(hash + p.hash))
 		}
 	}
-	if count == 0 {
-		return len(t.own())
+	return hash, err
+}
+
+// readStamp sums up the names, sizes and times of the kernel's own modules. Unlike keyOf it always
+// answers, and is the same for a copy of the tree.
+func (t *Tree) readStamp() string {
+	var files []string
+	for _, file := range t.indexed() { // that spares a walk
+		if strings.HasPrefix(file, ownFolder+"/") {
+			files = append(files, file)
+		}
 	}
-	return count
+	if files == nil {
+		for _, file := range t.ownFiles() {
+			files = append(files, file.Path)
+		}
+	}
+	slices.Sort(files)
+	stamps := make([][]byte, len(files))
+	parallel.For(len(files), func(i int) {
+		if info, err := os.Stat(t.host + "/" + files[i]); err == nil {
+			stamps[i] = binary.AppendVarint([]byte(files[i]), info.Size())
+			stamps[i] = binary.AppendVarint(stamps[i], info.ModTime().UnixNano())
+		}
+	})
+	return cache.Hash(bytes.Join(stamps, nil))
 }
 
 // TypesWith returns those of the first module that has a type or a symbol of some name, or nil.
