@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tenon/internal/text"
 )
 
 func TestNamesAsPeopleSaveThem(t *testing.T) {
@@ -13,7 +15,8 @@ func TestNamesAsPeopleSaveThem(t *testing.T) {
 		"0x037a0cba\tkfree\tvmlinux\tEXPORT_SYMBOL\t\n0x92997ed8\t_printk\tvmlinux\tEXPORT_SYMBOL\tNAMESPACE\n",
 		"\ufeff0X037A0CBA kfree vmlinux\r\n\r\n0x92997ED8  _printk  vmlinux  EXPORT_SYMBOL_GPL",
 	} {
-		if got, err := appendNames(nil, "names", content); err != nil || !slices.Equal(got, []string{"kfree", "_printk"}) {
+		got, err := appendNames(nil, "names", text.Decode([]byte(content)))
+		if err != nil || !slices.Equal(got, []string{"kfree", "_printk"}) {
 			t.Errorf("%q: got %q, %v", content, got, err)
 		}
 	}
