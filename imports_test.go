@@ -21,6 +21,7 @@ var layers = []string{
 	"internal/native/program", "internal/native", "internal/native/syslib",
 	"internal/native/prototype", "internal/native/profile", "internal/native/gofunc",
 	"internal/native/ccall", "internal/native/host", "internal/memory",
+	"internal/hostfile", "internal/debuginfo",
 	"internal/link", "internal/arch", "internal/cabi", "internal/symlist", "internal/cache",
 	"internal/object", "internal/ledger", "internal/text", "internal/parallel",
 }

@@ -95,6 +95,10 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 				if how.Operand == arch.Branch && target.stub != 0 && how.Field == nil && r.Addend == -int64(how.Size) {
 					continue // one more call to an import
 				}
+				staysThumb := how.ToThumb && target.value&1 != 0 && !target.has(special)
+				if staysThumb || how.Operand == arch.Nothing || how.Operand == arch.LowHalf {
+					continue
+				}
 			}
 			if err := p.scanReloc(at, *r); err != nil {
 				return err
@@ -106,10 +110,10 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 
 func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 	s, err := p.settle(at, r)
-	if err != nil || s.operand == arch.Nothing || s.operand == arch.GOTBase {
+	if err != nil || s.operand == arch.Nothing || s.operand == arch.GOTBase || s.operand == arch.LowHalf {
 		return err
 	}
-	if s.id == plainLocal && (s.operand > arch.Branch || r.Symbol == 0) {
+	if s.id == plainLocal && (s.operand > arch.Branch && s.how.Base != arch.Term || r.Symbol == 0) {
 		s.id = p.promote(at.input, r.Symbol)
 	}
 	if used := p.onUse[s.id]; used != nil {
@@ -127,6 +131,8 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 		return nil
 	case s.operand == arch.SymbolSize && (target.state == imported || target.state == late):
 		return p.errorAt(&s, "needs its size, which is not known for an import; load both files as one module")
+	case s.how.Base == arch.Term && target.state == late:
+		return p.errorAt(&s, "needs the distance to it, so it cannot be supplied later")
 	case s.operand.IsTLS():
 		return p.scanTLS(&s, target)
 	case target.is(elf.STT_TLS) && s.operand != arch.SymbolSize:
@@ -139,9 +145,7 @@ func (p *Plan) scanReloc(at *relocated, r object.Reloc) error {
 			target.slot = uint32(len(p.slots))
 		}
 	case arch.Branch:
-		if !target.inImage() {
-			p.needBranchStub(&s)
-		}
+		return p.scanBranch(&s, target)
 	case arch.Symbol:
 		if err := p.pin(&s, target); err != nil {
 			return err
