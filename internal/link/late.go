@@ -104,8 +104,8 @@ func (p *Plan) pin(s *site, target *symbol) error {
 // deferSite records a reference to a late import's address, which is 0 for now.
 // Where the instruction cannot reach 0 it gets a page that faults.
 func (w *writer) deferSite(s *site) error {
-	isVariable := w.Arch.IsWord(s.how) && w.groups[s.at.groupOf[s.at.index]].access == Write
-	if w.config.Movable && !w.config.Library && !isVariable {
+	needsVariable := w.config.Movable && !w.config.Library
+	if needsVariable && (!w.Arch.IsWord(s.how) || w.groups[s.at.groupOf[s.at.index]].access != Write) {
 		return w.errorAt(s, "reaches an import in a way that cannot be redirected; go through the GOT, as -fPIC code does")
 	}
 	target := uint64(s.Addend)
