@@ -155,22 +155,31 @@ func TestChangedModulesAgreeWithTheKernel(t *testing.T) {
 
 // rareChanges are those that a sample seldom draws. Each is made to the first module that has the section.
 func rareChanges(t *testing.T, files [][]byte) (probes []probe) {
-	const kind, flags, info = 4, 8, 44
-	for section, change := range map[string]func(header []byte, f *object.File){
-		"":                      func(h []byte, _ *object.File) { h[flags] = 0xff },
-		".modinfo":              func(h []byte, _ *object.File) { h[kind] = byte(elf.SHT_REL) },
-		".rela.altinstructions": func(h []byte, _ *object.File) { h[kind] = byte(elf.SHT_STRTAB) },
-		".rela.init.text":       func(h []byte, f *object.File) { h[info] = byte(f.Section(".symtab").Link) },
+	const kind, flags, offset, size, info, align = 4, 8, 24, 32, 44, 48
+	for _, rare := range []struct {
+		section string
+		change  func(header []byte, p patient)
+	}{
+		{"", func(h []byte, _ patient) { h[flags] = 0xff }},
+		{".modinfo", func(h []byte, _ patient) { h[kind] = byte(elf.SHT_REL) }},
+		{".modinfo", func(h []byte, _ patient) { clear(h[size:][:8]) }},
+		{".rela.altinstructions", func(h []byte, _ patient) { h[kind] = byte(elf.SHT_STRTAB) }},
+		{".rela.init.text", func(h []byte, p patient) { h[info] = byte(p.Section(".symtab").Link) }},
+		{".rela__mcount_loc", func(h []byte, _ patient) { binary.LittleEndian.PutUint64(h[offset:], 6) }},
+		{"__jump_table", func(h []byte, _ patient) { h[flags] = byte(elf.SHF_ALLOC) }},
+		{".symtab", func(h []byte, _ patient) { binary.LittleEndian.PutUint64(h[align:], 1<<64-1) }},
+		{".symtab", func(_ []byte, p patient) { p.Bytes(p.Section(".symtab"))[7] = 0x10 }},
 	} {
 		i := slices.IndexFunc(files, func(file []byte) bool {
-			return must.Get(object.Parse("", file)).Section(section) != nil
+			return must.Get(object.Parse("", file)).Section(rare.section) != nil
 		})
 		if i < 0 {
-			t.Fatalf("no module has %s", section)
+			t.Fatalf("no module has %s", rare.section)
 		}
-		parsed := must.Get(object.Parse("", files[i]))
-		changed := damaged(files[i], inHeader(section, func(h []byte) { change(h, parsed) }))
-		probes = append(probes, probe{name: section, file: changed})
+		changed := damaged(files[i], func(p patient) {
+			inHeader(rare.section, func(h []byte) { rare.change(h, p) })(p)
+		})
+		probes = append(probes, probe{name: fmt.Sprint("rare change ", len(probes)), file: changed})
 	}
 	return probes
 }

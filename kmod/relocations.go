@@ -30,7 +30,7 @@ func (v *Verdict) relocateWeak(symbol string, isNull bool) {
 
 func (v *Verdict) addFault(f relocs.Fault) {
 	at, errno := stageRelocations, ENOEXEC
-	p := Problem{Kind: KindBadRelocation, Symbol: f.Symbol, Message: f.Message,
+	p := Problem{Kind: KindBadRelocation, Symbol: f.Symbol, Message: f.Message, derails: f.MayCrash,
 		Advice: "Build all of the module with the kernel's own build system and flags, " +
 			"and do not relocate it beforehand."}
 	switch f.Kind {

@@ -17,6 +17,9 @@ import (
 func (t *target) checkSections(v *Verdict, m *ko.Module, c *ko.Contents) {
 	t.checkSectionHeaders(v, c)
 	t.checkOverlaps(v, c)
+	if c.InfoIsCutShort() {
+		v.malformed(no, stageFormat, "its .modinfo ends before its last entry does")
+	}
 	t.checkSymbolNames(v, c)
 	t.checkMemory(v, c)
 	t.checkEntryPoints(v, c)
@@ -50,7 +53,10 @@ func (v *Verdict) malformed(checked verity.Verity, s stage, format string, args 
 }
 
 // writtenSections are those that the kernel writes to after it has set their rights.
-var writtenSections = []string{ko.StructSection, ".data", ".bss", "__dyndbg", "__tracepoints", "_ftrace_events"}
+var writtenSections = []string{
+	ko.StructSection, ".data", ".bss", ".ref.data", ".static_call_sites", "__dyndbg", "__jump_table", "__tracepoints",
+	"_ftrace_events",
+}
 
 func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 	counts := map[string]int{}
@@ -73,7 +79,7 @@ func (t *target) checkSectionHeaders(v *Verdict, c *ko.Contents) {
 		if s.IsRelocs() && s.Size > 0 && c.HoldsSymbols(c.SectionAt(s.Info)) {
 			v.malformed(no, stageRelocations, "section %s relocates its symbols", name)
 		}
-		if !c.IsLoaded(s) {
+		if !c.IsKept(s) {
 			continue
 		}
 		if bits.OnesCount64(s.Align) > 1 {
@@ -116,6 +122,9 @@ func (t *target) checkSymbolNames(v *Verdict, c *ko.Contents) {
 			v.malformed(t.Has(vmlinux.SymbolNames), stageFormat, "symbol %d has no name", i)
 			return
 		}
+		if i == 0 && s.Section != object.SectionUndefined {
+			v.malformed(no, stageRelocations, "its first symbol is not empty")
+		}
 	}
 	if len(names) == 0 || names[len(names)-1] != 0 {
 		v.malformed(t.Has(vmlinux.SymbolNames), stageFormat, "the names of its symbols have no end")
@@ -130,7 +139,7 @@ func (t *target) checkMemory(v *Verdict, c *ko.Contents) {
 	const perCPURoom, profilingRoom, page, surelyFits = 8 << 10, 64 << 10, 4 << 10, 256 << 20
 	total := uint64(0)
 	for i := range c.Sections {
-		if s := &c.Sections[i]; c.IsLoaded(s) {
+		if s := &c.Sections[i]; c.IsKept(s) {
 			total += min(s.Size, surelyFits) + min(s.Align, surelyFits)
 		}
 	}
@@ -197,8 +206,7 @@ func (t *target) checkSysfs(v *Verdict, c *ko.Contents) {
 	var names []string
 	for i := range c.Sections {
 		s := &c.Sections[i]
-		kept := c.IsLoaded(s) || c.HoldsSymbols(s)
-		if kept && s.Size > 0 {
+		if c.IsKept(s) && s.Size > 0 {
 			names = append(names, "'"+c.SectionName(s)+"'")
 		}
 	}

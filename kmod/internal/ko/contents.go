@@ -28,6 +28,7 @@ type known struct {
 	versions, extCRCs, extNames       *object.Section
 	exportNames, exportFlags, perCPU  *object.Section
 	exports, crcs                     [2]*object.Section // plain, then GPL-only
+	called                            []bool             // by symbol, once it has been asked for
 }
 
 // load returns the contents of a section, which may be nil.

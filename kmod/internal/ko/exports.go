@@ -31,7 +31,8 @@ func (c *Contents) readExports(m *Module) error {
 	if c.exports == [2]*object.Section{} {
 		return nil
 	}
-	names, flags := slices.Clone(c.load(c.exportNames)), c.load(c.exportFlags)
+	names := slices.Clone(c.load(c.exportNames))
+	flags := c.load(c.exportFlags)
 	for kind, table := range c.exports {
 		if table == nil || table.Size == 0 {
 			continue

@@ -54,7 +54,8 @@ func (r *Reader) readImports(m *Module) error {
 		switch {
 		case s.Section != object.SectionUndefined:
 			if !strings.HasPrefix(name, "__gnu_lto") {
-				m.BadSymbols, m.LastBadAfter = append(m.BadSymbols, strings.Clone(name)), len(r.imports)
+				m.BadSymbols = append(m.BadSymbols, strings.Clone(name))
+				m.LastBadAfter = len(r.imports)
 			}
 		case c.isImport(name):
 			r.imports = append(r.imports, Import{Name: name, Weak: s.Bind() == elf.STB_WEAK})
@@ -82,7 +83,8 @@ func (r *Reader) unboundSymbols() []object.Symbol {
 	for i := 1; i < c.Symtab.Len(); i++ {
 		c.Symtab.Read(i, &s)
 		if c.SectionAt(s.Section) == nil && s.Section != object.SectionAbsolute && s.Section != SectionLivepatch {
-			r.unbound, first = append(r.unbound, s), min(first, uint64(s.NameOffset))
+			r.unbound = append(r.unbound, s)
+			first = min(first, uint64(s.NameOffset))
 		}
 	}
 	names.Offset, names.Size = names.Offset+first, names.Size-first

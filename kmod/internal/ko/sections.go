@@ -1,6 +1,7 @@
 package ko
 
 import (
+	"bytes"
 	"debug/elf"
 	"iter"
 
@@ -40,6 +41,14 @@ func (c *Contents) IsPerCPU(s *object.Section) bool { return s != nil && s == c.
 // HoldsSymbols is true of the symbol table and of its names, which the loader keeps whatever their flags.
 func (c *Contents) HoldsSymbols(s *object.Section) bool {
 	return s != nil && (s.Type == elf.SHT_SYMTAB || s == c.symbolNames)
+}
+
+// IsKept reports whether the loader gives a section a place in the module's memory.
+func (c *Contents) IsKept(s *object.Section) bool { return c.IsLoaded(s) || c.HoldsSymbols(s) }
+
+// InfoIsCutShort reports whether the loader would read past the end of .modinfo, as it does to finish an entry.
+func (c *Contents) InfoIsCutShort() bool {
+	return c.modinfo != nil && !bytes.HasSuffix(c.Bytes(c.modinfo), []byte{0})
 }
 
 // Used returns the sections whose bytes the loader reads.

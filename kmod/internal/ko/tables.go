@@ -27,7 +27,31 @@ func (col column) admitsImport(name string, addend int64) bool {
 	return addend >= 0 && addend < largestVariable
 }
 
-var staticCallKey = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
+var (
+	staticCallKey = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
+	jumpKey       = column{8, elf.R_X86_64_PC64, elf.SHF_WRITE, ""}
+)
+
+// calledImports marks the symbols that the module calls, which shows them to be no variables.
+func (c *Contents) calledImports() []bool {
+	if c.called != nil {
+		return c.called
+	}
+	c.called = make([]bool, c.Symtab.Len())
+	for i := range c.Sections {
+		s := &c.Sections[i]
+		if !s.IsRelocs() || !c.IsLoaded(c.SectionAt(s.Info)) || c.Sections[s.Info].Flags&elf.SHF_EXECINSTR == 0 {
+			continue
+		}
+		relocs, _ := c.Relocs(s) // the check of relocations reports damage
+		for j := range relocs.Len() {
+			if r := relocs.At(j); elf.R_X86_64(r.Type) == elf.R_X86_64_PLT32 && int64(r.Symbol) < int64(len(c.called)) {
+				c.called[r.Symbol] = true
+			}
+		}
+	}
+	return c.called
+}
 
 // A followedTable is one whose pointers the loader follows, and patches code by, before the module starts.
 type followedTable struct {
@@ -49,7 +73,7 @@ func followedTableOf(name string) (table followedTable, ok bool) {
 		return followedTable{[]uint64{8}, []column{{0, near, code, "\xe8\xe9\x0f"}, staticCallKey}}, true
 	case "__jump_table":
 		site := column{0, near, code, "\x0f\x66\xe9\xeb"}
-		return followedTable{[]uint64{16}, []column{site, {4, near, code, ""}, {8, elf.R_X86_64_PC64, data, ""}}}, true
+		return followedTable{[]uint64{16}, []column{site, {4, near, code, ""}, jumpKey}}, true
 	case ".altinstructions":
 		return followedTable{[]uint64{12, 13, 14}, []column{{0, near, code, ""}, {4, near, 0, ""}}}, true
 	case "__param":
@@ -104,7 +128,8 @@ func (c *Contents) leadsWell(r object.Reloc, col column) bool {
 	}
 	symbol := c.Symtab.At(int(r.Symbol))
 	if symbol.Section == object.SectionUndefined || symbol.Section == SectionLivepatch {
-		return col.wants != elf.SHF_EXECINSTR && col.admitsImport(c.Symtab.Name(symbol), r.Addend)
+		isFunction := col == jumpKey && c.calledImports()[r.Symbol]
+		return col.wants != elf.SHF_EXECINSTR && !isFunction && col.admitsImport(c.Symtab.Name(symbol), r.Addend)
 	}
 	home, at := c.SectionAt(symbol.Section), symbol.Value+uint64(r.Addend)
 	if !c.IsLoaded(home) || home.Flags&col.wants != col.wants || at > home.Size {

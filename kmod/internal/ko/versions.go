@@ -27,7 +27,8 @@ func (r *Reader) readVersions(m *Module) error {
 			m.Classic.Unpaired = true
 			break
 		}
-		r.records, names = append(r.records, record{c.undotted(name), uint64(c.Uint32(crcs))}), rest
+		r.records = append(r.records, record{c.undotted(name), uint64(c.Uint32(crcs))})
+		names = rest
 	}
 	m.Versions = Versioning{Present: true, Extended: true, Layout: applyRecords(r.records, m.Imports)}
 	return nil
@@ -63,7 +64,9 @@ func (c *Contents) classicRecords(records []record) []record {
 // applyRecords gives the imports their CRCs, and returns module_layout's record.
 func applyRecords(records []record, imports []Import) Import {
 	apply := func(to *Import, from record) {
-		to.CRC, to.HasCRC, to.tooWide = CRC(from.crc), true, from.crc > math.MaxUint32
+		to.CRC = CRC(from.crc)
+		to.HasCRC = true
+		to.tooWide = from.crc > math.MaxUint32
 	}
 	// modpost writes the records nearly in the order of the symbols, so a search that goes on from
 	// the last find is short. If it is not, or a record is left over and may hide another, an index decides.

@@ -27,6 +27,8 @@ type Fault struct {
 	Symbol, Message string
 	// Refused is Unknown if it hangs on the kernel's rules or on where that puts the module.
 	Refused verity.Verity
+	// MayCrash is set if the loader may get no further, without refusing.
+	MayCrash bool
 	// If is set for a fault that only one outcome of a weak import brings about.
 	If Outcome
 }
@@ -91,6 +93,9 @@ func Check(k *kernel.Kernel, c *ko.Contents) (faults []Fault, known bool) {
 		}
 		p.data = c.Bytes(p.section)
 		p.checkTable(relocs, check)
+		if slices.ContainsFunc(p.faults, func(f Fault) bool { return f.MayCrash }) {
+			break
+		}
 	}
 	return p.faults, true
 }
@@ -107,8 +112,8 @@ func (p *relocating) checkTable(relocs object.Relocs, check func(object.Reloc) (
 			if int64(r.Symbol) < symbols && r.Offset <= p.section.Size {
 				fault, faulty = check(r)
 			}
-			if faulty == yes {
-				p.add(p.faultAt(r, fault, yes))
+			if faulty == yes || fault == outsideModule {
+				p.add(p.faultAt(r, fault, faulty))
 				return
 			}
 			if faulty == unknown && !doubted {
@@ -121,7 +126,8 @@ func (p *relocating) checkTable(relocs object.Relocs, check func(object.Reloc) (
 
 func (p *relocating) faultAt(r object.Reloc, fault string, faulty verity.Verity) Fault {
 	place := text.Printablef("%s+%#x", p.SectionName(p.section), r.Offset)
-	return Fault{Refused: faulty, Message: fmt.Sprintf("the relocation of type %d at %s %s", r.Type, place, fault)}
+	message := fmt.Sprintf("the relocation of type %d at %s %s", r.Type, place, fault)
+	return Fault{Refused: faulty, MayCrash: fault == outsideModule, Message: message}
 }
 
 // postpone keeps the surest fault that a relocation has, or may have, after one outcome.
