@@ -50,7 +50,8 @@ func bindingCommand(cmd *cobra.Command, required []string, bind func(*kmod.Modul
 		if err == nil {
 			result, err = bind(m, k, options)
 		}
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
 			return withMisfitStatus(err)
 		}
 		if err := writeOutputs(bytesOutput(*output, func() []byte { return result.Data })); err != nil || *output == "-" {
@@ -99,7 +100,7 @@ func checkSuffix(output string, c kmod.Compression) error {
 }
 
 func withMisfitStatus(err error) error {
-	if errors.Is(err, relink.ErrMisfit) {
+	if misfit, ok := errors.AsType[*relink.MisfitError](err); ok && !misfit.CannotTell() {
 		return exitError{statusMisfit, err}
 	}
 	return err

@@ -90,8 +90,17 @@ type MisfitError struct {
 	cause error // the running kernel's errno
 }
 
+// CannotTell reports whether every problem is a doubt, so that the module may fit after all.
+func (e *MisfitError) CannotTell() bool {
+	return !slices.ContainsFunc(e.Problems, func(p kmod.Problem) bool { return !p.Doubt })
+}
+
 func (e *MisfitError) Error() string {
-	lines := []string{text.Printable(e.Module + " does not fit " + e.Kernel)}
+	headline := e.Module + " does not fit " + e.Kernel
+	if e.CannotTell() {
+		headline = "cannot tell whether " + e.Module + " fits " + e.Kernel
+	}
+	lines := []string{text.Printable(headline)}
 	var advice []string
 	shown := e.Problems[:min(len(e.Problems), 12)]
 	for _, p := range shown {
