@@ -127,7 +127,8 @@ func (j *job) choose() error {
 		}
 		err := gosource.Check(s)
 		if s.Linked != "" && !j.defines(s.Linked) {
-			err, undefined = errors.New("no library defines it"), append(undefined, s.Name)
+			err = errors.New("no library defines it")
+			undefined = append(undefined, s.Name)
 		}
 		if err != nil {
 			j.leftOut = append(j.leftOut, header.Omission{Name: s.Name, Reason: err.Error()})
@@ -157,7 +158,8 @@ func (j *job) write() error {
 		return err
 	}
 	digest := sha256.Sum256(j.image.Data)
-	locator, stem := fmt.Sprintf("tenon_image_%x", digest[:12]), "tenon_linux_"+j.GOARCH
+	locator := fmt.Sprintf("tenon_image_%x", digest[:12])
+	stem := "tenon_linux_" + j.GOARCH
 	j.made = &Package{Files: []File{
 		{stem + ".syso", prelink.Syso(j.arch, j.image.Data, locator)},
 		{stem + ".s", gosource.Assembly(j.arch, locator)},

@@ -135,7 +135,8 @@ func splitFlags(line string) (flags []string) {
 		case i < len(line) && line[i] > ' ':
 			flag = append(flag, line[i])
 		case flag != nil:
-			flags, flag = append(flags, string(flag)), nil
+			flags = append(flags, string(flag))
+			flag = nil
 		}
 	}
 	return flags
@@ -211,7 +212,7 @@ func (j *job) addLibrary(name string) error {
 		path = j.target.Locate(files[i])
 	}
 	if path == "" {
-		return fmt.Errorf("there is no %s for %s; name its folder with -L",
+		return fmt.Errorf("there is no %s for %s; name its folder with Options.LibraryDirs",
 			text.Printable(strings.Join(files, " or ")), j.GOARCH)
 	}
 	return j.addFile(path, false)

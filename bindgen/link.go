@@ -38,7 +38,7 @@ func (j *job) link() error {
 			})
 		}
 		if len(j.bound) == before {
-			undefined.Advice = "Name the library that defines them, or bind less with --only."
+			undefined.Advice = "Name the library that defines them, or bind less with Options.Only."
 			return undefined
 		}
 	}
@@ -51,7 +51,8 @@ func (j *job) linkBound() error {
 	for i := range j.bound {
 		b := &j.bound[i]
 		if _, listed := indexes[b.Declared]; !listed {
-			indexes[b.Declared], exports = len(indexes), append(exports, cmp.Or(b.Linked, b.Declared))
+			indexes[b.Declared] = len(indexes)
+			exports = append(exports, cmp.Or(b.Linked, b.Declared))
 			fmt.Fprintf(&undefine, "#undef %s\n", b.Declared)
 			fmt.Fprintf(&entries, "(void *)&%s,\n", b.Declared)
 		}

@@ -57,7 +57,8 @@ func (j *job) sharedScope() (scope []*object.Dynamic, complete bool) {
 	known := map[string]bool{}
 	var waiting []string
 	for _, library := range j.shared {
-		scope, known[library.Name] = append(scope, library.Dynamic), true
+		scope = append(scope, library.Dynamic)
+		known[library.Name] = true
 		waiting = append(waiting, library.Needed...)
 	}
 	complete = true
@@ -67,7 +68,8 @@ func (j *job) sharedScope() (scope []*object.Dynamic, complete bool) {
 		}
 		known[waiting[0]] = true
 		if d := j.dependency(filepath.Base(waiting[0])); d != nil {
-			scope, waiting = append(scope, d), append(waiting, d.Needed...)
+			scope = append(scope, d)
+			waiting = append(waiting, d.Needed...)
 		} else {
 			complete = false
 		}

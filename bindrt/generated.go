@@ -150,7 +150,8 @@ func Bits(record unsafe.Pointer, first, count uintptr, signed bool) (v uint64) {
 	for i := range count {
 		v |= uint64(*(*byte)(unsafe.Add(record, (first+i)/8))>>((first+i)%8)&1) << i
 	}
-	if spare := 64 - count; signed {
+	spare := 64 - count
+	if signed {
 		return uint64(int64(v) << spare >> spare)
 	}
 	return v

@@ -56,7 +56,8 @@ func (c *convention) shift(result cabi.Type, parameters []cabi.Type) (moves []mo
 			return
 		}
 		if start, end := max(from.Offset, to.Offset), min(from.Offset+from.Size, to.Offset+to.Size); start < end {
-			source, target := c.inFrame(from)+start-from.Offset, c.inFrame(to)+start-to.Offset
+			source := c.inFrame(from) + start - from.Offset
+			target := c.inFrame(to) + start - to.Offset
 			moves = append(moves, move{From: uint16(source), To: uint16(target), Size: uint16(end - start)})
 		}
 	}

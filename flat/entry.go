@@ -91,7 +91,9 @@ func (e *entry) assume(c *convention) {
 	floats, _ := c.shift(cabi.Type{}, slices.Repeat([]cabi.Type{cabi.Scalar(c.word, true)}, int(c.Vectors)))
 	parameters := slices.Repeat([]cabi.Type{cabi.Scalar(c.word, false)}, c.assumedParameters())
 	words, stackSize := c.shift(cabi.Type{}, parameters)
-	e.moves, e.header.StackSize, e.header.Action = append(floats, words...), uint32(stackSize), callEntry
+	e.moves = append(floats, words...)
+	e.header.StackSize = uint32(stackSize)
+	e.header.Action = callEntry
 }
 
 func (e *entry) follow(c *convention, s *signature) error {
@@ -134,7 +136,8 @@ func (e *entry) follow(c *convention, s *signature) error {
 func (e *entry) findResolver(c *convention, result cabi.Type, hasCookie bool) {
 	h, host := &e.header, cabi.Call{Convention: c.Convention}
 	if address, ok := host.PassResult(result); ok {
-		h.Result, h.ResultSize = uint32(c.inFrame(address)), min(result.Size, 8)
+		h.Result = uint32(c.inFrame(address))
+		h.ResultSize = min(result.Size, 8)
 	}
 	h.Resolver = uint32(c.inFrame(host.PassPointer()))
 	if hasCookie {

@@ -112,7 +112,8 @@ func buildHost(t *testing.T, target, source string) *host {
 	t.Helper()
 	h := &host{machine: machineOf(target)}
 	dir := t.TempDir()
-	compiled, program := filepath.Join(dir, "host.o"), filepath.Join(dir, "host")
+	compiled := filepath.Join(dir, "host.o")
+	program := filepath.Join(dir, "host")
 	testenv.Run(t, hostClang, "--target="+target, "-c", "-O1", "-DHOST", "-Itestdata/cases", "-ffreestanding", "-fno-stack-protector",
 		"-mno-stack-arg-probe", "-o", compiled, source)
 	switch {
@@ -169,7 +170,8 @@ func (h *host) check(t *testing.T, image *flat.Image) {
 }
 
 func (h *host) runner(t *testing.T) string {
-	compiler, path := h.machine.Compiler("gcc"), filepath.Join(scratch, h.machine.GOARCH)
+	compiler := h.machine.Compiler("gcc")
+	path := filepath.Join(scratch, h.machine.GOARCH)
 	testenv.Need(t, compiler)
 	once, _ := runners.LoadOrStore(path, sync.OnceValue(exec.Command(compiler, "-static", "-o", path, "testdata/runner.c").Run))
 	if err := once.(func() error)(); err != nil {

@@ -94,7 +94,8 @@ func (m *irModule) importThroughGOT() {
 			if slices.Contains(keywordsOf(line), "extern_weak") {
 				linkage = "extern_weak"
 			}
-			m.lines[i], imports = declaredName().FindString(line)+" = "+linkage+" dso_local global [0 x i8]\n", true
+			m.lines[i] = declaredName().FindString(line) + " = " + linkage + " dso_local global [0 x i8]\n"
+			imports = true
 		}
 	}
 	if imports {

@@ -40,11 +40,13 @@ func userOnly(t *testing.T, image *flat.Image) (vector, redZone string) {
 		if vector == "" && vectors.MatchString(instruction) {
 			vector = line
 		}
-		if m := lowers.FindStringSubmatch(instruction); strings.HasSuffix(instruction, " %rsp,%rbp") && strings.HasSuffix(previous, " %rbp") {
+		lowered := lowers.FindStringSubmatch(instruction)
+		if strings.HasSuffix(instruction, " %rsp,%rbp") && strings.HasSuffix(previous, " %rbp") {
 			frame = 0
-		} else if m != nil && frame >= 0 {
-			n, err := strconv.ParseInt(m[1], 0, 64)
-			if frame += n; err != nil {
+		} else if lowered != nil && frame >= 0 {
+			n, err := strconv.ParseInt(lowered[1], 0, 64)
+			frame += n
+			if err != nil {
 				frame += 0x80
 			}
 		} else if strings.HasPrefix(instruction, "push") && frame >= 0 {

@@ -13,7 +13,8 @@ import (
 func importNames(image *flat.Image) string {
 	var names []string
 	for _, i := range image.Imports {
-		if names = append(names, i.Name); i.Weak {
+		names = append(names, i.Name)
+		if i.Weak {
 			names[len(names)-1] += "?"
 		}
 	}

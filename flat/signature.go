@@ -98,7 +98,8 @@ func (t *typeReader) read(offset dwarf.Offset, depth int, pointedTo bool) *ctype
 	r := t.data.Reader()
 	r.Seek(offset)
 	e, err := r.Next()
-	if t.parts++; depth > maxTypeDepth || t.parts > maxTypeParts || e == nil {
+	t.parts++
+	if depth > maxTypeDepth || t.parts > maxTypeParts || e == nil {
 		err = cmp.Or(err, errors.New("its types are damaged or nested too deeply"))
 	}
 	if t.err = cmp.Or(t.err, err); t.err != nil {
@@ -111,7 +112,8 @@ func (t *typeReader) read(offset dwarf.Offset, depth int, pointedTo bool) *ctype
 	}
 	for e.Children && t.err == nil && (!pointedTo || !c.isRecord()) {
 		child, err := r.Next()
-		if t.err = err; child == nil || child.Tag == 0 {
+		t.err = err
+		if child == nil || child.Tag == 0 {
 			break
 		}
 		switch child.Tag {

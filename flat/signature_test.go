@@ -84,7 +84,8 @@ func randomCase(r *rand.Rand, context flat.Context) string {
 		if context == flat.User && r.IntN(16) == 0 {
 			p = oneOf(r, "long double", "_Complex float", "_Complex double")
 		}
-		parameters, arguments = parameters+fmt.Sprintf(", %s p%d", p.name, i), arguments+fmt.Sprintf(", p%d", i)
+		parameters = parameters + fmt.Sprintf(", %s p%d", p.name, i)
+		arguments = arguments + fmt.Sprintf(", p%d", i)
 		set += fmt.Sprintf("static %s p%d;\n", p.name, i)
 		for _, leaf := range p.leaves {
 			count++
@@ -142,7 +143,8 @@ func TestRandomSignatures(t *testing.T) {
 			content = randomCase(rand.New(rand.NewPCG(seed, uint64(flat.HashOf(target)))), context)
 			source := testenv.Write(t, "random.c", []byte(content))
 			image := build(t, flat.Options{Target: target, Context: context, CompilerFlags: []string{"-Itestdata/cases", "-w", fmt.Sprint("-O", seed%2)}}, source)
-			if buildHost(t, target, source).check(t, image); t.Failed() {
+			buildHost(t, target, source).check(t, image)
+			if t.Failed() {
 				return
 			}
 		}

@@ -31,7 +31,8 @@ func (c *ctype) value() (cabi.Type, error) {
 	if c.Val(attrVector) != nil || c.Val(dwarf.AttrAlignment) != nil {
 		return cabi.Type{}, errExotic
 	}
-	size, encoding := c.number(dwarf.AttrByteSize), c.number(dwarf.AttrEncoding)
+	size := c.number(dwarf.AttrByteSize)
+	encoding := c.number(dwarf.AttrEncoding)
 	switch {
 	case c.isPointer():
 		return cabi.Scalar(c.word, false), nil

@@ -53,7 +53,8 @@ type Options struct {
 // Check returns a verdict for each module, in the same order. An error means that
 // the kernel's own files could not be read.
 func (k *Kernel) Check(modules []*Module, options Options) ([]Verdict, error) {
-	t, files := newTarget(k, &options, newBuilders(&options, k)), filesOf(modules)
+	t := newTarget(k, &options, newBuilders(&options, k))
+	files := filesOf(modules)
 	verdicts := make([]Verdict, len(modules))
 	parallel.For(len(modules), func(i int) { t.examine(&verdicts[i], files[i], files[i].Contents) })
 	open := func(i int) (*ko.Module, error) { return files[i], nil }

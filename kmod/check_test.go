@@ -182,7 +182,8 @@ func TestSymversAsPeopleSaveIt(t *testing.T) {
 			fields := []string{fmt.Sprintf(pick("0x%08x", "0X%X"), uint32(e.CRC)), e.Name, "drivers/a-b"}
 			if layout := pick("oldest", "typed", "5.4", "today"); layout != "oldest" {
 				kind := pick("EXPORT_SYMBOL", "EXPORT_SYMBOL_GPL")
-				if fields, e.GPLOnly = append(fields, kind), kind != "EXPORT_SYMBOL"; layout != "typed" {
+				fields, e.GPLOnly = append(fields, kind), kind != "EXPORT_SYMBOL"
+				if layout != "typed" {
 					e.Namespace = pick("", "NS")
 					fields = slices.Insert(fields, map[string]int{"5.4": 2, "today": 4}[layout], e.Namespace)
 				}
@@ -212,7 +213,8 @@ func FuzzModule(f *testing.F) {
 	module := compile(f, "gcc", preamble+`VERSION(module_layout, 1); IMPORT(plain, 2); EXPORT(one, 1, "", "NS");`)
 	f.Add(module)
 	f.Add(sign(f, module, newKeyPair(f, "ec", "-pkeyopt", "ec_paramgen_curve:P-256"), "-noattr"))
-	k, root := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y"), must.Get(kmod.OpenRoot("/"))
+	k := kmod.NewKernel("6.1.0-1", symvers, config+"CONFIG_MODULE_SIG=y")
+	root := must.Get(kmod.OpenRoot("/"))
 	path := filepath.Join(f.TempDir(), "a.ko")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must.Do(os.WriteFile(path, data, 0o644))

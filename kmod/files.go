@@ -136,7 +136,8 @@ func (r *Root) readFiles(kernels []*Kernel, paths []string, options *Options, ex
 	var progress sync.Mutex
 	done := 0
 	parallel.ForWith(len(b.inputs), func(r *ko.Reader, i int) {
-		if in := &b.inputs[i]; examine {
+		in := &b.inputs[i]
+		if examine {
 			b.examine(r, i, options.Quick)
 		} else {
 			b.modules[i], in.Err = in.read(r, true, func(*ko.Module, *ko.Contents) {})

@@ -87,7 +87,8 @@ func (r *Root) Gate(kernels, modules []string, options GateOptions) (_ *Matrix, 
 	for i, f := range found {
 		matrix.Kernels[i] = KernelResult{Name: f.Name, Err: f.Err}
 		if f.Err == nil {
-			opened, results = append(opened, newKernel(f.Kernel)), append(results, &matrix.Kernels[i])
+			opened = append(opened, newKernel(f.Kernel))
+			results = append(results, &matrix.Kernels[i])
 		}
 	}
 	b := r.readFiles(opened, modules, &options.Options, !options.Any)
@@ -138,11 +139,13 @@ func sortBuilds(b *batch) *builds {
 	rows, byVermagic := map[string]int{}, map[string]map[int][]int{}
 	for i, m := range b.modules {
 		if m == nil {
-			s.row[i], s.names = len(s.names), append(s.names, b.inputs[i].Path)
+			s.row[i] = len(s.names)
+			s.names = append(s.names, b.inputs[i].Path)
 			continue
 		}
 		if _, seen := rows[m.Name]; !seen {
-			rows[m.Name], s.names = len(s.names), append(s.names, m.Name)
+			rows[m.Name] = len(s.names)
+			s.names = append(s.names, m.Name)
 		}
 		if byVermagic[m.Vermagic] == nil {
 			byVermagic[m.Vermagic] = map[int][]int{}
@@ -155,7 +158,8 @@ func sortBuilds(b *batch) *builds {
 			var set []int
 			more = false
 			for _, inputs := range byVermagic[vermagic] {
-				set, more = append(set, inputs[min(n, len(inputs)-1)]), more || n+1 < len(inputs)
+				set = append(set, inputs[min(n, len(inputs)-1)])
+				more = more || n+1 < len(inputs)
 			}
 			slices.Sort(set)
 			s.sets = append(s.sets, set)

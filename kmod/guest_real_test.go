@@ -146,7 +146,8 @@ func TestInTreeModulesOnTheBuildBefore(t *testing.T) {
 			if v.Loads != fate.hasBTF || !v.Loads && kinds(v.Problems) != "btf-mismatch" {
 				t.Errorf("valid BTF in the guest: %v, tenon %+v", fate.hasBTF, v)
 			}
-			if valid++; !v.Loads {
+			valid++
+			if !v.Loads {
 				valid, invalid = valid-1, invalid+1
 			}
 		}

@@ -104,10 +104,12 @@ func askTenon(t *testing.T, k *testkernel.Kernel, cmdline string, probes []probe
 		var places []int
 		for i, p := range probes {
 			if p.byKmod == byKmod {
-				paths, places = append(paths, p.write(dir, i)), append(places, i)
+				paths = append(paths, p.write(dir, i))
+				places = append(places, i)
 			}
 		}
-		root, options := must.Get(kmod.OpenRoot(system)), kmod.Options{Each: true, Cmdline: cmdline}
+		root := must.Get(kmod.OpenRoot(system))
+		options := kmod.Options{Each: true, Cmdline: cmdline}
 		for i, v := range must.Get(root.CheckFiles([]*kmod.Kernel{root.Installed(k.Release)}, paths, options))[0] {
 			verdicts[places[i]] = v
 		}
@@ -170,7 +172,8 @@ func TestReportedFaultsAgreeWithTheKernel(t *testing.T) {
 			verdicts := askTenon(t, k, cmdline, probes)
 			for i, got := range askGuest(t, k, cmdline, probes) {
 				want, doubted := strings.CutSuffix(wants[i], "?")
-				if answers := strings.Fields(want); isRecent(k) {
+				answers := strings.Fields(want)
+				if isRecent(k) {
 					want = answers[len(answers)-1]
 				} else {
 					want = answers[0]

@@ -73,7 +73,9 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 		"vendor.c":  "#include <linux/module.h>\nint vendor_data;\nEXPORT_SYMBOL(vendor_data);\nMODULE_LICENSE(\"Proprietary\");\n",
 		"client.c":  clientSource,
 	})
-	subject, vendor, client := testenv.Read(t, dir+"/subject.ko"), testenv.Read(t, dir+"/vendor.ko"), testenv.Read(t, dir+"/client.ko")
+	subject := testenv.Read(t, dir+"/subject.ko")
+	vendor := testenv.Read(t, dir+"/vendor.ko")
+	client := testenv.Read(t, dir+"/client.ko")
 	own = must.Get(kmod.OpenModule(must.Get(filepath.Glob(k.Modules() + "/kernel/drivers/net/dummy.ko*"))[0])).Bytes()
 	pair := newKeyPair(t, "rsa:2048")
 	signed = sign(t, subject, pair, "-noattr", "-nocerts")
@@ -85,9 +87,12 @@ func loaderTrials(t *testing.T, k *testkernel.Kernel) (trials []trial, own, sign
 	}
 	tail := func(distance int, value byte) damage { return func(p patient) { p.Data[len(p.Data)-distance] = value } }
 	const thisModule = ".gnu.linkonce.this_module"
-	noVersions, otherRelease := replace(".shstrtab", "__versions", "__x"), replace(".modinfo", "vermagic=", "vermagic=9")
-	missing, noNamespace := replace(".strtab", "\x00jiffies_to_msecs", "\x00x"), replace(".modinfo", "import_ns=D", "import_ns=X")
-	proprietary, tampered := replace(".modinfo", "license=GPL", "license=EUL"), replace(".modinfo", "intree=", "intrem=")
+	noVersions := replace(".shstrtab", "__versions", "__x")
+	otherRelease := replace(".modinfo", "vermagic=", "vermagic=9")
+	missing := replace(".strtab", "\x00jiffies_to_msecs", "\x00x")
+	noNamespace := replace(".modinfo", "import_ns=D", "import_ns=X")
+	proprietary := replace(".modinfo", "license=GPL", "license=EUL")
+	tampered := replace(".modinfo", "intree=", "intrem=")
 	strong := func(p patient) { // makes every weak symbol global
 		for table := p.Bytes(p.Section(".symtab")); len(table) > 0; table = table[24:] {
 			if table[4]>>4 == 2 {

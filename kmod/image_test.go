@@ -40,7 +40,8 @@ func checkExports(t *testing.T, name string, want []string, wantModules bool) {
 		kind := map[bool]string{false: "EXPORT_SYMBOL", true: "EXPORT_SYMBOL_GPL"}[e.GPLOnly]
 		got = append(got, strings.Join([]string{e.CRC.String(), e.Name, e.Owner, kind, e.Namespace}, " "))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) || withModules != wantModules || len(want) < 5000 {
+	slices.Sort(got)
+	if !slices.Equal(got, want) || withModules != wantModules || len(want) < 5000 {
 		t.Errorf("%s: %d exports (with modules: %v) differ from the %d of Module.symvers", name, len(got), withModules, len(want))
 	}
 }
@@ -58,7 +59,8 @@ func TestRecoveredExportsEqualSymvers(t *testing.T) {
 func TestEveryKindOfImage(t *testing.T) {
 	t.Parallel()
 	k := testkernel.Get(t, "6.12")
-	elf, want := must.Get(openKernel(k.Root, k.Release).ELF()), listedExports(t, k, false)
+	elf := must.Get(openKernel(k.Root, k.Release).ELF())
+	want := listedExports(t, k, false)
 	elf = damaged(elf, func(p patient) { // zeros are quick to compress
 		for _, name := range []string{".text", ".rodata", ".BTF", ".orc_unwind", ".orc_unwind_ip", ".init.data"} {
 			clear(p.Bytes(p.Section(name)))
@@ -121,7 +123,8 @@ func TestDebiansRulesWithoutItsName(t *testing.T) {
 
 func TestCacheChangesOnlyTheTime(t *testing.T) {
 	k := testkernel.Get(t, "6.1")
-	image, want := testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image())), listedExports(t, k, false)
+	image := testenv.Write(t, "vmlinuz", testenv.Read(t, k.Image()))
+	want := listedExports(t, k, false)
 	root := t.TempDir()
 	must.Do(k.Install(root, true))
 	cache := t.TempDir()

@@ -99,7 +99,8 @@ func (m *Matrix) details() []string {
 				failures = append(failures, v.markdown())
 			}
 		}
-		if slices.Sort(unchecked); len(unchecked) > 0 {
+		slices.Sort(unchecked)
+		if len(unchecked) > 0 {
 			notes = append(notes, "Unchecked on "+verbatim(k.Name)+": "+strings.Join(slices.Compact(unchecked), ", "))
 		}
 		if k.Withheld != nil {

@@ -28,7 +28,8 @@ func TestKeysFromTheFirmware(t *testing.T) {
 		firmware   = variables + "db-d719b2cb-3d3a-4596-a3bc-dad00e67656f"
 		attributes = "\x06\x00\x00\x00"
 	)
-	rsa, ecdsa := newKeyPair(t, "rsa:2048"), newKeyPair(t, "ec", "-pkeyopt", "ec_paramgen_curve:P-384")
+	rsa := newKeyPair(t, "rsa:2048")
+	ecdsa := newKeyPair(t, "ec", "-pkeyopt", "ec_paramgen_curve:P-384")
 	for _, c := range []struct{ series, pair, list, secure, want string }{
 		{"6.1", rsa, owner, "\x01", "OK"},
 		{"6.1", rsa, owner, "\x00", "EKEYREJECTED"},
@@ -56,7 +57,8 @@ func TestKeysFromTheFirmware(t *testing.T) {
 func TestProtectedSymbols(t *testing.T) {
 	const exports = symvers + "0x5 listed vmlinux EXPORT_SYMBOL\n0x6 rfkill_alloc net/rfkill EXPORT_SYMBOL\n"
 	k := kmod.NewKernel("6.6.1", exports, config+enforcing+"CONFIG_MODULE_SIG_PROTECT=y")
-	list, pair := must.Get(kmod.ReadStableABI(testenv.Write(t, "list", []byte("listed\n")))), newKeyPair(t, "rsa:2048")
+	list := must.Get(kmod.ReadStableABI(testenv.Write(t, "list", []byte("listed\n"))))
+	pair := newKeyPair(t, "rsa:2048")
 	for _, c := range []struct {
 		source string
 		list   *kmod.StableABI

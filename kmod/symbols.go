@@ -86,7 +86,8 @@ func (s *set) refuseNamespace(v *Verdict, e *Export) {
 		Message: text.Printablef("is in namespace %s, which the module does not import", e.Namespace),
 		Advice:  text.Printablef("Add MODULE_IMPORT_NS for %s to the source, and rebuild.", e.Namespace)}
 	if list, ok := strings.CutPrefix(e.Namespace, privateNamespace); ok {
-		p.Message, p.Advice = text.Printablef("is exported only to %s", list), "Do without the symbol."
+		p.Message = text.Printablef("is exported only to %s", list)
+		p.Advice = "Do without the symbol."
 	}
 	// The option is so rare that a kernel must be known to have it.
 	v.refuseIf(verity.Of(s.Has(vmlinux.LaxNamespaces) != yes), stageSymbols, EINVAL, p)

@@ -45,7 +45,8 @@ func zboot(t *testing.T, method, packed string) string {
 func TestKernelsAsTheyShip(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "mkbootimg", "gzip", "lz4", "zstd")
-	arm, x86 := testkernel.GetOf(t, "6.1", testkernel.ARM64), testkernel.Get(t, "6.12")
+	arm := testkernel.GetOf(t, "6.1", testkernel.ARM64)
+	x86 := testkernel.Get(t, "6.12")
 	packed := func(program string, flags ...string) string {
 		return testenv.Write(t, "packed", []byte(testenv.Run(t, program, append(flags, "-1", "-c", arm.Image())...)))
 	}

@@ -103,7 +103,8 @@ func (b *builder) addModules(modules []*module) error {
 	}
 	for _, m := range modules {
 		file, id := b.options.file(m), text.Underscored(m.name)
-		b.moduleSymbols[m], b.modules = b.binding.moduleSymbol(file), append(b.modules, id)
+		b.moduleSymbols[m] = b.binding.moduleSymbol(file)
+		b.modules = append(b.modules, id)
 		renames := map[string]string{"MODULE": b.moduleSymbols[m], "PLATFORM": b.binding.platform, "LOAD": b.binding.load, "LOOKUP": b.binding.lookup}
 		renames["UNLOAD"] = b.binding.unload
 		for _, query := range []string{"available", "error", "has", "bind_all", "set_handle", "reset"} {
@@ -147,7 +148,8 @@ func (b *builder) addFunctions() {
 	template, moulds := b.templates["function.o"], map[room]*mould{}
 	slotSize := int(template.Section(slotSection).Size)
 	names := make([]string, len(b.functions))
-	b.members, b.moulds = slices.Grow(b.members, len(names)), make([]*mould, len(names))
+	b.members = slices.Grow(b.members, len(names))
+	b.moulds = make([]*mould, len(names))
 	for i, f := range b.functions {
 		room := roomFor(f, slotSize)
 		m := moulds[room]

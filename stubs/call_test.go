@@ -110,7 +110,8 @@ func TestSharedObject(t *testing.T) {
 				exports = append(exports, s.Name)
 			}
 		}
-		if slices.Sort(exports); !slices.Equal(exports, []string{"answer", "is_ready"}) {
+		slices.Sort(exports)
+		if !slices.Equal(exports, []string{"answer", "is_ready"}) {
 			c.Errorf("it exports %v", exports)
 		}
 	})

@@ -88,7 +88,8 @@ func TestDefErrors(t *testing.T) {
 func TestDefAgainstDlltool(t *testing.T) {
 	const bin = "/usr/lib/llvm-19/bin/"
 	testenv.Need(t, bin+"llvm-dlltool", bin+"llvm-nm")
-	source, library := testenv.Write(t, "k.def", []byte(definition)), filepath.Join(t.TempDir(), "k.lib")
+	source := testenv.Write(t, "k.def", []byte(definition))
+	library := filepath.Join(t.TempDir(), "k.lib")
 	testenv.Run(t, bin+"llvm-dlltool", "-m", "i386:x86-64", "-d", source, "-l", library)
 	var got, want []string
 	for line := range strings.Lines(testenv.Run(t, bin+"llvm-nm", library)) {

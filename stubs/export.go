@@ -20,7 +20,8 @@ func (t *template) exported() *template {
 // addExports gives each module one member for all its stubs. A shim takes them all, and
 // GNU ld needs 45 kB for each member that it links.
 func (b *builder) addExports(modules []*module) {
-	t, byModule := b.templates["function.o"].exported(), map[*module][]*function{}
+	t := b.templates["function.o"].exported()
+	byModule := map[*module][]*function{}
 	for _, f := range b.functions {
 		byModule[f.module] = append(byModule[f.module], f)
 	}
@@ -35,10 +36,12 @@ func (b *builder) addExports(modules []*module) {
 func (t *template) repeat(name string, functions []*function, moduleSymbol string) object.OutputMember {
 	e := must(object.Edit(t.Name, t.Data))
 	e.Symbols[e.Globals["MODULE"]].Name = moduleSymbol
-	stub, slotsIndex := e.Symbols[e.Globals["FUNCTION"]], e.Find(slotSection)
+	stub := e.Symbols[e.Globals["FUNCTION"]]
+	slotsIndex := e.Find(slotSection)
 	e.RemoveSymbol(e.Globals["FUNCTION"])
 	e.Symbols = slices.Grow(e.Symbols, len(functions))
-	code, slots := newRepeater(e, stub.Section, len(functions)), newRepeater(e, slotsIndex, len(functions))
+	code := newRepeater(e, stub.Section, len(functions))
+	slots := newRepeater(e, slotsIndex, len(functions))
 	nameBytes := 0
 	for _, f := range functions {
 		nameBytes += int(roomFor(f, len(slots.data)).slot)
@@ -52,7 +55,8 @@ func (t *template) repeat(name string, functions []*function, moduleSymbol strin
 		slots.section.Data = append(append(slots.section.Data, f.version...), 0)
 		slots.pad()
 		stub.Name, stub.Value = f.symbol(), code.add(int64(slot)) // all that a stub refers to is its slot
-		e.Symbols, member.Symbols[i] = append(e.Symbols, stub), stub.Name
+		e.Symbols = append(e.Symbols, stub)
+		member.Symbols[i] = stub.Name
 	}
 	member.Data = e.Bytes()
 	return member

@@ -110,7 +110,8 @@ func (r *reader) statement(s *scanner) error {
 		_, err := r.declare(module.text, args[fileName].text, module.at)
 		return err
 	}
-	alias, version := cmp.Or(args[aliasName].text, args[syscallNumber].text), args[versionName].text
+	alias := cmp.Or(args[aliasName].text, args[syscallNumber].text)
+	version := args[versionName].text
 	if err := r.spend(name.at, name.text, alias+version); err != nil {
 		return err
 	}
@@ -151,7 +152,8 @@ func (s *scanner) arguments(args *[argumentKinds]word, f *form) (err error) {
 	if err := s.punctuation(")", ""); err != nil {
 		return err
 	}
-	if err = s.skip(); strings.HasPrefix(s.rest, ";") { // a habit of C that does no harm
+	err = s.skip()
+	if strings.HasPrefix(s.rest, ";") { // a habit of C that does no harm
 		s.take(1)
 	}
 	return err
@@ -270,7 +272,8 @@ func (s *scanner) pass(n int) {
 	passed := s.rest[:n]
 	s.rest = s.rest[n:]
 	if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
-		s.at.line, s.at.column = s.at.line+int32(strings.Count(passed, "\n")), 1
+		s.at.line = s.at.line + int32(strings.Count(passed, "\n"))
+		s.at.column = 1
 		passed = passed[last+1:]
 	}
 	s.at.column += int32(utf8.RuneCountInString(passed))

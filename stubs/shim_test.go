@@ -58,7 +58,8 @@ func TestShimOfLibm(t *testing.T) {
 		c.cc("-o libm.so.6 -Wl,-soname,libm.so.6" + shim)
 		c.expect("main", "2.71828 0.540302 110\n", "")
 
-		got, want := c.exportedFunctions("libm.so.6"), c.exportedFunctions(libm)
+		got := c.exportedFunctions("libm.so.6")
+		want := c.exportedFunctions(libm)
 		if !slices.Equal(got, want) || !slices.Contains(got, "exp@"+old) {
 			c.Errorf("the shim has %d functions, and libm %d:\n%v", len(got), len(want), got)
 		}

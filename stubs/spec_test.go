@@ -128,7 +128,8 @@ func TestAliasOfHelper(t *testing.T) {
 func TestAnyNames(t *testing.T) {
 	name := rapid.OneOf(rapid.StringMatching(`[a-c/*.]{1,40}`), rapid.StringMatching(`[^\x00@]{1,9}`))
 	rapid.Check(t, func(t *rapid.T) {
-		versions, source := rapid.MapOf(name, name).Draw(t, "functions"), "Module(m)"
+		versions := rapid.MapOf(name, name).Draw(t, "functions")
+		source := "Module(m)"
 		for function, version := range versions {
 			source += fmt.Sprintf("Function(m, %s, %s)", strconv.Quote(function), strconv.Quote(version))
 		}
@@ -212,7 +213,8 @@ func checkAnyInput(t *testing.T, data []byte) {
 
 // fuzzLibrary returns a small library with versions, where gcc can make one.
 func fuzzLibrary(f *testing.F) []byte {
-	source, output := testenv.Write(f, "seed.c", []byte("int data; int f(void) { return 1; }")), filepath.Join(f.TempDir(), "seed.so")
+	source := testenv.Write(f, "seed.c", []byte("int data; int f(void) { return 1; }"))
+	output := filepath.Join(f.TempDir(), "seed.so")
 	if exec.Command("gcc", "-shared", "-nostdlib", "-s", "-Wl,-N,--default-symver,-soname,libseed.so.1", "-o", output, source).Run() != nil {
 		return nil
 	}

@@ -24,7 +24,8 @@ func (s *Spec) Text() []byte {
 		separator := "("
 		for _, arg := range args {
 			if arg != "" {
-				b, separator = append(append(b, separator...), spell(arg)...), ", "
+				b = append(append(b, separator...), spell(arg)...)
+				separator = ", "
 			}
 		}
 		b = append(b, ")\n"...)

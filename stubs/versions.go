@@ -57,7 +57,8 @@ func (a *Archive) WriteVersionScript(w io.Writer) error {
 // oldestFirst sorts versions by their numbers. The loader gives the first version to a
 // program that was linked before the library had any.
 func oldestFirst(versions []string) []string {
-	numbers, keys := regexp.MustCompile(`\d+`), make(map[string]string, len(versions))
+	numbers := regexp.MustCompile(`\d+`)
+	keys := make(map[string]string, len(versions))
 	for _, version := range versions {
 		keys[version] = numbers.ReplaceAllStringFunc(version, func(n string) string { return fmt.Sprintf("%010s", n) })
 	}

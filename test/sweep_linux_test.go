@@ -76,7 +76,8 @@ func TestSystemLibrariesLoad(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			_, ok := succeeds(nil, opener, path)
-			if linked := filepath.Join(t.TempDir(), "linked"); strings.HasSuffix(path, ".a") {
+			linked := filepath.Join(t.TempDir(), "linked")
+			if strings.HasSuffix(path, ".a") {
 				_, ok = succeeds(nil, "g++", "-o", linked, empty, "-Wl,--whole-archive", path, "-Wl,--no-whole-archive")
 				if ok {
 					_, ok = succeeds(nil, linked)

@@ -63,7 +63,8 @@ func (b *bindFlags) check(inputs []string) (err error) {
 		return errors.New("bind needs -o")
 	}
 	b.Inputs, b.Package = inputs, cmp.Or(b.Package, bindgen.PackageIn(b.dir))
-	b.GOARCH, b.Compiler = cmp.Or(b.GOARCH, os.Getenv("GOARCH")), strings.Fields(cmp.Or(b.compiler, os.Getenv("CC")))
+	b.GOARCH = cmp.Or(b.GOARCH, os.Getenv("GOARCH"))
+	b.Compiler = strings.Fields(cmp.Or(b.compiler, os.Getenv("CC")))
 	if b.Only, err = pattern("--only", b.only); err != nil {
 		return err
 	}

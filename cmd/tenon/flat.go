@@ -83,7 +83,8 @@ func (s *flatFlags) run(inputs []string) (err error) {
 	for _, macro := range s.defines {
 		flags = append(flags, "-D", macro)
 	}
-	s.CompilerFlags, s.Warnings = append(flags, s.CompilerFlags...), os.Stderr
+	s.CompilerFlags = append(flags, s.CompilerFlags...)
+	s.Warnings = os.Stderr
 	if s.compileOnly {
 		object, err := flat.Compile(s.Options, inputs[0])
 		if err != nil {

@@ -35,7 +35,8 @@ func TestInterruptLeavesNoTemporaryFile(t *testing.T) {
 			dir := t.TempDir()
 			temporaries := func() []string { return must.Get(filepath.Glob(dir + "/*tenon-*")) }
 			cmd := exec.Command(binary, args...)
-			cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir)
+			cmd.Dir = dir
+			cmd.Env = append(os.Environ(), "TMPDIR="+dir)
 			must.Do(cmd.Start())
 			for start := time.Now(); len(temporaries()) == 0 && time.Since(start) < time.Minute; {
 				if _, err := os.Stat(dir + "/out.a"); err == nil {

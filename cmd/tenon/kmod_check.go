@@ -35,7 +35,9 @@ if any cannot be read or tenon cannot tell.`,
 		Args:                  needs("a module or a folder"),
 		DisableFlagsInUseLine: true,
 	}
-	openRoot, readList, applyPolicy := rootFlag(cmd), stableABIFlag(cmd), policyFlags(cmd)
+	openRoot := rootFlag(cmd)
+	readList := stableABIFlag(cmd)
+	applyPolicy := policyFlags(cmd)
 	openBuiltFor, flags := builtForFlag(cmd), cmd.Flags()
 	vouchFlag(cmd, &options.Vouched)
 	flags.StringArrayVarP(&names, "kernel", "k", nil,

@@ -43,7 +43,8 @@ TENON_UPDATE_OPTIONS in /etc/default/tenon.`,
 		}
 		// Through the hook, so that the settings apply.
 		first := exec.Command(filepath.Join(root.Dir(), hooks.Script), string(weak.Settled))
-		first.Env, first.Stderr = append(os.Environ(), "TENON_ROOT="+root.Dir()), os.Stderr
+		first.Env = append(os.Environ(), "TENON_ROOT="+root.Dir())
+		first.Stderr = os.Stderr
 		return first.Run()
 	}
 	return cmd

@@ -24,7 +24,8 @@ kernel that it was built for.
 The exit status is 1 if the strategy, a safety rule or the kernel refuses the module.`,
 		Example: `  tenon kmod prepare --kernel "$(uname -r)" --strategy relink -o out/census.ko census.ko`,
 	}
-	strategy, readList := cmd.Flags().String("strategy", "", "apply strategy `S`"), stableABIFlag(cmd)
+	strategy := cmd.Flags().String("strategy", "", "apply strategy `S`")
+	readList := stableABIFlag(cmd)
 	return bindingCommand(cmd, []string{"strategy"}, func(m *kmod.Module, k *kmod.Kernel, options relink.Options) (_ *relink.Result, err error) {
 		if options.StableABI, err = readList(); err != nil {
 			return nil, err

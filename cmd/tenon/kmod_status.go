@@ -40,7 +40,8 @@ something cannot be read.`,
 		}
 		bar := startProgress("Checking modules")
 		plan, err := weak.Status(root, options)
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
 			return err
 		}
 		if len(plan.Kernels) == 0 {

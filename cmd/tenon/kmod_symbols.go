@@ -90,15 +90,18 @@ func printSymbolInfos(infos []kmod.SymbolInfo) error {
 	for _, s := range infos {
 		owner, crc, address, notes := "-", "-", "-", ""
 		if len(s.Definitions) > 0 {
-			owner, address = kmod.Vmlinux, fmt.Sprintf("%#x", s.Definitions[0].Address)
+			owner = kmod.Vmlinux
+			address = fmt.Sprintf("%#x", s.Definitions[0].Address)
 		}
 		if e := s.Export; e != nil {
 			owner, crc, notes = e.Owner, e.CRC.String(), exportNotes(e)
 		}
 		if len(s.Definitions) > 1 {
-			address, notes = "-", strings.TrimPrefix(fmt.Sprintf("%s, %d definitions", notes, len(s.Definitions)), ", ")
+			address = "-"
+			notes = strings.TrimPrefix(fmt.Sprintf("%s, %d definitions", notes, len(s.Definitions)), ", ")
 		}
-		if lines.Add(s.Name, string(s.Class), owner, crc, address, cmp.Or(notes, "-")); s.Class == kmod.Absent {
+		lines.Add(s.Name, string(s.Class), owner, crc, address, cmp.Or(notes, "-"))
+		if s.Class == kmod.Absent {
 			outcome = exitError{status: statusMisfit}
 		}
 	}

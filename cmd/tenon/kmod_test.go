@@ -14,7 +14,8 @@ func init() {
 	// fakeko FILE LINE...: builds a module for release 6.1.0-1 from the macros of the
 	// demo's module.h. It is named after the file, and GPL unless $LICENSE is set.
 	scriptCommands["fakeko"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		name, license := strings.TrimSuffix(filepath.Base(args[0]), ".ko"), ts.Getenv("LICENSE")
+		name := strings.TrimSuffix(filepath.Base(args[0]), ".ko")
+		license := ts.Getenv("LICENSE")
 		if license == "" {
 			license = "GPL"
 		}

@@ -72,7 +72,9 @@ type wordCounts struct {
 func (c *wordCounts) add(word string) {
 	i := slices.Index(c.words, word)
 	if i < 0 {
-		i, c.words, c.counts = len(c.words), append(c.words, word), append(c.counts, 0)
+		i = len(c.words)
+		c.words = append(c.words, word)
+		c.counts = append(c.counts, 0)
 	}
 	c.counts[i]++
 }
@@ -121,7 +123,8 @@ func byKind(problems []kmod.Problem) (groups [][]kmod.Problem) {
 	for _, p := range problems {
 		i := slices.IndexFunc(groups, func(group []kmod.Problem) bool { return group[0].Kind == p.Kind })
 		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+			i = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], p)
 	}

@@ -97,7 +97,8 @@ func (f foreign) compile(t *testing.T, output, source string, args ...string) {
 // The image comes last in the host, so its size moves nothing.
 func (f foreign) runInHost(t *testing.T, linkArgs ...string) testenv.Outcome {
 	t.Helper()
-	image, host := testenv.Write(t, "image.bin", nil), filepath.Join(t.TempDir(), "host")
+	image := testenv.Write(t, "image.bin", nil)
+	host := filepath.Join(t.TempDir(), "host")
 	linked := tenon.Image{Entry: 0x2000000, Finish: 0x2000000}
 	build := func() {
 		f.compile(t, host, linkHost, "-static", "-no-pie", "-Wl,-e,start,--section-start=.ram=0x2000000",
@@ -117,7 +118,8 @@ func TestLinkedERLModulesRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			ping, pong := filepath.Join(dir, "ping.erl"), filepath.Join(dir, "pong.erl")
+			ping := filepath.Join(dir, "ping.erl")
+			pong := filepath.Join(dir, "pong.erl")
 			machine.compile(t, ping, head+`
 				char *erl_id = "ping", *erl_dependancies[] = {"pong", 0};
 				int table[0x4000] = {[0x2345] = 10};
@@ -143,7 +145,8 @@ func TestLinkedERLModulesRun(t *testing.T) {
 			}
 
 			// As an executable, with the host's part played by an object.
-			object, program := filepath.Join(dir, "main.o"), filepath.Join(dir, "program")
+			object := filepath.Join(dir, "main.o")
+			program := filepath.Join(dir, "program")
 			machine.compile(t, object, `
 				#include "system.h"
 				int ping(int); int absent(void) { return 0; }
@@ -218,7 +221,8 @@ func TestEndIsPastTheWholeImage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			first, second := filepath.Join(dir, "first.erl"), filepath.Join(dir, "second.erl")
+			first := filepath.Join(dir, "first.erl")
+			second := filepath.Join(dir, "second.erl")
 			machine.compile(t, first, `char *erl_dependancies[] = {"second", 0};
 				extern char end[], last[]; char *heap = end;
 				int _start(int argc, char **argv) { return 7 * (heap == end && heap > last && heap > argv[0]); }`, "-r")

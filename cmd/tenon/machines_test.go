@@ -51,7 +51,8 @@ func TestOtherMachines(t *testing.T) {
 				t.Errorf("the demo gave %+v\nwant it to hold %s", got, demo)
 			}
 			for _, flags := range models {
-				object, linked := testenv.Compile(t, machine.Compiler("gcc "+flags), "p.c", portableProgram), filepath.Join(t.TempDir(), "p")
+				object := testenv.Compile(t, machine.Compiler("gcc "+flags), "p.c", portableProgram)
+				linked := filepath.Join(t.TempDir(), "p")
 				driver := strings.Fields(machine.Compiler("gcc -no-pie"))
 				testenv.Run(t, driver[0], append(driver[1:], "-o", linked, object, "-lm")...)
 				want := machine.Try(t, linked, "b", "c", "a")

@@ -24,6 +24,8 @@ var asFlags = strings.NewReplacer(
 	"Options.SyscallABI", "--syscall-abi",
 	"Options.SyscallHeader", "--syscall-header",
 	"Options.Entry", "--entry",
+	"Options.Only", "--only",
+	"Options.LibraryDirs", "-L",
 	"tenon.ReadHostAt", "--symbols FILE@ADDR",
 	"tenon.WithProvided", "--provided",
 	"flat.Compile", "tenon flat -c",

@@ -25,7 +25,8 @@ func TestDebianArchivesBehaveAsWhenLinked(t *testing.T) {
 					library := testenv.Library(t, archive)
 					object := testenv.Compile(t, compiler+flags, program+".c", source)
 					testenv.Run(t, "gcc", "-o", object+".linked", object, library, "-lm")
-					want, got := testenv.Try(t, object+".linked"), testenv.Try(t, binary, "run", object, library)
+					want := testenv.Try(t, object+".linked")
+					got := testenv.Try(t, binary, "run", object, library)
 					if got != want || want.Stdout == "" {
 						t.Errorf("tenon run gave %+v\nlinked, it gives %+v", got, want)
 					}
@@ -60,13 +61,15 @@ func TestScriptProgramsOnARM64(t *testing.T) {
 		}
 		var objects []string
 		for name := range strings.FieldsSeq(program.files) {
-			path, driver := filepath.Join(dir, name), strings.Fields(machine.Compiler("gcc "+program.flags))
+			path := filepath.Join(dir, name)
+			driver := strings.Fields(machine.Compiler("gcc " + program.flags))
 			objects = append(objects, path+".o")
 			testenv.Run(t, driver[0], append(driver[1:], "-c", "-o", path+".o", path)...)
 		}
 		linked := filepath.Join(dir, "linked")
 		testenv.Run(t, machine.Compiler("g++"), append(objects, "-rdynamic", "-o", linked)...)
-		want, got := machine.Try(t, linked), runWithEmulatorKnown(t, tenon, objects)
+		want := machine.Try(t, linked)
+		got := runWithEmulatorKnown(t, tenon, objects)
 		if got != want || want.Stdout == "" {
 			t.Errorf("%+v: tenon run gave %+v\nlinked, it gives %+v", program, got, want)
 		}
@@ -85,7 +88,8 @@ func TestScriptProgramsOnI386(t *testing.T) {
 		file := archive.Files[slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == program[1] })]
 		object := testenv.Compile(t, machine.Compiler("gcc "+program[2]), file.Name, string(file.Data))
 		testenv.Run(t, "gcc", "-m32", "-rdynamic", "-o", object+".linked", object)
-		want, got := machine.Try(t, object+".linked"), machine.Try(t, tenon, "run", object)
+		want := machine.Try(t, object+".linked")
+		got := machine.Try(t, tenon, "run", object)
 		if got != want || want.Stdout == "" {
 			t.Errorf("%v: tenon run gave %+v\nlinked, it gives %+v", program, got, want)
 		}

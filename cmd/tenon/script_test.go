@@ -74,7 +74,8 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 			ts.Check(err)
 			return outcome
 		}
-		want, got := observe("./linked", programArgs...), observe(binary, append([]string{"run"}, args[1:]...)...)
+		want := observe("./linked", programArgs...)
+		got := observe(binary, append([]string{"run"}, args[1:]...)...)
 		// A crash is named, which is the one difference that is meant.
 		if named := crashLine.FindString(got.Stderr); named != "" && strings.HasPrefix(want.Status, "signal") {
 			got.Stderr = strings.TrimSuffix(got.Stderr, named)

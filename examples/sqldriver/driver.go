@@ -120,7 +120,8 @@ func (r result) RowsAffected() (int64, error) { return r.rows, nil }
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
 	// The raw function is needed, since tail will point into the text.
 	var tail *byte
-	s, text := &stmt{conn: c}, append([]byte(query), 0)
+	s := &stmt{conn: c}
+	text := append([]byte(query), 0)
 	if err := c.check(sqlite.Sqlite3PrepareV2Raw(c.db, &text[0], -1, &s.handle, &tail)); err != nil {
 		return nil, err
 	}

@@ -84,7 +84,8 @@ func (s *stmt) findColumns() {
 	if s.columns != nil && compiled == s.compiled {
 		return
 	}
-	s.columns, s.compiled = make([]string, sqlite.Sqlite3ColumnCount(s.handle)), compiled
+	s.columns = make([]string, sqlite.Sqlite3ColumnCount(s.handle))
+	s.compiled = compiled
 	for i := range s.columns {
 		s.columns[i] = sqlite.Sqlite3ColumnName(s.handle, int32(i))
 	}

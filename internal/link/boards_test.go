@@ -118,7 +118,8 @@ func (c comparison) place() (code []byte, offset uint64) {
 
 func (c comparison) interestingValues(how *arch.Reloc) map[string]int64 {
 	step, values := int64(1)<<how.AlignBits, map[string]int64{}
-	if low, high := how.Min, how.Max&^(step-1); how.Checked() {
+	low, high := how.Min, how.Max&^(step-1)
+	if how.Checked() {
 		values = map[string]int64{"below": low - step, "lowest": low, "highest": high, "above": high + step}
 		for i := range 4 {
 			values[fmt.Sprint("inside ", i)] = (low + c.random.Int64N(high-low)) &^ (step - 1)

@@ -123,7 +123,8 @@ type trapStub struct{ stub, slot, name uint64 }
 
 // write makes the stub lead to the trap at target, and returns what its first slot holds.
 func (t trapStub) write(a *arch.Arch, from func(addr uint64) []byte, name string, target uint64) uint64 {
-	if code := from(t.stub)[:a.StubSize]; a.Detour != nil {
+	code := from(t.stub)[:a.StubSize]
+	if a.Detour != nil {
 		target = a.Detour(code, t.stub, t.slot, target)
 	} else {
 		a.Thunk(code, t.stub, t.slot)

@@ -170,7 +170,8 @@ func (c comparison) compareValues() {
 		step = 4096
 	}
 	values := map[string]int64{"large": int64(c.random.Uint64()) &^ (step - 1), "negative": -0x7654 &^ (step - 1)}
-	if low, high := c.how.Min, c.how.Max&^(step-1); c.how.Checked() {
+	low, high := c.how.Min, c.how.Max&^(step-1)
+	if c.how.Checked() {
 		values = map[string]int64{
 			"below": low - step, "lowest": low, "highest": high, "above": high + step,
 			"positive": c.random.Int64N(high) &^ (step - 1),

@@ -124,7 +124,8 @@ func (p *Plan) unreachable(r, other *reach) error {
 	if field := r.site.how.Field; field != nil && field.Advice != "" {
 		advice = field.Advice
 	}
-	if target := &p.symbols.all[r.site.id]; other == nil || r.window.Low > r.window.High {
+	target := &p.symbols.all[r.site.id]
+	if other == nil || r.window.Low > r.window.High {
 		return p.errorAt(&r.site, "is out of range: %#x is not in [%#x, %#x]; %s",
 			target.value+uint64(r.site.Addend), r.site.how.Min, r.site.how.Max, advice)
 	}

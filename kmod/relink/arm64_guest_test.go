@@ -38,7 +38,8 @@ func TestOnAnotherARM64Build(t *testing.T) {
 	t.Parallel()
 	l, b := openARM64Lab(t, "6.1"), &boot{dir: t.TempDir()}
 	older, _ := testkernel.PairOf(t, testkernel.ARM64)
-	k, calls := open(older.Root, older.Release), l.prepared("calls", kmod.StrategyRelink)
+	k := open(older.Root, older.Release)
+	calls := l.prepared("calls", kmod.StrategyRelink)
 	if must.Get(k.Export("module_layout")).CRC != calls.Layout().CRC {
 		t.Skip("the archive has no two builds that share any module")
 	}
@@ -133,7 +134,8 @@ func TestEarlyReferencesOnARM64(t *testing.T) {
 func TestSafetyRulesOnARM64(t *testing.T) {
 	t.Parallel()
 	l := openARM64Lab(t, "6.12")
-	symbols, probe := must.Get(l.kernel.Symbols()), l.prepared("probe", kmod.StrategyRelink)
+	symbols := must.Get(l.kernel.Symbols())
+	probe := l.prepared("probe", kmod.StrategyRelink)
 	for _, c := range []struct{ symbol, at, want string }{
 		{"max_threads", "process_counts", "prototype"}, // it has become per-CPU
 		{"process_counts", "max_threads", "prototype"},

@@ -173,7 +173,8 @@ func TestParametersPrecedeTheGuard(t *testing.T) {
 			elsewhere := func(m *kmod.Module) []byte {
 				return patched(m, version, version[:len(version)-1]+"!").Bytes()
 			}
-			late, stale := l.prepared("late", kmod.StrategyRelink), l.preparedUnsafely("stale")
+			late := l.prepared("late", kmod.StrategyRelink)
+			stale := l.preparedUnsafely("stale")
 			b.add("late.ko", late.Bytes())
 			b.add("late-elsewhere.ko", elsewhere(late))
 			b.add("stale.ko", stale.Bytes())

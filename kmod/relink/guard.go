@@ -62,7 +62,8 @@ func (f *file) entryPoint(function string) *object.Reloc {
 // addEntryPoints gives an init function to a module that has none. It then needs an
 // exit function too, or it could not be unloaded.
 func (f *file) addEntryPoints(initAt, exitAt uint64) *object.Reloc {
-	nothing, table := f.addCode(".nothing", stubSection, "tenon_nothing", nil), f.RelocsOf(f.Find(thisModuleSection))
+	nothing := f.addCode(".nothing", stubSection, "tenon_nothing", nil)
+	table := f.RelocsOf(f.Find(thisModuleSection))
 	if exitAt != 0 && f.entryPoint("cleanup_module") == nil {
 		table.Relocs = append(table.Relocs, object.Reloc{Offset: exitAt, Type: f.arch.Word, Symbol: nothing})
 	}

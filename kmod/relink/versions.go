@@ -68,6 +68,7 @@ func (f *file) editVersions(drop map[string]bool, add ...row) {
 	}
 	crcs.Data, names.Data = nil, nil
 	for _, r := range edit(rows) {
-		crcs.Data, names.Data = f.AppendUint32(crcs.Data, uint32(r.value)), append(append(names.Data, r.name...), 0)
+		crcs.Data = f.AppendUint32(crcs.Data, uint32(r.value))
+		names.Data = append(append(names.Data, r.name...), 0)
 	}
 }

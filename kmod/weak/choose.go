@@ -123,7 +123,8 @@ func preferred(families [][]*candidate) (order []*candidate) {
 		sound[i] = map[string]*candidate{}
 		for _, m := range family {
 			if m.refusal == "" && m.refusedProvider() == nil && sound[i][m.name] == nil {
-				sound[i][m.name], offering[m.name] = m, append(offering[m.name], i)
+				sound[i][m.name] = m
+				offering[m.name] = append(offering[m.name], i)
 			}
 		}
 	}
@@ -200,7 +201,8 @@ func rootCauses(verdicts []kmod.Verdict, counts func(i int) bool) []int {
 	failed := map[string]bool{}
 	for i := range verdicts {
 		if !verdicts[i].Fits() && counts(i) {
-			failed[verdicts[i].Module], all = true, append(all, i)
+			failed[verdicts[i].Module] = true
+			all = append(all, i)
 		}
 	}
 	for _, i := range all {

@@ -60,7 +60,8 @@ func reach(s *source, edges map[*source][]*source, seen map[*source]bool) []*sou
 	for i := 0; i < len(found); i++ {
 		for _, next := range edges[found[i]] {
 			if !seen[next] {
-				seen[next], found = true, append(found, next)
+				seen[next] = true
+				found = append(found, next)
 			}
 		}
 	}

@@ -75,7 +75,8 @@ func listFolders(root rootfs.Root) ([]*folder, error) {
 			switch info, err := os.Stat(f.host); {
 			case err != nil || !info.IsDir():
 			case byHost[f.host] == nil:
-				byHost[f.host], folders = f, append(folders, f)
+				byHost[f.host] = f
+				folders = append(folders, f)
 			case filepath.Base(f.host) == f.release: // the other name was a link to it
 				*byHost[f.host] = *f
 			}
@@ -157,7 +158,8 @@ func (f *folder) readItems(dir string) error {
 		return nil
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
-		if rest := path.Join(dir, entries[i].Name()); entries[i].IsDir() {
+		rest := path.Join(dir, entries[i].Name())
+		if entries[i].IsDir() {
 			err = f.readItems(rest)
 		} else {
 			err = f.readItem(rest, entries[i].Type())

@@ -136,7 +136,8 @@ func (s system) updateAll() *weak.Plan { s.Helper(); return s.update(weak.Option
 func (s system) snapshot(withTimes bool) (lines []string) {
 	must.Do(filepath.WalkDir(s.root.Dir(), func(host string, entry fs.DirEntry, err error) error {
 		must.Do(err)
-		line, info := strings.TrimPrefix(host, s.root.Dir()), must.Get(entry.Info())
+		line := strings.TrimPrefix(host, s.root.Dir())
+		info := must.Get(entry.Info())
 		if entry.Type() == fs.ModeSymlink {
 			line += " -> " + must.Get(os.Readlink(host))
 		} else if !entry.IsDir() && !strings.Contains(line, "/kernel/") && info.Size() < 1<<20 {

@@ -114,7 +114,9 @@ func interruptEach(t *testing.T, start system, release string, names []string, h
 	}
 	end := start.clone(t)
 	must.Get(weak.Update(end.root, weak.Options{Initramfs: weak.InitramfsOptions{Skip: true}}))
-	old, renewed, want := start.loads(release, names), end.loads(release, names), finish(end)
+	old := start.loads(release, names)
+	renewed := end.loads(release, names)
+	want := finish(end)
 	for writes, finished := 0, false; !finished; writes++ {
 		s := start.clone(t)
 		update := exec.Command(os.Args[0], how, strconv.Itoa(writes))
@@ -160,7 +162,8 @@ func TestUpdatesAreSerialised(t *testing.T) {
 	for range 4 {
 		runs.Go(func() { must.Do(must.Get(weak.Update(s.root, weak.Options{Depmod: s.host("/depmod")})).Err()) })
 	}
-	if runs.Wait(); s.read("/calls") != "ran\n" {
+	runs.Wait()
+	if s.read("/calls") != "ran\n" {
 		t.Errorf("depmod's log is %q", s.read("/calls"))
 	}
 	s.resolves("6.5", "a", "weak-updates/a.ko")

@@ -112,7 +112,8 @@ func TestTwoKernelsLeaveTogether(t *testing.T) {
 
 func TestSourceOnAnUnmountedDisk(t *testing.T) {
 	eachKind(t, func(s system) {
-		old, renewed := s.compile(header("far", "6.1")), s.compile(header("far", "6.1")+"int version = 2;")
+		old := s.compile(header("far", "6.1"))
+		renewed := s.compile(header("far", "6.1") + "int version = 2;")
 		s.write("/opt/far.ko", old)
 		s.update(weak.Options{Added: []string{"/opt/far.ko"}})
 		s.remove("/opt")

@@ -41,7 +41,8 @@ func TestRandomHistories(t *testing.T) {
 		s.updateAll()
 		dir := s.host("6.5/weak-updates")
 		links, _ := os.ReadDir(dir)
-		if carried += len(links); len(links) > 0 {
+		carried += len(links)
+		if len(links) > 0 {
 			for _, v := range must.Get(s.root.CheckFiles(must.Get(s.root.Kernels()), []string{dir}, kmod.Options{}))[0] {
 				if !v.Loads {
 					t.Fatalf("step %d: %s will not load: %v", step, v.Module, v.Problems)

@@ -79,7 +79,8 @@ func TestRealKernels(t *testing.T) {
 		s.updateAll()
 		s.update(weak.Options{Relink: relink.Options{Key: newKey(t), DropBTF: true}})
 		signed := s.read(copied)
-		if s.updateAll(); !must.Get(kmod.OpenModule(s.host(copied))).Signed() || s.read(copied) != signed {
+		s.updateAll()
+		if !must.Get(kmod.OpenModule(s.host(copied))).Signed() || s.read(copied) != signed {
 			t.Error("a run without the key replaced the signed copy")
 		}
 		s.write(extra+"peek.ko", prepare(kmod.StrategyLoadTime))

@@ -67,7 +67,8 @@ func readRecord(host string) (record, error) {
 		return record{}, err
 	}
 	var r record
-	if err = json.Unmarshal(data, &r); r.Version > recordVersion {
+	err = json.Unmarshal(data, &r)
+	if r.Version > recordVersion {
 		return record{}, fmt.Errorf("%s has version %d, and this tenon reads up to %d; upgrade tenon", host, r.Version, recordVersion)
 	}
 	if err != nil {

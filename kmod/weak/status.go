@@ -75,14 +75,16 @@ func (k *KernelPlan) describeBuilds(all *sources, options *Options) error {
 			*p = k.adviseRebuild(*p, nil)
 			continue
 		}
-		built, modules = append(built, p), append(modules, m)
+		built = append(built, p)
+		modules = append(modules, m)
 	}
 	if built == nil {
 		return nil
 	}
 	verdicts, err := k.folder.kernel.Check(modules, k.checkOptions(options))
 	for i, v := range verdicts {
-		if p := built[i]; !v.Fits() {
+		p := built[i]
+		if !v.Fits() {
 			p.State, p.Reason, p.Problems = NeedsRebuild, explain(v.Problems), v.Problems
 			*p = k.adviseRebuild(*p, all.find(p.Path))
 		}

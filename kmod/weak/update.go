@@ -187,7 +187,8 @@ func (f *folder) removeItems(changes []Change) error {
 		}
 	}
 	for _, rest := range emptied {
-		if dir := f.join(weakFolder, path.Dir(rest)); filepath.IsLocal(rest) && f.obstacle(rest) == "" {
+		dir := f.join(weakFolder, path.Dir(rest))
+		if filepath.IsLocal(rest) && f.obstacle(rest) == "" {
 			pruneFolders(dir, f.join(weakFolder))
 		}
 	}

@@ -69,7 +69,8 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 		want, constants = append(want, name+" "+printed), constants+1
 	}
 	for _, check := range layoutCheck.FindAllStringSubmatch(source, -1) {
-		if member := strings.TrimSuffix(check[2][strings.LastIndex(check[2], " ")+1:], ")"); check[2][0] == 'o' {
+		member := strings.TrimSuffix(check[2][strings.LastIndex(check[2], " ")+1:], ")")
+		if check[2][0] == 'o' {
 			fmt.Fprintf(&statements, "#undef %s\n", member)
 		}
 		fmt.Fprintf(&statements, "printf(\"%s %%zu\\n\", %[1]s);\n", check[2])

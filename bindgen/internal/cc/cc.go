@@ -29,7 +29,9 @@ func (e *Error) Error() string { return fmt.Sprintf("%s failed:\n%s", e.Program,
 func (c Compiler) Run(input string) (stdout, stderr string, err error) {
 	var out, messages bytes.Buffer
 	cmd := exec.Command(c[0], c[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &messages
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = &out
+	cmd.Stderr = &messages
 	cmd.Env = append(os.Environ(), "LC_ALL=C") // since its messages are read
 	err = cmd.Run()
 	if errors.As(err, new(*exec.ExitError)) {

@@ -78,7 +78,8 @@ func (g *generator) declareFunction(name string, b Bound, withStrings bool) {
 		if isDataPointer(p.Plain()) {
 			c.after = append(c.after, "runtime.KeepAlive("+value+")")
 		}
-		parameters, values = append(parameters, name+" "+spelled), append(values, value)
+		parameters = append(parameters, name+" "+spelled)
+		values = append(values, value)
 	}
 	rest := c.names.claim("args")
 	if t.Variadic {
@@ -153,7 +154,8 @@ func (c *call) callDirectly(variable string, values []string) string {
 	}
 	var types []string
 	for i, p := range c.function.Parameters {
-		if types = append(types, typeOf(p.Plain())); isWord(p.Plain()) {
+		types = append(types, typeOf(p.Plain()))
+		if isWord(p.Plain()) {
 			values[i] = asWord(values[i], p.Plain())
 		}
 	}
@@ -204,7 +206,8 @@ func (c *call) frame() []string {
 	plan := c.plan
 	var lines, fields []string
 	if size := plan.Used.StackSize; size > 0 {
-		lines, fields = append(lines, fmt.Sprintf("var _stack [%d]uintptr", size/8)), append(fields, "Stack: _stack[:]")
+		lines = append(lines, fmt.Sprintf("var _stack [%d]uintptr", size/8))
+		fields = append(fields, "Stack: _stack[:]")
 	}
 	if plan.CopySize > 0 {
 		lines = append(lines, fmt.Sprintf("var _values [%d]uintptr", plan.CopySize/8))

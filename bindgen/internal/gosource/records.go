@@ -187,11 +187,14 @@ func (g *generator) declareRecord(t *header.Type) {
 }
 
 func (g *generator) declareAccessors(record *header.Type, m member, name string, own scope) {
-	receiver, t, plain := "func (r *"+g.typeNames[record]+")", g.spell(m.Type), m.Type.Plain()
+	receiver := "func (r *" + g.typeNames[record] + ")"
+	t := g.spell(m.Type)
+	plain := m.Type.Plain()
 	if plain.Size == 0 || m.isAligned(goAlignment(record)) {
 		summary := fmt.Sprintf("%s points to the member %s.", name, m.Name)
 		if plain.Kind == header.Array && plain.Count == 0 {
-			t, summary = g.spell(plain.Of), fmt.Sprintf("%s points to the first element of %s.", name, m.Name)
+			t = g.spell(plain.Of)
+			summary = fmt.Sprintf("%s points to the first element of %s.", name, m.Name)
 		}
 		g.document(summary, "", m.Comment)
 		g.printf("%s %s() *%s {\nreturn (*%[3]s)(unsafe.Add(unsafe.Pointer(r), %d))\n}\n", receiver, name, t, m.Offset)

@@ -26,7 +26,8 @@ func (s *typeSet) add(t *header.Type, hint string) {
 	if s.hints == nil {
 		s.hints = map[*header.Type]string{}
 	}
-	s.all, s.hints[t] = append(s.all, t), hint
+	s.all = append(s.all, t)
+	s.hints[t] = hint
 	if t.Name != "" {
 		hint = t.Name
 	}
@@ -64,7 +65,8 @@ func (g *generator) nameTypes(s *typeSet) {
 			continue
 		}
 		if name != "" {
-			named, cNames = append(named, t), append(cNames, name)
+			named = append(named, t)
+			cNames = append(cNames, name)
 		}
 	}
 	g.typedefs, g.typeNames = typedefs, map[*header.Type]string{}

@@ -54,7 +54,8 @@ func (h *Header) readDebugInfo(data *dwarf.Data) (*debugInfo, error) {
 			continue
 		}
 		n, parent := &node{Entry: entry}, open[len(open)-1]
-		d.nodes[entry.Offset], parent.children = n, append(parent.children, n)
+		d.nodes[entry.Offset] = n
+		parent.children = append(parent.children, n)
 		if entry.Children {
 			open = append(open, n)
 		}
@@ -64,7 +65,8 @@ func (h *Header) readDebugInfo(data *dwarf.Data) (*debugInfo, error) {
 		if err != nil {
 			return nil, err
 		}
-		if d.top = unit.children; lines != nil {
+		d.top = unit.children
+		if lines != nil {
 			d.files = lines.Files()
 		}
 	}

@@ -74,7 +74,8 @@ func separate(plain, attributes, tokens []token) ([]token, []token) {
 	for i := 0; i < len(tokens); i++ {
 		if isAnnotation(tokens[i]) {
 			end := groupEnd(tokens, i+1)
-			attributes, i = append(attributes, tokens[i:end]...), end-1
+			attributes = append(attributes, tokens[i:end]...)
+			i = end - 1
 		} else {
 			plain = append(plain, tokens[i])
 		}

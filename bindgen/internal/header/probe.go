@@ -58,7 +58,8 @@ func retry(probes []*probe, start string, run func(source string) ([]byte, error
 		for _, m := range complaint.FindAllStringSubmatch(failed.Message, -1) {
 			if line, _ := strconv.Atoi(m[1]); line >= 1 && line <= len(probes) && probes[line-1].failure == "" {
 				p := probes[line-1]
-				p.failure, progress = cmp.Or(p.refusal, "the compiler says: "+m[2]), true
+				p.failure = cmp.Or(p.refusal, "the compiler says: "+m[2])
+				progress = true
 			}
 		}
 		if !progress {
@@ -101,11 +102,13 @@ func (p *prober) addSymbol(d *declaration) {
 		}
 		if before := p.last; s.Comment == "" && before.file == d.tokens[0].file && before.line+1 == d.tokens[0].line {
 			previous := p.Symbols[len(p.Symbols)-1]
-			if s.Follows = previous.Follows; strings.Count(previous.Comment, "\n") > 1 {
+			s.Follows = previous.Follows
+			if strings.Count(previous.Comment, "\n") > 1 {
 				s.Follows = previous
 			}
 		}
-		p.Symbols, p.last = append(p.Symbols, s), d.tokens[len(d.tokens)-1].place
+		p.Symbols = append(p.Symbols, s)
+		p.last = d.tokens[len(d.tokens)-1].place
 	}})
 }
 

@@ -73,7 +73,8 @@ func (h *Header) list(output string) *listing {
 func (l *listing) define(definition string, at place) {
 	end := nameLength(definition)
 	m := &macro{definition[:end], strings.HasPrefix(definition[end:], "("), end == len(definition), at}
-	l.macros, l.defined[m.name] = append(l.macros, m), m
+	l.macros = append(l.macros, m)
+	l.defined[m.name] = m
 }
 
 func nameLength(s string) int {
@@ -118,7 +119,8 @@ func groupEnd(tokens []token, i int) int {
 		case ")", "]", "}":
 			depth--
 		}
-		if i++; depth <= 0 {
+		i++
+		if depth <= 0 {
 			break
 		}
 	}
@@ -130,7 +132,8 @@ func splitCommas(tokens []token) (parts [][]token) {
 	start := 0
 	for i := 0; i < len(tokens); i = groupEnd(tokens, i) {
 		if tokens[i].text == "," {
-			parts, start = append(parts, tokens[start:i]), i+1
+			parts = append(parts, tokens[start:i])
+			start = i + 1
 		}
 	}
 	return append(parts, tokens[start:])

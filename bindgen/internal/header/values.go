@@ -61,7 +61,8 @@ func readValues(data []byte) (map[string]value, error) {
 			copy(v.bytes, content[s.Value:])
 		}
 		target, isAddress := targets[site{s.Section, s.Value}]
-		if v.isAddress = isAddress; isAddress && target.Section == object.SectionUndefined {
+		v.isAddress = isAddress
+		if isAddress && target.Section == object.SectionUndefined {
 			v.undefined = symbols.Name(target)
 		}
 		values[symbols.Name(s)] = v
@@ -73,7 +74,8 @@ func readValues(data []byte) (map[string]value, error) {
 func (v value) literal(t *Type) (string, error) {
 	var word [8]byte
 	copy(word[:], v.bytes)
-	bits, spare := binary.LittleEndian.Uint64(word[:]), 64-8*min(len(v.bytes), 8)
+	bits := binary.LittleEndian.Uint64(word[:])
+	spare := 64 - 8*min(len(v.bytes), 8)
 	switch {
 	case v.isAddress:
 		return "", errors.New("it is a macro for an address")

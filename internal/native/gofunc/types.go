@@ -32,7 +32,8 @@ func SignatureOf(t reflect.Type) (s Signature) {
 	for in := range t.Ins() {
 		s.Parameters = append(s.Parameters, in)
 	}
-	if last := len(s.Parameters) - 1; t.IsVariadic() {
+	last := len(s.Parameters) - 1
+	if t.IsVariadic() {
 		s.Parameters, s.Rest = s.Parameters[:last], s.Parameters[last]
 	}
 	results := t.NumOut()

@@ -133,12 +133,14 @@ func join(inputs []Found) (kernels []Found) {
 	for _, b := range builds {
 		if images[b] == nil {
 			images[b] = []int{len(kernels)}
-			kernels, parts[b] = append(kernels, parts[b][0]), parts[b][1:]
+			kernels = append(kernels, parts[b][0])
+			parts[b] = parts[b][1:]
 		}
 		for _, i := range images[b] {
 			for _, part := range parts[b] {
 				if k := &kernels[i]; !slices.ContainsFunc(k.packages, part.packages[0].equals) {
-					k.packages, k.given = append(k.packages, part.packages[0]), min(k.given, part.given)
+					k.packages = append(k.packages, part.packages[0])
+					k.given = min(k.given, part.given)
 				}
 			}
 		}

@@ -68,7 +68,7 @@ func (t *Tree) lookup(table *ko.Table, row *ko.Export, q Query) (found Answer, e
 			}
 		} else if file, ok := t.OwnFile(name); ok {
 			o := t.open(nil, file)
-			found = (Answer{Export: o.exports.Index[q.Symbol]})
+			found = Answer{Export: o.exports.Index[q.Symbol]}
 			if !errors.Is(o.err, os.ErrNotExist) {
 				err = cmp.Or(err, o.err)
 			}

@@ -159,7 +159,8 @@ func kernelInFolder(r rootfs.Root, host string) *Kernel {
 		}
 	}
 	k := newKernel("")
-	if k.addBuild(tree, dir); k.symvers == nil && k.image == nil {
+	k.addBuild(tree, dir)
+	if k.symvers == nil && k.image == nil {
 		return nil
 	}
 	return k

@@ -143,7 +143,8 @@ func list(opened *unpack.Package) ([]byte, error) {
 	for _, file := range files {
 		switch name, isModule := ko.Name(file); {
 		case isModule:
-			l.Modules, l.Sample = append(l.Modules, name), file
+			l.Modules = append(l.Modules, name)
+			l.Sample = file
 		case usefulFile().MatchString(file):
 			l.Files = append(l.Files, file)
 		default:

@@ -22,7 +22,8 @@ func (ps packages) open() (*Kernel, error) {
 		p.addTo(&k.sources)
 	}
 	k.builtIn = cmp.Or(k.builtIn, k.builtInPaths)
-	if first := ps[0]; k.image == nil && k.symvers == nil {
+	first := ps[0]
+	if k.image == nil && k.symvers == nil {
 		return nil, text.ErrorIn(first.name, "no kernel image or Module.symvers in this package%s", first.otherHalf())
 	}
 	for _, p := range ps {

@@ -229,7 +229,8 @@ func (t *Tree) readAllExports() ([]ko.Export, error) {
 	var rows []ko.Export
 	var err error
 	for _, o := range t.OpenAll(files) {
-		if err = cmp.Or(err, o.err); o.err == nil {
+		err = cmp.Or(err, o.err)
+		if o.err == nil {
 			rows = append(rows, o.Exports...)
 		}
 	}
@@ -266,7 +267,8 @@ func (t *Tree) sample(release string) *ko.Module {
 		if err == nil && m.Damage == nil && m.Marks.InTree && m.Release() == release {
 			sample = m
 		}
-		if tries--; sample != nil || tries == 0 {
+		tries--
+		if sample != nil || tries == 0 {
 			return filepath.SkipAll
 		}
 		return nil

@@ -80,7 +80,8 @@ func parseSignedData(message cryptobyte.String) (*SignedData, error) {
 		sequence      = tags.SEQUENCE
 		maxSigners    = 16
 	)
-	first, second := tags.Tag(0).ContextSpecific().Constructed(), tags.Tag(1).ContextSpecific().Constructed()
+	first := tags.Tag(0).ContextSpecific().Constructed()
+	second := tags.Tag(1).ContextSpecific().Constructed()
 	var oid, certificates, signers cryptobyte.String
 	ok := message.ReadASN1(&message, sequence) && message.ReadASN1(&oid, tags.OBJECT_IDENTIFIER) && string(oid) == oidSignedData &&
 		message.ReadASN1(&message, first) && message.ReadASN1(&message, sequence) &&

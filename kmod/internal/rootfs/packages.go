@@ -44,7 +44,8 @@ func (r Root) FindPackages(dir string) (paths []string) {
 		return []string{dir} // opening it gives the error
 	}
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
+		path := filepath.Join(dir, entry.Name())
+		if entry.IsDir() {
 			paths = append(paths, r.FindPackages(path)...)
 		} else if unpack.HasPackageName(path) {
 			paths = append(paths, path)
@@ -71,7 +72,8 @@ func (r Root) ReadPackagedModules(name string) (files []File, err error) {
 		if err := unpack.ReadLimited(content, &buffer); err != nil {
 			return text.ErrorIn(member, "%w", err)
 		}
-		if size += int64(buffer.Len()); size > maxPackagedModules {
+		size += int64(buffer.Len())
+		if size > maxPackagedModules {
 			return fmt.Errorf("its modules pass the limit of %d GiB", maxPackagedModules>>30)
 		}
 		files = append(files, File{Name: name + "(" + member + ")", Data: buffer.Bytes()})

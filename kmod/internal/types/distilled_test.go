@@ -100,7 +100,9 @@ func distil(t *testing.T, data []byte, random *rand.Rand) (repeated, single []di
 // Debian's kernel loads a module whatever its BTF, but publishes that only if it has accepted it.
 func TestDistilledBasesAgreeWithTheKernel(t *testing.T) {
 	t.Parallel()
-	k, dir, random := testkernel.Get(t, "6.12"), t.TempDir(), rand.New(rand.NewPCG(6, 12))
+	k := testkernel.Get(t, "6.12")
+	dir := t.TempDir()
+	random := rand.New(rand.NewPCG(6, 12))
 	built := k.Build(t, map[string]string{"m.c": "#include <linux/module.h>\nMODULE_LICENSE(\"GPL\");\n" +
 		"MODULE_DESCRIPTION(\"m\");\n"})
 	data := must.Get(must.Get(must.Get(kmod.OpenRoot(k.Root)).Kernel(k.Release)).BTF())

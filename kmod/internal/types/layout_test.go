@@ -49,7 +49,8 @@ func TestWhatCountsAsMoved(t *testing.T) {
 // A member is put into each of many random structs. The compiler then confirms every offset.
 func TestMovesAgreeWithOffsetof(t *testing.T) {
 	const structs, members = 100, 6
-	random, kinds := rand.New(rand.NewPCG(1, 2)), []string{"char", "short", "int", "long"}
+	random := rand.New(rand.NewPCG(1, 2))
+	kinds := []string{"char", "short", "int", "long"}
 	var before, after strings.Builder
 	for i := range structs {
 		var fields []string

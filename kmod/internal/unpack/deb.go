@@ -48,7 +48,8 @@ func (p *Package) readControl(name string, content io.Reader) error {
 		switch rest = strings.TrimSpace(rest); {
 		case name == "md5sums":
 			file := relative(strings.TrimPrefix(rest, "*"))
-			p.files, p.sums[file] = append(p.files, file), first
+			p.files = append(p.files, file)
+			p.sums[file] = first
 		case first == "Version:":
 			p.Version = rest
 		case first == "Architecture:":

@@ -52,8 +52,12 @@ func openRPM(data []byte) (*Package, error) {
 }
 
 func (p *Package) readRPMFiles(h rpmHeader) error {
-	names, dirs, dirIndexes := h.strings(tagBaseNames), h.strings(tagDirNames), h.numbers(tagDirIndexes, 4)
-	modes, flags, inodes := h.numbers(tagModes, 2), h.numbers(tagFlags, 4), h.numbers(tagInodes, 4)
+	names := h.strings(tagBaseNames)
+	dirs := h.strings(tagDirNames)
+	dirIndexes := h.numbers(tagDirIndexes, 4)
+	modes := h.numbers(tagModes, 2)
+	flags := h.numbers(tagFlags, 4)
+	inodes := h.numbers(tagInodes, 4)
 	sizes := h.numbers(tagLongSizes, 8)
 	if len(sizes) == 0 {
 		sizes = h.numbers(tagSizes, 4)

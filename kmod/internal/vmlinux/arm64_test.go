@@ -106,7 +106,8 @@ func tinyUnified(sections ...[2]string) []byte {
 		header := pe.SectionHeader32{VirtualSize: size, SizeOfRawData: size}
 		header.PointerToRawData = uint32(at + len(contents))
 		copy(header.Name[:], s[0])
-		image, contents = must.Get(binary.Append(image, le, header)), contents+s[1]
+		image = must.Get(binary.Append(image, le, header))
+		contents = contents + s[1]
 	}
 	return append(image, contents...)
 }
