@@ -77,15 +77,38 @@ func (t *Relocs) At(i int) Reloc {
 func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	buf = buf[:min(len(buf), t.count-start)]
 	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el {
-		for i := range buf {
-			buf[i] = t.At(start + i)
-		}
-		return buf
+		return t.readOthers(start, buf)
 	}
 	le, data := binary.LittleEndian, t.data[start*24:]
 	for i := range buf {
 		b := (*[24]byte)(data[i*24:])
 		buf[i] = Reloc{Offset: le.Uint64(b[:]), Type: le.Uint32(b[8:]), Symbol: le.Uint32(b[12:]), Addend: int64(le.Uint64(b[16:]))}
+	}
+	return buf
+}
+
+// readOthers is Read for all but 64-bit RELA tables.
+func (t *Relocs) readOthers(start int, buf []Reloc) []Reloc {
+	if t.format != (Format{}) {
+		for i := range buf {
+			buf[i] = t.At(start + i)
+		}
+		return buf
+	}
+	le := binary.LittleEndian
+	if !t.HasAddends {
+		data := t.data[start*8:]
+		for i := range buf {
+			entry := le.Uint64(data[i*8:])
+			buf[i] = Reloc{Offset: uint64(uint32(entry)), Symbol: uint32(entry >> 40), Type: uint32(entry>>32) & 0xff}
+		}
+		return buf
+	}
+	data := t.data[start*12:]
+	for i := range buf {
+		b, r := (*[12]byte)(data[i*12:]), &buf[i]
+		r.Offset, r.Addend = uint64(le.Uint32(b[:])), int64(int32(le.Uint32(b[8:])))
+		r.Symbol, r.Type = le.Uint32(b[4:])>>8, uint32(b[4])
 	}
 	return buf
 }
