@@ -3,7 +3,7 @@ package native
 //go:generate sh support/build.sh
 
 import (
-	"embed"
+	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +17,36 @@ import (
 	"tenon/internal/object"
 )
 
-//go:embed support/*.a
-var embedded embed.FS
+// An embed.FS would copy an archive for each reader.
+var (
+	//go:embed support/386.a
+	support386 []byte
+	//go:embed support/amd64.a
+	supportAMD64 []byte
+	//go:embed support/arm64.a
+	supportARM64 []byte
+	//go:embed support/mipsle.a
+	supportMIPSLE []byte
+
+	embedded embeddedArchives
+)
+
+type embeddedArchives struct{}
+
+// ReadFile returns an archive's own bytes, which must not be changed.
+func (embeddedArchives) ReadFile(path string) ([]byte, error) {
+	switch path {
+	case "support/386.a":
+		return support386, nil
+	case "support/amd64.a":
+		return supportAMD64, nil
+	case "support/arm64.a":
+		return supportARM64, nil
+	case "support/mipsle.a":
+		return supportMIPSLE, nil
+	}
+	return nil, os.ErrNotExist
+}
 
 // supplies maps each symbol of an archive to the member that defines it.
 type supplies struct {
@@ -31,7 +59,7 @@ func newSupplies(name string, data []byte) (*supplies, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &supplies{a, map[string]uint64{}}
+	s := &supplies{a, make(map[string]uint64, a.IndexLen())}
 	return s, a.Definitions(func(name string, member uint64) { s.members[name] = member })
 }
 
