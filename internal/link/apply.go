@@ -77,7 +77,7 @@ func (p *Plan) ApplyAt(memory []byte, at Placement, tls BindTLS) (*Image, error)
 	for _, o := range p.objects {
 		most = max(most, len(o.ids))
 	}
-	w.addresses = make([]uint64, most)
+	w.addresses = take[uint64](&p.scratch, most)
 	var batch [batchSize]object.Reloc
 	for _, o := range p.objects {
 		w.copySections(o)
@@ -174,8 +174,8 @@ func (w *writer) relocate(at *relocated, batch []object.Reloc) error {
 			if i == len(batch) {
 				break
 			}
-			r := &batch[i]
-			s, err := w.settle(at, *r)
+			r := batch[i]
+			s, err := w.settle(at, r)
 			if err != nil {
 				return err
 			}
@@ -226,7 +226,7 @@ func isAbsolute(how *arch.Reloc) bool { return how.Base == arch.Zero || how.Base
 // needs more or does not fit, and returns how many.
 func applyPlain(batch []object.Reloc, rows []arch.Reloc, addresses []uint64, memory []byte, origin, got uint64) int {
 	for i := range batch {
-		r := &batch[i]
+		r := batch[i]
 		if uint(r.Type) >= uint(len(rows)) || uint(r.Symbol) >= uint(len(addresses)) || r.Offset >= uint64(len(memory)) {
 			return i
 		}
@@ -265,7 +265,7 @@ type narrowSection struct {
 func (n *narrowSection) applyPlain(batch []object.Reloc, addresses []uint64) int {
 	rows, code := n.plainRows, n.at.code
 	for i := range batch {
-		r := &batch[i]
+		r := batch[i]
 		if uint(r.Type) >= uint(len(rows)) || uint(r.Symbol) >= uint(len(addresses)) || r.Offset >= uint64(len(code)) {
 			return i
 		}

@@ -75,7 +75,7 @@ func (p *Plan) makeFixedGroups() {
 		relocated = Write
 	}
 	word := uint64(p.Arch.WordSize())
-	p.groups = append(make([]group, 0, fixedGroups+4), []group{
+	p.groups = append(take[group](&p.scratch, fixedGroups+4)[:0], []group{
 		textGroup:      {access: Execute},
 		stubGroup:      {access: Execute, align: 16},
 		rodataGroup:    {access: Read},

@@ -17,7 +17,7 @@ func (p *Plan) layOut() error {
 		p.groups[tdataGroup].align = max(p.groups[tdataGroup].align, p.groups[tbssGroup].align)
 	}
 	page := cmp.Or(p.config.PageSize, p.Arch.PageSize)
-	order := make([]uint32, 0, len(p.groups))
+	order := take[uint32](&p.scratch, len(p.groups))[:0]
 	for id := range p.groups[1:] {
 		order = append(order, uint32(id+1))
 	}

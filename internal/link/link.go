@@ -210,10 +210,9 @@ type Plan struct {
 	offsetStubs offsetStubs
 	unindexed   []*object.Section // code without an entry in the unwinder's index
 
-	current  relocated
-	sections slab[object.Section]
-	indexes  slab[uint32]
-	inputs   slab[input]
+	current relocated
+	scratch scratch
+	inputs  slab[input]
 }
 
 // NewPlan resolves and lays out a module. Without any object among the inputs,

@@ -33,19 +33,15 @@ func (p *Plan) addWholeArchives() error {
 func (p *Plan) offerArchives() error {
 	q := &p.pulls
 	if len(p.archives) > 0 {
-		q.wants = make([]want, 0, cap(p.symbols.all))
+		const usualMembers = 32
+		q.wants = take[want](&p.scratch, cap(p.symbols.all))[:0]
+		q.members = take[member](&p.scratch, usualMembers)[:0]
+		q.waiting = take[uint32](&p.scratch, usualMembers)[:0]
 	}
 	for i, a := range p.archives {
-		indexOf, last, index := map[uint64]uint32{}, uint64(0), uint32(0)
+		listed := memberIndex{first: len(q.members), archive: uint32(i)}
 		err := a.Definitions(func(name string, offset uint64) {
-			if offset != last || len(indexOf) == 0 {
-				var known bool
-				if index, known = indexOf[offset]; !known {
-					index, indexOf[offset] = uint32(len(q.members)), uint32(len(q.members))
-					q.members = append(q.members, member{archive: uint32(i), offset: offset})
-				}
-				last = offset
-			}
+			index := listed.of(offset, q)
 			id := p.symbols.intern(name)
 			s := &p.symbols.all[id]
 			if s.state == undefined {
@@ -59,12 +55,37 @@ func (p *Plan) offerArchives() error {
 			return err
 		}
 	}
-	const usualSections, usualIndexes = 18, 128
-	likely := min(len(q.members), 128)
-	p.inputs.reserve(likely)
-	p.sections.reserve(likely * usualSections)
-	p.indexes.reserve(likely * usualIndexes)
+	p.inputs.reserve(min(len(q.members), 128))
 	return nil
+}
+
+// memberIndex numbers an archive's members in the order in which its index first names them.
+type memberIndex struct {
+	archive uint32
+	first   int
+	// byOffset is needed only once the index goes backwards, which few do.
+	byOffset map[uint64]uint32
+}
+
+func (x *memberIndex) of(offset uint64, q *pullQueue) uint32 {
+	last := len(q.members) - 1
+	if last >= x.first && offset == q.members[last].offset {
+		return uint32(last)
+	}
+	if last >= x.first && offset < q.members[last].offset && x.byOffset == nil {
+		x.byOffset = map[uint64]uint32{}
+		for i := x.first; i <= last; i++ {
+			x.byOffset[q.members[i].offset] = uint32(i)
+		}
+	}
+	if index, known := x.byOffset[offset]; known {
+		return index
+	}
+	if x.byOffset != nil {
+		x.byOffset[offset] = uint32(last + 1)
+	}
+	q.members = append(q.members, member{turn: turn{archive: x.archive, member: uint32(last + 1)}, offset: offset})
+	return uint32(last + 1)
 }
 
 // pullMembers takes members from archives until no more are needed.
@@ -103,10 +124,10 @@ func initialises(member []byte, name string) bool {
 }
 
 type member struct {
-	offset  uint64
-	archive uint32
-	wants   uint32 // one more than the index of its latest want, or 0
-	taken   bool
+	turn   // its latest
+	offset uint64
+	wants  uint32 // one more than the index of its latest want, or 0
+	taken  bool
 }
 
 // want is a symbol for whose sake a member is in the queue.
@@ -120,7 +141,7 @@ type turn struct{ round, archive, pass, member uint32 }
 type pullQueue struct {
 	members []member
 	wants   []want
-	waiting []turn
+	waiting []uint32 // a heap of members, by their turns
 	current turn
 }
 
@@ -135,27 +156,28 @@ func (q *pullQueue) add(index, symbol uint32) {
 	if queued {
 		return
 	}
-	next := turn{round: q.current.round, archive: m.archive, member: index}
+	m.round, m.pass = q.current.round, 0
 	switch {
-	case next.archive < q.current.archive:
-		next.round++
-	case next.archive == q.current.archive:
-		next.pass = q.current.pass
+	case m.archive < q.current.archive:
+		m.round++
+	case m.archive == q.current.archive:
+		m.pass = q.current.pass
 		if index < q.current.member {
-			next.pass++
+			m.pass++
 		}
 	}
-	heap.Push(q, next)
+	heap.Push(q, index)
 }
 
 func (q *pullQueue) next() *member {
-	q.current = heap.Pop(q).(turn)
-	return &q.members[q.current.member]
+	m := &q.members[heap.Pop(q).(uint32)]
+	q.current = m.turn
+	return m
 }
 
 func (q *pullQueue) Len() int      { return len(q.waiting) }
 func (q *pullQueue) Swap(i, j int) { q.waiting[i], q.waiting[j] = q.waiting[j], q.waiting[i] }
-func (q *pullQueue) Push(x any)    { q.waiting = append(q.waiting, x.(turn)) }
+func (q *pullQueue) Push(x any)    { q.waiting = append(q.waiting, x.(uint32)) }
 
 func (q *pullQueue) Pop() any {
 	last := q.waiting[len(q.waiting)-1]
@@ -164,7 +186,7 @@ func (q *pullQueue) Pop() any {
 }
 
 func (q *pullQueue) Less(i, j int) bool {
-	a, b := &q.waiting[i], &q.waiting[j]
+	a, b := &q.members[q.waiting[i]], &q.members[q.waiting[j]]
 	return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.archive, b.archive),
 		cmp.Compare(a.pass, b.pass), cmp.Compare(a.member, b.member)) < 0
 }

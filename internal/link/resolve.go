@@ -32,8 +32,9 @@ func (p *Plan) resolve(inputs []Input) error {
 		return errors.New("no input files")
 	}
 	p.name = cmp.Or(p.config.Name, inputs[0].Name)
-	expected := 16
+	expected, size := 16, 0
 	for position, in := range inputs {
+		size += min(len(in.Data), 1<<20)
 		if !object.IsArchive(in.Data) {
 			continue
 		}
@@ -45,7 +46,10 @@ func (p *Plan) resolve(inputs []Input) error {
 		p.archives = append(p.archives, archive{Archive: a, position: position, whole: !in.OnDemand})
 		expected += a.IndexLen() + a.IndexLen()/8 + 48
 	}
-	p.symbols = newSymbolTable(min(expected, 1<<20))
+	expected = min(expected, 1<<20)
+	// The table and the queue take about four words for each symbol, and an object about 200.
+	p.scratch.reserve(4*expected + min(size/32, 24<<10) + 256)
+	p.symbols = newSymbolTable(expected, &p.scratch)
 
 	for position, in := range inputs {
 		if !object.IsArchive(in.Data) {
@@ -73,13 +77,13 @@ func (p *Plan) addInput(in *Input, position int) error {
 		o.File = *in.Parsed
 		return p.addParsed(o)
 	}
-	room := p.sections.reserve(16)
+	room := asSlice[object.Section](p.scratch.reserve(wordsFor[object.Section](16)))
 	o.Sections = room
 	if err := o.Parse(in.Name, in.Data); err != nil {
 		return err
 	}
 	if len(o.Sections) <= len(room) {
-		p.sections.take(len(o.Sections))
+		o.Sections = take[object.Section](&p.scratch, len(o.Sections)) // where they are already
 	}
 	return p.addParsed(o)
 }
@@ -105,8 +109,8 @@ func (p *Plan) addParsed(o *input) (err error) {
 	if o.table, err = o.Symbols(elf.SHT_SYMTAB); err != nil {
 		return err
 	}
-	o.groupOf = p.indexes.take(len(o.Sections))
-	o.ids = p.indexes.take(max(o.table.Len(), 1))
+	o.groupOf = take[uint32](&p.scratch, len(o.Sections))
+	o.ids = take[uint32](&p.scratch, max(o.table.Len(), 1))
 	p.objects = append(p.objects, o)
 	if err := p.dropRepeatedGroups(o); err != nil {
 		return err

@@ -16,6 +16,8 @@ func (p *Plan) scan() error {
 	}
 	p.huge = total > 1<<30
 
+	const usualImports = 64
+	p.stubs = take[uint32](&p.scratch, usualImports)[:0]
 	var batch [batchSize]object.Reloc
 	for _, o := range p.objects {
 		p.scanLocals(o)
@@ -85,7 +87,7 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 	for start := 0; start < at.relocs.Len(); start += batchSize {
 		batch := at.relocs.Read(start, batch)
 		for i := range batch {
-			r := &batch[i]
+			r := batch[i]
 			if uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(ids)) {
 				how := &rows[r.Type]
 				target, anywhere := &p.symbols.all[ids[r.Symbol]], how.Base != arch.Zero || !how.Checked()
@@ -100,7 +102,7 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 					continue
 				}
 			}
-			if err := p.scanReloc(at, *r); err != nil {
+			if err := p.scanReloc(at, r); err != nil {
 				return err
 			}
 		}

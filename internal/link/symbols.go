@@ -75,10 +75,10 @@ type symbolTable struct {
 
 type hashSlot struct{ hash, id uint32 }
 
-func newSymbolTable(expected int) symbolTable {
+func newSymbolTable(expected int, room *scratch) symbolTable {
 	t := symbolTable{
 		all:   make([]symbol, 2, expected+2),
-		slots: make([]hashSlot, 1<<bits.Len(uint(expected+expected/3+2))),
+		slots: take[hashSlot](room, 1<<bits.Len(uint(expected+expected/3+2))),
 		seed:  maphash.MakeSeed(),
 	}
 	clear(t.slots) // a fresh page that is read before it is written faults twice

@@ -54,7 +54,7 @@ func openUnlessCopy(path string) (library, error) {
 		own = append(own, file)
 	}
 	ownFiles.Unlock()
-	if IsLoaded(path) {
+	if len(own) > 0 && IsLoaded(path) {
 		own = nil
 	}
 	l, err := dlopen(path, bindNow)

@@ -4,16 +4,18 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"math/bits"
+	"runtime"
+	"unsafe"
 
 	"tenon/internal/text"
 )
 
-// Reloc is a relocation entry. Nothing in it has been checked.
+// Reloc is a relocation entry. Nothing in it has been checked. It is laid out as a little-endian Elf64_Rela.
 type Reloc struct {
 	Offset uint64
-	Addend int64 // zero in a REL table, where the place holds it
-	Symbol uint32
 	Type   uint32
+	Symbol uint32
+	Addend int64 // zero in a REL table, where the place holds it
 }
 
 // Relocs is a REL or RELA table.
@@ -72,22 +74,21 @@ func (t *Relocs) At(i int) Reloc {
 	return r
 }
 
-// Read decodes the entries from start on into buf, as many as fit. It is At for
-// hot loops.
+// readsInPlace is set on the little-endian machines that do not mind an archive's odd alignment.
+const readsInPlace = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"
+
+// Read returns the entries from start on, as many as fit in buf. It is At for hot loops.
+// The result may be the file's own bytes, so it must not be changed, and an entry has to be
+// copied before it is checked.
 func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	buf = buf[:min(len(buf), t.count-start)]
-	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el {
+	if t.format != (Format{Is64: true}) || !t.HasAddends || t.mips64el || !readsInPlace || len(buf) == 0 {
 		return t.readOthers(start, buf)
 	}
-	le, data := binary.LittleEndian, t.data[start*24:]
-	for i := range buf {
-		b := (*[24]byte)(data[i*24:])
-		buf[i] = Reloc{Offset: le.Uint64(b[:]), Type: le.Uint32(b[8:]), Symbol: le.Uint32(b[12:]), Addend: int64(le.Uint64(b[16:]))}
-	}
-	return buf
+	return unsafe.Slice((*Reloc)(unsafe.Pointer(&t.data[start*24])), len(buf))
 }
 
-// readOthers is Read for all but 64-bit RELA tables.
+// readOthers is Read for the tables that have to be decoded.
 func (t *Relocs) readOthers(start int, buf []Reloc) []Reloc {
 	if t.format != (Format{}) {
 		for i := range buf {
