@@ -78,7 +78,7 @@ func (r *relocator) applyOwn(batch []object.Reloc) int {
 	memory, dynamic, bias := r.memory[data.Addr-r.low:][:data.MemSize], &r.Arch.Dynamic, r.Bias()
 	var entry object.Symbol
 	for i := range batch {
-		reloc := &batch[i]
+		reloc := batch[i]
 		offset, value := reloc.Offset-data.Addr, bias+uint64(reloc.Addend)
 		if offset > uint64(len(memory)-8) {
 			return i
