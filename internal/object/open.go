@@ -37,14 +37,14 @@ func (m Mapping) Holds(part []byte) bool {
 	return offset < uintptr(len(m.Data))
 }
 
-// Open returns the contents of a file that will be read for the most part.
+// Open returns the contents of a file, for as long as the caller needs them.
 func Open(path string) (Mapping, error) {
 	ledger.Read(path)
 	return openFile(path, true)
 }
 
 // WithFile calls read, under Guard, with a file's contents, which last only as long as
-// the call. Pages come in as they are touched.
+// the call.
 func WithFile(path string, read func(data []byte) error) error {
 	ledger.Read(path)
 	m, err := openFile(path, false)

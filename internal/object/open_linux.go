@@ -8,17 +8,15 @@ import (
 	"syscall"
 )
 
-const (
-	smallFile = 32 << 10 // up to here, copying is quicker than mapping and unmapping
-	largeFile = 1 << 20  // from here, pages are mapped only as they are touched
-)
+// Up to this size, copying a file is quicker than mapping and unmapping it.
+const smallFile = 32 << 10
 
 // noWaiting keeps the opening of a FIFO from blocking.
 const noWaiting = syscall.O_NONBLOCK
 
 // openFile uses system calls directly, since the first os.Open in a process
 // starts the network poller, which takes longer than linking a small object.
-func openFile(path string, populate bool) (Mapping, error) {
+func openFile(path string, mayLoad bool) (Mapping, error) {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	for err == syscall.EINTR {
 		fd, err = syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
@@ -32,7 +30,7 @@ func openFile(path string, populate bool) (Mapping, error) {
 			_ = syscall.Close(fd)
 			return Mapping{}, tooLarge(path, limit)
 		}
-		if m, ok := mapRegular(fd, int(stat.Size), populate); ok {
+		if m, ok := mapRegular(fd, int(stat.Size), mayLoad); ok {
 			m.origin = originOf(path, &stat)
 			if m.File == 0 {
 				_ = syscall.Close(fd)
@@ -68,20 +66,19 @@ func (m Mapping) Changed() bool {
 	return now.identity == m.origin.identity && now != m.origin
 }
 
-func mapRegular(fd, size int, populate bool) (Mapping, bool) {
+func mapRegular(fd, size int, mayLoad bool) (Mapping, bool) {
 	if size <= smallFile {
 		data := make([]byte, size)
 		n, _ := syscall.Pread(fd, data, 0)
 		return Mapping{Data: data}, n == size
 	}
-	m, flags := Mapping{mapped: true}, syscall.MAP_PRIVATE
-	if populate && isShared(fd) {
+	m := Mapping{mapped: true}
+	if mayLoad && isShared(fd) {
 		m.File = fd
-	} else if populate && size <= largeFile {
-		flags |= syscall.MAP_POPULATE
 	}
+	// The kernel maps many pages at each fault, which is quicker than MAP_POPULATE.
 	var err error
-	m.Data, err = syscall.Mmap(fd, 0, size, syscall.PROT_READ, flags)
+	m.Data, err = syscall.Mmap(fd, 0, size, syscall.PROT_READ, syscall.MAP_PRIVATE)
 	return m, err == nil
 }
 
