@@ -27,7 +27,7 @@ func benchCommands(b *bench) {
 			nm[0] = "-DC"
 		}
 		t := medians(11, wall(command, "inspect", path), wall("nm", nm...), timed(func() { must.Get(tenon.Inspect(tenon.File(path))) }))
-		b.compare("tenon inspect: "+name, t[0], "GNU nm", t[1], 0)
+		b.compare("tenon inspect: "+name, t[0], "GNU nm", t[1], 1)
 		b.note("tenon.Inspect: "+name, t[2])
 	}
 }

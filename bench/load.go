@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,23 +25,19 @@ func benchLoad(b *bench) {
 	tcc := b.compile("tcc_load", inRepository("bench/peers/tcc_load.c"), "-Wl,--as-needed", "-ltcc")
 
 	tiny := b.compile("tiny.o", "-c", b.write("tiny.c", []byte("int puts(const char *); int main(void) { return puts(\"hi\"); }")))
-	t := medians(loadRounds, selfTimed(firstLoad, "main", tiny), selfTimed(tcc, "main", tiny))
-	b.compare("first load: one tiny object", t[0], "libtcc", t[1], 2)
+	b.besideTCC("one tiny object", []string{firstLoad}, []string{tcc}, []string{tiny}, 2)
 
 	sqlite := b.wholeArchive("libsqlite3.a")
+	b.besideTCC("libsqlite3.a", []string{firstLoad}, []string{"env", "NEEDS_LIBM=1", tcc}, sqlite, 3)
 	args := append([]string{"main"}, sqlite...)
-	t = medians(loadRounds, selfTimed(firstLoad, args...), selfTimed("env", append([]string{"NEEDS_LIBM=1", tcc}, args...)...))
-	b.compare("first load: libsqlite3.a", t[0], "libtcc", t[1], 3)
 	// A pair of its own, since whatever runs after llvm-jitlink finds the processor's caches cold.
-	t = medians(loadRounds, selfTimed(firstLoad, args...), jitlink(sqlite, "libm.so.6"))
+	t := medians(loadRounds, selfTimed(firstLoad, args...), jitlink(sqlite, "libm.so.6"))
 	b.compare("first load: libsqlite3.a", t[0], "llvm-jitlink", t[1], 10)
 	heap := must.Get(strconv.ParseFloat(strings.Fields(run(firstLoad, args...))[1], 64))
 	b.limit("heap allocated, libsqlite3.a", heap/1e6, 2, "MB")
 
 	for _, name := range []string{"libz.a", "libzstd.a", "libexpat.a", "liblzma.a", "libyaml.a", "libpcre2-8.a"} {
-		args := append([]string{"main"}, b.wholeArchive(name)...)
-		t := medians(loadRounds, selfTimed(firstLoad, args...), selfTimed(tcc, args...))
-		b.compare("first load: "+name, t[0], "libtcc", t[1], 2)
+		b.besideTCC(name, []string{firstLoad}, []string{tcc}, b.wholeArchive(name), 2)
 	}
 	b.note("first load: libcrypto.a", medians(21, selfTimed(firstLoad, "SHA256", filepath.Join(testenv.LibDir, "libcrypto.a")))[0])
 
@@ -54,6 +51,21 @@ func benchLoad(b *bench) {
 	}
 	t = medians(21, trials...)
 	b.linear("load, 10 times libcrypto.a's size", t[0], t[1], 10)
+}
+
+// besideTCC compares two commands' first loads of some files, on every core and on one.
+func (b *bench) besideTCC(name string, ours, theirs, files []string, target float64) {
+	for _, cores := range []struct {
+		label  string
+		prefix []string
+	}{{"", nil}, {", on one core", []string{"taskset", "--cpu-list", "0"}}} {
+		loadWith := func(command []string) trial {
+			line := slices.Concat(cores.prefix, command, []string{"main"}, files)
+			return selfTimed(line[0], line[1:]...)
+		}
+		t := medians(loadRounds, loadWith(ours), loadWith(theirs))
+		b.compare("first load: "+name+cores.label, t[0], "libtcc", t[1], target)
+	}
 }
 
 // linear checks that scale times the work takes about scale times as long.

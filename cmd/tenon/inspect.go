@@ -32,6 +32,7 @@ func newInspectCommand() *cobra.Command {
 }
 
 func inspect(paths []string, asJSON bool) error {
+	collectLate(32 << 20)
 	var failure error
 	infos := []inspection{}
 	for _, path := range paths {
