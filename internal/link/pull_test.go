@@ -2,7 +2,6 @@ package link_test
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -32,8 +31,8 @@ func TestMembersComeInTheOrderOfAShuffledIndex(t *testing.T) {
 	var roots []string
 	for i := range count {
 		symbols := []string{fmt.Sprintf("a%03d", i), fmt.Sprintf("b%03d", i)}
-		members = append(members, object.OutputMember{Name: fmt.Sprint(i), Data: definingObject(symbols), Symbols: symbols})
-		roots = append(roots, symbols[1])
+		member := object.OutputMember{Name: fmt.Sprint(i), Data: definingObject(symbols), Symbols: symbols}
+		members, roots = append(members, member), append(roots, symbols[1])
 	}
 	sorted := must.Get(object.WriteArchive(members))
 	for seed := range uint64(10) {
@@ -41,13 +40,14 @@ func TestMembersComeInTheOrderOfAShuffledIndex(t *testing.T) {
 		var want []string
 		for to, from := range rand.New(rand.NewPCG(seed, 0)).Perm(2 * count) {
 			const namesAt = offsetsAt + 4*2*count
-			binary.BigEndian.PutUint32(data[offsetsAt+4*to:], binary.BigEndian.Uint32(sorted[offsetsAt+4*from:]))
+			copy(data[offsetsAt+4*to:][:4], sorted[offsetsAt+4*from:])
 			copy(data[namesAt+nameSize*to:][:nameSize], sorted[namesAt+nameSize*from:])
 			if name := fmt.Sprintf("lib.a(%d)", from/2); !slices.Contains(want, name) {
 				want = append(want, name)
 			}
 		}
-		plan := must.Get(link.NewPlan(link.Config{Roots: roots, OnlyRoots: true}, []link.Input{{Name: "lib.a", Data: data}}))
+		config := link.Config{Roots: roots, OnlyRoots: true}
+		plan := must.Get(link.NewPlan(config, []link.Input{{Name: "lib.a", Data: data}}))
 		var got []string
 		for f := range plan.Files() {
 			got = append(got, f.Name)

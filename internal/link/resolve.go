@@ -47,7 +47,7 @@ func (p *Plan) resolve(inputs []Input) error {
 		expected += a.IndexLen() + a.IndexLen()/8 + 48
 	}
 	expected = min(expected, 1<<20)
-	// The table and the queue take about four words for each symbol, and an object about 200.
+	// A guess: four words for each symbol, and a quarter of the inputs' bytes for their sections and indexes.
 	p.scratch.reserve(4*expected + min(size/32, 24<<10) + 256)
 	p.symbols = newSymbolTable(expected, &p.scratch)
 
