@@ -27,25 +27,15 @@ var (
 	supportARM64 []byte
 	//go:embed support/mipsle.a
 	supportMIPSLE []byte
-
-	embedded embeddedArchives
 )
 
-type embeddedArchives struct{}
-
-// ReadFile returns an archive's own bytes, which must not be changed.
-func (embeddedArchives) ReadFile(path string) ([]byte, error) {
-	switch path {
-	case "support/386.a":
-		return support386, nil
-	case "support/amd64.a":
-		return supportAMD64, nil
-	case "support/arm64.a":
-		return supportARM64, nil
-	case "support/mipsle.a":
-		return supportMIPSLE, nil
+// builtinFor has the functions that the C library leaves to each program's link.
+func builtinFor(goarch string) *supplies {
+	archives := map[string][]byte{
+		"386": support386, "amd64": supportAMD64, "arm64": supportARM64, "mipsle": supportMIPSLE,
 	}
-	return nil, os.ErrNotExist
+	s, _ := newSupplies("tenon", archives[goarch])
+	return s
 }
 
 // supplies maps each symbol of an archive to the member that defines it.
@@ -75,12 +65,7 @@ func (s *supplies) find(name string) (link.Import, bool) {
 	return link.Import{Origin: link.Supplied, Supply: &link.Input{Name: s.archive.Path(m), Data: m.Data}}, err == nil
 }
 
-// builtin has the functions that the C library leaves to each program's link.
-var builtin = sync.OnceValue(func() *supplies {
-	data, _ := embedded.ReadFile("support/" + runtime.GOARCH + ".a")
-	s, _ := newSupplies("tenon", data)
-	return s
-})
+var builtin = sync.OnceValue(func() *supplies { return builtinFor(runtime.GOARCH) })
 
 func supplyBuiltin(name string) (link.Import, bool) { return builtin().find(name) }
 
@@ -93,8 +78,7 @@ func StartCode(symbol string) link.Input {
 
 // ImageCode returns the built-in objects that start a prelinked image, on any port.
 func ImageCode(goarch string) (objects []link.Input) {
-	data, _ := embedded.ReadFile("support/" + goarch + ".a")
-	s, _ := newSupplies("tenon", data)
+	s := builtinFor(goarch)
 	for _, symbol := range []string{"tenon_start_image", "tenon_watch_crashes"} {
 		member, _ := s.find(symbol)
 		objects = append(objects, *member.Supply)
