@@ -3,7 +3,7 @@ package native
 //go:generate sh support/build.sh
 
 import (
-	"embed"
+	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +17,26 @@ import (
 	"tenon/internal/object"
 )
 
-//go:embed support/*.a
-var embedded embed.FS
+// An embed.FS would copy an archive for each reader.
+var (
+	//go:embed support/386.a
+	support386 []byte
+	//go:embed support/amd64.a
+	supportAMD64 []byte
+	//go:embed support/arm64.a
+	supportARM64 []byte
+	//go:embed support/mipsle.a
+	supportMIPSLE []byte
+)
+
+// builtinFor has the functions that the C library leaves to each program's link.
+func builtinFor(goarch string) *supplies {
+	archives := map[string][]byte{
+		"386": support386, "amd64": supportAMD64, "arm64": supportARM64, "mipsle": supportMIPSLE,
+	}
+	s, _ := newSupplies("tenon", archives[goarch])
+	return s
+}
 
 // supplies maps each symbol of an archive to the member that defines it.
 type supplies struct {
@@ -31,7 +49,7 @@ func newSupplies(name string, data []byte) (*supplies, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &supplies{a, map[string]uint64{}}
+	s := &supplies{a, make(map[string]uint64, a.IndexLen())}
 	return s, a.Definitions(func(name string, member uint64) { s.members[name] = member })
 }
 
@@ -47,12 +65,7 @@ func (s *supplies) find(name string) (link.Import, bool) {
 	return link.Import{Origin: link.Supplied, Supply: &link.Input{Name: s.archive.Path(m), Data: m.Data}}, err == nil
 }
 
-// builtin has the functions that the C library leaves to each program's link.
-var builtin = sync.OnceValue(func() *supplies {
-	data, _ := embedded.ReadFile("support/" + runtime.GOARCH + ".a")
-	s, _ := newSupplies("tenon", data)
-	return s
-})
+var builtin = sync.OnceValue(func() *supplies { return builtinFor(runtime.GOARCH) })
 
 func supplyBuiltin(name string) (link.Import, bool) { return builtin().find(name) }
 
@@ -65,8 +78,7 @@ func StartCode(symbol string) link.Input {
 
 // ImageCode returns the built-in objects that start a prelinked image, on any port.
 func ImageCode(goarch string) (objects []link.Input) {
-	data, _ := embedded.ReadFile("support/" + goarch + ".a")
-	s, _ := newSupplies("tenon", data)
+	s := builtinFor(goarch)
 	for _, symbol := range []string{"tenon_start_image", "tenon_watch_crashes"} {
 		member, _ := s.find(symbol)
 		objects = append(objects, *member.Supply)
