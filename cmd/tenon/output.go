@@ -24,6 +24,7 @@ var asFlags = strings.NewReplacer(
 	"Options.SyscallABI", "--syscall-abi",
 	"Options.SyscallHeader", "--syscall-header",
 	"Options.Entry", "--entry",
+	"Program.Entry", "--entry",
 	"Options.Only", "--only",
 	"Options.LibraryDirs", "-L",
 	"tenon.ReadHostAt", "--symbols FILE@ADDR",

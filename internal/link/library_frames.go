@@ -29,10 +29,7 @@ type frameRecord struct {
 const commonField, functionField = 4, 8
 
 func (p *Plan) splitFrames(at *relocated) (*frameTable, error) {
-	relocs := make([]object.Reloc, at.relocs.Len())
-	for i := range relocs {
-		relocs[i] = at.relocs.At(i)
-	}
+	relocs := at.relocs.All()
 	slices.SortStableFunc(relocs, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })
 	t := &frameTable{sectionOf: sectionOf{at.input, at.index}}
 	commons := map[uint64]*frameRecord{}

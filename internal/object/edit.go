@@ -96,7 +96,7 @@ func (f *File) checkedRelocs(s *Section, symbols int) ([]Reloc, error) {
 	if err != nil {
 		return nil, err
 	}
-	relocs := table.Read(0, make([]Reloc, table.Len()))
+	relocs := table.All()
 	lacksSymbol := func(r Reloc) bool { return int64(r.Symbol) >= int64(symbols) }
 	if int64(s.Info) >= int64(len(f.Sections)) || slices.ContainsFunc(relocs, lacksSymbol) {
 		return nil, f.Errorf("damaged section %s: it refers to a section or symbol that is not there",

@@ -88,6 +88,9 @@ func (t *Relocs) Read(start int, buf []Reloc) []Reloc {
 	return unsafe.Slice((*Reloc)(unsafe.Pointer(&t.data[start*24])), len(buf))
 }
 
+// All returns a copy of the entries, which the caller may change.
+func (t *Relocs) All() []Reloc { return t.readOthers(0, make([]Reloc, t.count)) }
+
 // readOthers is Read for the tables that have to be decoded.
 func (t *Relocs) readOthers(start int, buf []Reloc) []Reloc {
 	if t.format != (Format{}) {

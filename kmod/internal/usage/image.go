@@ -57,7 +57,7 @@ func (m *image) readSections() {
 		s := &m.file.Sections[i]
 		if to := m.sectionAt(s.Info); s.IsRelocs() && to != nil {
 			relocs, _ := m.file.Relocs(s) // the verdict refuses a damaged table
-			to.relocs = relocs.Read(0, make([]object.Reloc, relocs.Len()))
+			to.relocs = relocs.All()
 			slices.SortFunc(to.relocs, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })
 		}
 	}
