@@ -25,8 +25,8 @@ A driver counts if any kernel has it, if it is registered with DKMS, or if it is
 loaded. A kernel gets it if modprobe picks it, it fits, and the initramfs holds it
 where it is needed there.
 
-The exit status is 0 if all is well, 1 if a kernel will not get a driver, and 2 if
-something cannot be read.`,
+The exit status is 0 if all is well, 1 if a kernel will not get a driver or tenon
+cannot tell, and 2 if something cannot be read.`,
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
@@ -95,6 +95,8 @@ func writeStatus(w io.Writer, plan *weak.Plan, all []weak.Placement) {
 		}
 		if p.Reason != "" {
 			reasons.Add(p.Module, p.Kernel, p.Reason)
+		}
+		if p.Advice != "" {
 			reasons.Add("", "", p.Advice)
 		}
 	}

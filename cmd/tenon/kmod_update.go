@@ -24,7 +24,8 @@ func newKmodUpdateCommand() *cobra.Command {
 
 Each kernel's weak-updates folder gets a link to every module in another release's
 extra or updates folder that fits as it is, or a relinked copy if the module was
-prepared for that. A module that does not fit is left out, which is no error.`,
+prepared for that. A module that does not fit is left out, which is no error. So is
+one for which tenon cannot tell.`,
 		Example: `  tenon kmod update --dry-run
   tenon kmod update --sign-key mok.key --sign-cert mok.der`,
 		Args:                  cobra.NoArgs,
@@ -111,7 +112,7 @@ func writePlan(w io.Writer, plan *weak.Plan, dryRun bool) {
 		lines := changeTable(k.Changes, dryRun)
 		for _, p := range k.Modules {
 			switch {
-			case p.State == weak.NeedsRebuild, p.State == weak.Missing:
+			case p.State == weak.NeedsRebuild, p.State == weak.CannotTell, p.State == weak.Missing:
 				lines.AddCells(coloured(red, "left out"), text.Cell{Text: cmp.Or(p.Source, p.Module)},
 					text.Cell{Text: p.Reason})
 			case p.State == weak.Shadowed:

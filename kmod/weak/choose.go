@@ -220,17 +220,27 @@ func (m *candidate) refuse(problems []kmod.Problem) {
 
 // leftOut says why a candidate was not chosen, blaming its provider where that is the cause.
 func (m *candidate) leftOut() Placement {
-	reason := cmp.Or(m.refusal, "a module that it needs is taken from another release")
+	state, reason := stateOf(m.problems), cmp.Or(m.refusal, "a module that it needs is taken from another release")
 	for _, p := range m.providers {
 		switch {
 		case m.problems == nil || !slices.ContainsFunc(p.Exports, func(e kmod.Export) bool { return e.Name == m.problems[0].Symbol }):
+		case stateOf(p.problems) == CannotTell:
+			state, reason = CannotTell, text.Printablef("it needs %s, which may not fit", p.name)
 		case p.refusal != "":
-			reason = text.Printablef("it needs %s, which does not fit", p.name)
+			state, reason = NeedsRebuild, text.Printablef("it needs %s, which does not fit", p.name)
 		case p.standing != wins:
 			reason += text.Printablef("; depmod's search order does not put %s ahead of %s", weakFolder, p.rival)
 		}
 	}
-	return Placement{State: NeedsRebuild, Source: m.inRoot, Reason: reason, Problems: m.problems}
+	return Placement{State: state, Source: m.inRoot, Reason: reason, Problems: m.problems}
+}
+
+// stateOf returns the state of a module that is not known to fit.
+func stateOf(problems []kmod.Problem) State {
+	if len(problems) == 0 || slices.ContainsFunc(problems, func(p kmod.Problem) bool { return !p.Doubt }) {
+		return NeedsRebuild
+	}
+	return CannotTell
 }
 
 // explain puts the root cause in one line.
@@ -238,6 +248,9 @@ func explain(problems []kmod.Problem) string {
 	reason := problems[0].Message
 	if symbol := problems[0].Symbol; symbol != "" {
 		reason = text.Printablef("%s: ", symbol) + reason
+	}
+	if stateOf(problems) == CannotTell {
+		reason = "cannot tell whether it fits: " + reason
 	}
 	if more := len(problems) - 1; more > 0 {
 		reason += text.Printablef(" (and %d more)", more)

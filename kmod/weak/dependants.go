@@ -19,7 +19,11 @@ func (c *chooser) spareDependants(chosen []*candidate) (changed bool, err error)
 		}
 		if broken != nil {
 			m.problems = problems
-			m.refusal = text.Printablef("it would break the kernel's %s: ", broken.Name) + explain(problems)
+			verb := "would"
+			if stateOf(problems) == CannotTell {
+				verb = "might"
+			}
+			m.refusal = text.Printablef("it %s break the kernel's %s: ", verb, broken.Name) + explain(problems)
 			return true, nil
 		}
 	}

@@ -68,6 +68,8 @@ const (
 	Shadowed State = "shadowed"
 	// NeedsRebuild means that no build of the module fits.
 	NeedsRebuild State = "needs-rebuild"
+	// CannotTell means that tenon cannot tell whether a build fits. Such a build is not carried.
+	CannotTell State = "cannot-tell"
 	// NeedsUpdate is Status's word for a link, copy or index that Update has yet to make or remove.
 	NeedsUpdate State = "needs-update"
 	// NeedsInitramfs is Status's word for a module that the initramfs lacks, or has another build of.

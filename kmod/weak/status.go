@@ -83,8 +83,10 @@ func (k *KernelPlan) describeBuilds(all *sources, options *Options) error {
 	verdicts, err := k.folder.kernel.Check(modules, k.checkOptions(options))
 	for i, v := range verdicts {
 		if p := built[i]; !v.Fits() {
-			p.State, p.Reason, p.Problems = NeedsRebuild, explain(v.Problems), v.Problems
-			*p = k.adviseRebuild(*p, all.find(p.Path))
+			p.State, p.Reason, p.Problems = stateOf(v.Problems), explain(v.Problems), v.Problems
+			if p.State == NeedsRebuild {
+				*p = k.adviseRebuild(*p, all.find(p.Path))
+			}
 		}
 	}
 	return err
