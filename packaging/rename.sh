@@ -13,7 +13,7 @@ OLD=$(go list -m)
 go mod edit -module "$new"
 
 # A path can be the command's name too, or its cache folder's. So it is changed only in
-# imports and linknames, and where one of the module's own packages follows it.
+# imports, linknames and go mod edit, and where one of the module's own packages follows it.
 PACKAGES=$(for folder in */; do find "$folder" -name '*.go' | sed 's,/.*,,;q'; done | paste -sd '|')
 # In a symbol, the dots of a path's last element are escaped.
 symbol() { echo "$1" | perl -pe 's{\.(?=[^/]*$)}{%2e}g'; }
@@ -22,6 +22,7 @@ export OLD NEW="$new" OLD_SYMBOL NEW_SYMBOL PACKAGES
 find . -name '.?*' -prune -o -type f \( -name '*.go' -o -name '*.md' -o -name '*.txtar' \) -exec perl -pi -e '
 	s{"\Q$ENV{OLD}\E(?=["/])}{"$ENV{NEW}} if /^import \($/ .. /^\)/ or /^import /;
 	s{^(//go:linkname \S+ )\Q$ENV{OLD_SYMBOL}\E\.}{$1$ENV{NEW_SYMBOL}.};
+	s{(-require |-replace )\Q$ENV{OLD}\E(?=[\@=])}{$1$ENV{NEW}}g;
 	s{(^|[ `\[])\Q$ENV{OLD}\E(?=/($ENV{PACKAGES})\b)}{$1$ENV{NEW}}g;
 ' {} +
 gofmt -w . # sorts the imports again
