@@ -184,7 +184,7 @@ func TestXZChecksum(t *testing.T) {
 		s.module("6.1/extra/" + name + ".ko")
 		testenv.Run(t, "xz", "--check="+name, s.host("6.1/extra/"+name+".ko"))
 	}
-	s.says(s.updateAll(), "6.5", "crc64", weak.NeedsRebuild, "--check=crc32")
+	s.says(s.updateAll(), "6.5", "crc64", weak.CannotTell, "--check=crc32")
 	s.carries("6.5", "crc32.ko.xz -> 6.1/extra/crc32.ko.xz")
 }
 
