@@ -25,8 +25,8 @@ A driver counts if any kernel has it, if it is registered with DKMS, or if it is
 loaded. A kernel gets it if modprobe picks it, it fits, and the initramfs holds it
 where it is needed there.
 
-The exit status is 0 if all is well, 1 if a kernel will not get a driver, and 2 if
-something cannot be read.`,
+The exit status is 0 if all is well, 1 if a kernel will not get a driver or tenon
+cannot tell, and 2 if something cannot be read or tenon cannot tell.`,
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
@@ -57,12 +57,19 @@ something cannot be read.`,
 		} else {
 			err = printResults(func(w io.Writer) { writeStatus(w, plan, all) })
 		}
-		if err == nil && slices.ContainsFunc(all, func(p weak.Placement) bool { return !p.State.Ready() }) {
-			err = exitError{status: statusMisfit}
-		}
-		return cmp.Or(printEach(append(lesserErrors(plan), plan.Err())), err)
+		return cmp.Or(printEach(append(lesserErrors(plan), plan.Err())), err, outcomeOf(all))
 	}
 	return cmd
+}
+
+func outcomeOf(all []weak.Placement) error {
+	switch {
+	case slices.ContainsFunc(all, func(p weak.Placement) bool { return p.State == weak.CannotTell }):
+		return errReported
+	case slices.ContainsFunc(all, func(p weak.Placement) bool { return !p.State.Ready() }):
+		return exitError{status: statusMisfit}
+	}
+	return nil
 }
 
 // writeStatus prints a row for each module, and a column for each kernel.
@@ -96,6 +103,8 @@ func writeStatus(w io.Writer, plan *weak.Plan, all []weak.Placement) {
 		}
 		if p.Reason != "" {
 			reasons.Add(p.Module, p.Kernel, p.Reason)
+		}
+		if p.Advice != "" {
 			reasons.Add("", "", p.Advice)
 		}
 	}

@@ -136,3 +136,18 @@ func TestFileThatShrinksUnderItsMapping(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEditingLeavesTheInputAlone(t *testing.T) {
+	w := object.Writer{Header: object.Header{Format: object.Format{Is64: true}, Type: elf.ET_REL}}
+	code := w.Add(".text", object.Section{Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC}, make([]byte, 8))
+	w.AddRelocs(code, w.AddSymbols(make([]object.Symbol, 1), nil), []object.Reloc{{Type: 1}}, true)
+	input := w.Bytes()
+	e, err := object.Edit("a.o", input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e.RelocsOf(code).Relocs[0].Addend = 7
+	if !bytes.Equal(input, w.Bytes()) {
+		t.Error("the edit shows in the input")
+	}
+}
