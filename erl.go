@@ -111,7 +111,8 @@ func (r *erlReader) stringVia(symbol string, addr uint64) (string, bool) {
 // read returns up to most bytes, as far as the module goes.
 func (r *erlReader) read(addr, most uint64) []byte {
 	filled := uint64(len(r.memory))
-	offset, size := r.at.Offset(addr), max(filled, r.at.DataOffset+r.at.DataSize)
+	offset := r.at.Offset(addr)
+	size := max(filled, r.at.DataOffset+r.at.DataSize)
 	if offset >= size {
 		return nil
 	}

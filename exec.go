@@ -106,9 +106,11 @@ func (t *load) programSteps(entry string) (steps []native.Step, err error) {
 			steps = append(steps, native.Step{Image: s.image})
 		case owner >= 0 || entry != "":
 		case s.format == sharedFormat:
-			steps, started = append(steps, native.Step{Function: s.start}), true
+			steps = append(steps, native.Step{Function: s.start})
+			started = true
 		default:
-			steps, started = append(steps, native.Step{Function: s.start, Kind: native.CallForStatus}), true
+			steps = append(steps, native.Step{Function: s.start, Kind: native.CallForStatus})
+			started = true
 		}
 	}
 	if owner >= 0 {

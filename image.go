@@ -156,7 +156,8 @@ func (i *Image) checkPending() error {
 	e := &UndefinedError{}
 	for _, p := range i.Pending {
 		if !p.Weak {
-			e.Module, e.Symbols = cmp.Or(e.Module, p.Module), append(e.Symbols, Undefined{Name: p.Name, File: p.Module})
+			e.Module = cmp.Or(e.Module, p.Module)
+			e.Symbols = append(e.Symbols, Undefined{Name: p.Name, File: p.Module})
 		}
 	}
 	if len(e.Symbols) == 0 {

@@ -150,7 +150,8 @@ func (t *load) openScript(path string) (files []*file, err error) {
 		if err != nil {
 			return nil, err
 		}
-		files, hasShared = append(files, f), hasShared || f.format == sharedFormat
+		files = append(files, f)
+		hasShared = hasShared || f.format == sharedFormat
 	}
 	for _, f := range files {
 		f.OnDemand = hasShared && object.IsArchive(f.Data) // as libc_nonshared.a is for libc.so
@@ -204,7 +205,8 @@ func (t *load) addObjects(m *Module, inputs []link.Input) error {
 	}
 	config := m.linkConfig(t.AllowPending)
 	m.roots = slices.Clone(t.Roots)
-	config.Roots, config.OnlyRoots = slices.Clone(t.Roots), len(t.Roots) > 0
+	config.Roots = slices.Clone(t.Roots)
+	config.OnlyRoots = len(t.Roots) > 0
 	if t.entry != "" {
 		config.Roots = append(config.Roots, t.entry)
 	}

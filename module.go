@@ -86,7 +86,8 @@ func (t *load) newModule(f *file) *Module {
 		m.ids[0] = strings.TrimSuffix(m.ids[0], filepath.Ext(m.ids[0]))
 	}
 	m.gate.Refusal = func() error { return fmt.Errorf("tenon: call into %s: %w", text.Printable(m.name), ErrUnloaded) }
-	t.added, t.modules[m] = append(t.added, m), struct{}{}
+	t.added = append(t.added, m)
+	t.modules[m] = struct{}{}
 	return m
 }
 

@@ -104,7 +104,8 @@ func (l *Loader) claim(bindings []binding, name string, find func(string, *Modul
 			continue
 		}
 		edits, err := w.edits(d.addr)
-		bindings, failure = append(bindings, binding{w, d, edits}), cmp.Or(failure, err)
+		bindings = append(bindings, binding{w, d, edits})
+		failure = cmp.Or(failure, err)
 	}
 	if failure != nil {
 		for _, b := range bindings {
@@ -116,7 +117,8 @@ func (l *Loader) claim(bindings []binding, name string, find func(string, *Modul
 
 // edits returns the changes that would give the symbol an address.
 func (w waiter) edits(addr uint64) ([]link.Edit, error) {
-	a, edits := w.module.loader.target.arch(), make([]link.Edit, len(w.Sites))
+	a := w.module.loader.target.arch()
+	edits := make([]link.Edit, len(w.Sites))
 	for i, site := range w.Sites {
 		size := site.Size(a)
 		both := make([]byte, 2*size)

@@ -82,5 +82,6 @@ func (t *load) keepDebug(m *Module, f *object.File) {
 	if slices.ContainsFunc(t.files.borrowed, func(given object.Mapping) bool { return given.Holds(f.Data) }) {
 		kept.Data = bytes.Clone(f.Data)
 	}
-	m.debug, m.described = append(m.debug, kept), true
+	m.debug = append(m.debug, kept)
+	m.described = true
 }

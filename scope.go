@@ -141,7 +141,8 @@ func byAge(a, b definition) int { return cmp.Compare(a.owner.age, b.owner.age) }
 func (s *scope) index() {
 	for _, m := range s.unindexed {
 		if s.exported == nil {
-			s.exported, s.shadowed = make(map[string]definition, m.symbols.Load().Globals()), map[string][]definition{}
+			s.exported = make(map[string]definition, m.symbols.Load().Globals())
+			s.shadowed = map[string][]definition{}
 		}
 		for export := range m.exports {
 			s.insert(export.Name, definition{export.Addr, m, export.Version, export.Kind == link.ThreadLocal})

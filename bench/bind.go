@@ -94,7 +94,9 @@ func answer(program string, args ...string) string { return strings.Fields(run(p
 func (p bindPeers) timeStarts() {
 	size := func(path string) float64 { return float64(must.Get(os.Stat(path)).Size()) / 1e6 }
 	for _, pair := range [][2]string{{"sqlite", "SQLite"}, {"rust", "a Rust library"}, {"xml", "libxml2 and ICU"}} {
-		ours, theirs, name := p.at(pair[0]+".tenon"), p.at(pair[0]+".cgo"), pair[1]
+		ours := p.at(pair[0] + ".tenon")
+		theirs := p.at(pair[0] + ".cgo")
+		name := pair[1]
 		t := medians(201, wall(ours), wall(theirs))
 		p.compare("start to first result: "+name, t[0], "cgo", t[1], 1/1.5)
 		ourPeak, ourResult := p.peakMemory(ours)

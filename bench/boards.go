@@ -102,7 +102,8 @@ func binutil(board testenv.Board, name string) string {
 func (b *bench) besideLinkers(name string, board testenv.Board, ours, api trial, args ...string) {
 	args = append(args, "--no-relax", "-e", "main", "-o", b.path("peer.elf"))
 	objcopy := wall(binutil(board, "objcopy"), "-O", "binary", b.path("peer.elf"), b.path("peer.bin"))
-	gnu, lld := wall(binutil(board, "ld"), args...), wall("ld.lld-19", args...)
+	gnu := wall(binutil(board, "ld"), args...)
+	lld := wall("ld.lld-19", args...)
 	if board == testenv.RV32 {
 		gnu = wall(binutil(board, "ld"), append(args, "-m", "elf32lriscv")...)
 	}

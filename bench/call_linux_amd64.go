@@ -68,7 +68,8 @@ func benchCall(b *bench) {
 
 	sum := func(a, b int) int { return a + b }
 	ours, theirs := must.Get(l.Callback(sum)), purego.NewCallback(sum)
-	repeat, onThread := must.Get(m.Func("repeat")), must.Get(m.Func("repeat_on_thread"))
+	repeat := must.Get(m.Func("repeat"))
+	onThread := must.Get(m.Func("repeat_on_thread"))
 	back := func() { repeat.Call(ours, callsPerRound) }
 	c.race("callback", "repeat", back, bindToCgo)
 	c.beside("callback", back, "purego.NewCallback", func() { repeat.Call(theirs, callsPerRound) }, anyToPurego)

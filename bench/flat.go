@@ -14,7 +14,8 @@ func init() { suites["flat"] = benchFlat }
 const flatTarget = "x86_64-linux-gnu"
 
 func benchFlat(b *bench) {
-	tenon, plugin := b.goProgram("./cmd/tenon"), inRepository("examples/flat/plugin.c")
+	tenon := b.goProgram("./cmd/tenon")
+	plugin := inRepository("examples/flat/plugin.c")
 	b.flatFromObjects(tenon, "the example", plugin)
 	for _, use := range [][3]string{{"libz.a", "zlib.h", "compress"}, {"libsqlite3.a", "sqlite3.h", "sqlite3_open"}} {
 		source := b.write("uses.c", fmt.Appendf(nil, "#include <%s>\nvoid *dyncode_entry(void) { return %s; }", use[1], use[2]))

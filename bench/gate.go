@@ -47,7 +47,8 @@ func benchGate(b *bench) {
 		took := s.unpackAndDepmod(image, release)
 		withHeaders, alone = withHeaders+took, alone+took
 	}
-	name, modules := "10 modules, "+strconv.Itoa(len(releases))+" kernels", b.path("modules")
+	name := "10 modules, " + strconv.Itoa(len(releases)) + " kernels"
+	modules := b.path("modules")
 	s.gate(name+", --quick", withHeaders, len(releases), "--quick", "-k", b.path("kernels"), modules)
 	// One build on all the kernels also takes the layouts, and the causes of each changed CRC.
 	s.gate(name+", every check", withHeaders, len(releases), "-k", b.path("kernels"), modules)

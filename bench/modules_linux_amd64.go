@@ -20,7 +20,8 @@ func init() {
 }
 
 func benchModules(b *bench) {
-	firstLoad, dlopen := b.goProgram("./bench/firstload"), b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
+	firstLoad := b.goProgram("./bench/firstload")
+	dlopen := b.compile("dlopen_load", inRepository("bench/peers/dlopen_load.c"))
 	for _, library := range [][2]string{{"libz.so.1", "inflate"}, {"libsqlite3.so.0", "sqlite3_open"}, {"libpcre2-8.so.0", "pcre2_compile_8"}, {"libzstd.so.1", "ZSTD_compress"}} {
 		// Tenon would leave a file in the system's folders to dlopen.
 		copied := b.write(library[0], must.Get(os.ReadFile(filepath.Join(testenv.LibDir, library[0]))))

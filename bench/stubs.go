@@ -104,9 +104,11 @@ func (b *bench) syntheticDef(functions int) string {
 // boundCall times one object, linked both ways.
 func (b *bench) boundCall(tenon string) {
 	source := inRepository("bench/peers/plt_call.c")
-	library, caller := b.compile("libcallee.so", "-shared", "-fPIC", "-DLIBRARY", source), b.compile("caller.o", "-c", source)
+	library := b.compile("libcallee.so", "-shared", "-fPIC", "-DLIBRARY", source)
+	caller := b.compile("caller.o", "-c", source)
 	run(tenon, "stubs", "-o", b.path("callee.a"), library)
-	lazy, direct := b.compile("lazy", caller, b.path("callee.a"), "-Wl,-rpath,"+b.dir), b.compile("direct", caller, library)
+	lazy := b.compile("lazy", caller, b.path("callee.a"), "-Wl,-rpath,"+b.dir)
+	direct := b.compile("direct", caller, library)
 	t := medians(41, selfTimed(lazy), selfTimed(direct))
 	// Both are a call and an indirect jump, so the ratio is 1 within the noise of 2%.
 	b.compare("1,000 bound calls", t[0], "through the PLT", t[1], 0.98)

@@ -20,9 +20,11 @@ func init() { suites["weak"] = benchWeak }
 
 func benchWeak(b *bench) {
 	releases := must.Get(testkernel.PairReleases("6.1", testkernel.Cloud))
-	newer, older := must.Get(testkernel.Fetch(releases[0])), must.Get(testkernel.Fetch(releases[1]))
+	newer := must.Get(testkernel.Fetch(releases[0]))
+	older := must.Get(testkernel.Fetch(releases[1]))
 	modules := portableModules(older, newer)
-	small, large := newWeakRoot(b, newer, modules, 20, 3), newWeakRoot(b, newer, modules, 200, 10)
+	small := newWeakRoot(b, newer, modules, 20, 3)
+	large := newWeakRoot(b, newer, modules, 200, 10)
 	plans := medians(5, small.tenon("update", "--dry-run"), large.tenon("update", "--dry-run"))
 	// That is 33 times the pairs of a module and a kernel.
 	b.linear("200 modules, 10 kernels, --dry-run", plans[0], plans[1], 30)

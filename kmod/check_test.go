@@ -182,7 +182,8 @@ func TestSymversAsPeopleSaveIt(t *testing.T) {
 			fields := []string{fmt.Sprintf(pick("0x%08x", "0X%X"), uint32(e.CRC)), e.Name, "drivers/a-b"}
 			if layout := pick("oldest", "typed", "5.4", "today"); layout != "oldest" {
 				kind := pick("EXPORT_SYMBOL", "EXPORT_SYMBOL_GPL")
-				fields, e.GPLOnly = append(fields, kind), kind != "EXPORT_SYMBOL"
+				fields = append(fields, kind)
+				e.GPLOnly = kind != "EXPORT_SYMBOL"
 				if layout != "typed" {
 					e.Namespace = pick("", "NS")
 					fields = slices.Insert(fields, map[string]int{"5.4": 2, "today": 4}[layout], e.Namespace)

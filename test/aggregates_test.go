@@ -84,12 +84,14 @@ func (g *generator) fill(v reflect.Value, path string) (initialiser, test string
 	case v.Kind() == reflect.Struct:
 		for field, part := range v.Fields() {
 			initialiser, test = g.fill(part, path+"."+field.Name)
-			parts, tests = append(parts, initialiser), append(tests, test)
+			parts = append(parts, initialiser)
+			tests = append(tests, test)
 		}
 	case v.Kind() == reflect.Array:
 		for i := range v.Len() {
 			initialiser, test = g.fill(v.Index(i), fmt.Sprintf("%s[%d]", path, i))
-			parts, tests = append(parts, initialiser), append(tests, test)
+			parts = append(parts, initialiser)
+			tests = append(tests, test)
 		}
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.ValueOf(&pointedTo[n%4]))
@@ -155,7 +157,8 @@ func (g *generator) newSignature(n int, samples []sample) (s signature) {
 		a := samples[g.IntN(len(samples))]
 		s.args = append(s.args, a)
 		parameters = append(parameters, fmt.Sprintf("t%d a%d", a.number, i))
-		values, tests = append(values, fmt.Sprint("v", a.number)), append(tests, fmt.Sprintf("is%d(a%d)", a.number, i))
+		values = append(values, fmt.Sprint("v", a.number))
+		tests = append(tests, fmt.Sprintf("is%d(a%d)", a.number, i))
 	}
 	if parameters == nil {
 		parameters = []string{"void"}

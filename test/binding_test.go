@@ -97,7 +97,8 @@ func TestNestedCallsKeepTheModule(t *testing.T) {
 	check := must.Get(l.Callback(func() { fails(t, inner.Unload(), tenon.ErrInUse, "running call") }))
 	again = must.Get(l.Callback(func() {
 		viaInner.Call(check)
-		if depth++; depth < 12 {
+		depth++
+		if depth < 12 {
 			viaOuter(again)
 		}
 	}))
@@ -194,7 +195,8 @@ func TestStringsAndBuffers(t *testing.T) {
 	fails(t, panicOf(func() { letters([]string{"a\x00b"}) }), nil, "NUL at byte 1")
 	equal(t, strings.Join(tenon.GoStrings(bind[func() **byte](t, m, "split")()), ","), "one,,three")
 
-	text, data := must.Get(tenon.CString("text")), must.Get(tenon.CBytes([]byte{1, 0, 2}))
+	text := must.Get(tenon.CString("text"))
+	data := must.Get(tenon.CBytes([]byte{1, 0, 2}))
 	defer tenon.Free(text)
 	defer tenon.Free(unsafe.Pointer(data))
 	equal(t, tenon.GoString(uintptr(unsafe.Pointer(text))), "text")

@@ -29,7 +29,8 @@ func TestCallPassesEveryNumberOfArguments(t *testing.T) {
 	for n := range uintptr(40) {
 		args[0] = n
 		equal(t, weigh.Call(args...), want)
-		args, want = append(args, 1<<20+n), want+(n+1)*(1<<20+n)
+		args = append(args, 1<<20+n)
+		want = want + (n+1)*(1<<20+n)
 	}
 	equal(t, testing.AllocsPerRun(100, func() { weigh.Call(2, 3, 4) }), 0)
 }

@@ -255,7 +255,8 @@ func TestCompilerHelpers(t *testing.T) {
 	uquotient, urest := bind[func(a, b uint64) uint64](t, m, "uquotient"), bind[func(a, b uint64) uint64](t, m, "urest")
 	random := rand.New(rand.NewPCG(6, 6))
 	for range 500 {
-		a, b := int64(random.Uint64())>>random.IntN(64), int64(random.Uint64())>>random.IntN(64)
+		a := int64(random.Uint64()) >> random.IntN(64)
+		b := int64(random.Uint64()) >> random.IntN(64)
 		if b != 0 {
 			equal(t, [2]int64{quotient(a, b), rest(a, b)}, [2]int64{a / b, a % b})
 			a, b := uint64(a), uint64(b)

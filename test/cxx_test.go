@@ -73,7 +73,8 @@ func TestRelocationsThatCannotReachAnImport(t *testing.T) {
 		"own thread-local variables": "lea shared@tlsld(%rip), %rdi; call __tls_get_addr@plt; mov shared@dtpoff(%rax), %rax",
 		"needs its size":             "mov $sized@size + 76, %eax",
 	} {
-		l, user := newLoader(t), testenv.Compile(t, "gcc", "user.s", ".globl get\nget: push %rcx\n"+source+"\npop %rcx; ret\n")
+		l := newLoader(t)
+		user := testenv.Compile(t, "gcc", "user.s", ".globl get\nget: push %rcx\n"+source+"\npop %rcx; ret\n")
 		together := must.Get(l.Load(user, owner))
 		equal(t, callInt(t, together, "get"), 100)
 		fails(t, errorOf(l.Load(user)), nil, want)
@@ -173,7 +174,8 @@ func TestThreadLocalDestructors(t *testing.T) {
 }
 
 func TestThreadLocalModulesLeaveMemoryFlat(t *testing.T) {
-	l, object := newLoader(t), testenv.Compile(t, "g++ -O1", "cycle.cc", `
+	l := newLoader(t)
+	object := testenv.Compile(t, "g++ -O1", "cycle.cc", `
 		thread_local struct Counted { int n = 1; ~Counted() {} } local;
 		extern "C" int run() { try { throw local.n; } catch (int n) { return n; } }`)
 	staysFlat(t, 2000, func() {

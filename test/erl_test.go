@@ -57,7 +57,8 @@ func buildERL(t *testing.T, dir, id, dependencies, body string, strip bool) stri
 		#define STATUS 0
 		#endif
 		int _start(int argc, char **argv) { note(argc > 1 ? argv[1] : ID); return STATUS; }`, id, dependencies, body))
-	path, driver := filepath.Join(dir, id+".erl"), strings.Fields(testenv.This().Compiler("gcc -nostdlib -r"))
+	path := filepath.Join(dir, id+".erl")
+	driver := strings.Fields(testenv.This().Compiler("gcc -nostdlib -r"))
 	testenv.Run(t, driver[0], append(driver[1:], "-o", path, object)...)
 	if strip {
 		testenv.Run(t, strings.TrimSuffix(driver[0], "gcc")+"strip", "--strip-unneeded", path)
@@ -117,7 +118,8 @@ func TestERLLifetimes(t *testing.T) {
 
 func TestERLCollisions(t *testing.T) {
 	var log bytes.Buffer
-	dir, j := t.TempDir(), newJournal(t, tenon.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+	dir := t.TempDir()
+	j := newJournal(t, tenon.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 	const which = `__attribute__((noipa)) int which(void) { return %d; }`
 	first := must.Get(j.Load(buildERL(t, dir, "first", "", "__attribute__((weak))"+fmt.Sprintf(which, 1), false)))
 	second := must.Get(j.Load(buildERL(t, dir, "second", "", fmt.Sprintf(which, 2)+`int run(void) { return which(); }`, false)))

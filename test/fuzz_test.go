@@ -23,7 +23,8 @@ func seedFiles(t testing.TB) (seeds [][]byte) {
 	for _, command := range []string{
 		"ar rcs", "ar rcS", "gcc -shared -s -Wl,-z,noseparate-code,-z,pack-relative-relocs,--default-symver -o", "gcc -shared -nostdlib -s -Wl,-z,noseparate-code,--hash-style=sysv -o",
 	} {
-		output, words := filepath.Join(t.TempDir(), "seed"), strings.Fields(command)
+		output := filepath.Join(t.TempDir(), "seed")
+		words := strings.Fields(command)
 		testenv.Run(t, words[0], append(words[1:], output, object)...)
 		seeds = append(seeds, testenv.Read(t, output))
 	}

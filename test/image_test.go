@@ -27,7 +27,8 @@ func TestEmulatorMemory(t *testing.T) {
 	var l *tenon.Loader
 	l = newLoader(t, tenon.WithMemory(tenon.Memory{Base: base, RAM: ram, PageSize: 16, Call: func(addr uint64, args ...uint64) (uint64, error) {
 		_, symbol := l.Locate(addr)
-		if calls = append(calls, symbol.Name); len(args) == 2 {
+		calls = append(calls, symbol.Name)
+		if len(args) == 2 {
 			calls = append(calls, cText(&ram[word(args[1]+4)-base]))
 		}
 		return 0, nil
@@ -60,7 +61,8 @@ func TestEmulatorMemory(t *testing.T) {
 
 func TestFixedAddressInThisProcess(t *testing.T) {
 	const addr = 0x30000000
-	l, object := newLoader(t), tenon.File(compileC(t, `int one(void) { return 1; }`))
+	l := newLoader(t)
+	object := tenon.File(compileC(t, `int one(void) { return 1; }`))
 	m := must.Get(l.LoadWith(tenon.LoadOptions{Address: addr}, object))
 	equal(t, must.Get(m.Lookup("one")).Addr, addr)
 	equal(t, callInt(t, m, "one"), 1)
@@ -101,7 +103,8 @@ func TestReadSymbols(t *testing.T) {
 	fails(t, errorOf(read("10 T a\n20 T a\n")), nil, "System.map:2: a is at both 0x10 and 0x20")
 
 	library := testenv.Library(t, "libz.so.1")
-	fromELF, fromNM := must.Get(tenon.ReadSymbols(tenon.File(library))), must.Get(read(testenv.Run(t, "nm", "-DS", library)))
+	fromELF := must.Get(tenon.ReadSymbols(tenon.File(library)))
+	fromNM := must.Get(read(testenv.Run(t, "nm", "-DS", library)))
 	if !maps.Equal(fromELF, fromNM) || !slices.Contains(slices.Collect(maps.Keys(fromNM)), "inflate") {
 		t.Errorf("the file gives %v\nnm gives %v", fromELF, fromNM)
 	}

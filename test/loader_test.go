@@ -93,7 +93,8 @@ func TestUnload(t *testing.T) {
 }
 
 func TestConstructorMayLoad(t *testing.T) {
-	l, inner := newLoader(t), compileC(t, `int outer(void); int inner(void) { return outer() + 1; }`)
+	l := newLoader(t)
+	inner := compileC(t, `int outer(void); int inner(void) { return outer() + 1; }`)
 	var m *tenon.Module
 	must.Do(l.Define("load_more", func() { m = must.Get(l.Load(inner)) }))
 	loadC(t, l, `void load_more(void); int outer(void) { return 1; } __attribute__((constructor)) static void start(void) { load_more(); }`)
@@ -101,7 +102,8 @@ func TestConstructorMayLoad(t *testing.T) {
 }
 
 func TestCallsRaceUnloads(t *testing.T) {
-	l, object := newLoader(t), compileC(t, `static int n = 7; int get(void) { return *(volatile int *)&n; }`)
+	l := newLoader(t)
+	object := compileC(t, `static int n = 7; int get(void) { return *(volatile int *)&n; }`)
 	var loaders sync.WaitGroup
 	for range 4 {
 		loaders.Go(func() {

@@ -122,7 +122,8 @@ func TestBindChecksPrototypes(t *testing.T) {
 		"gcc -O2 -g -shared -fPIC", "gcc -O2 -g -flto -shared -fPIC", "clang-19 -O2 -g -shared -fPIC",
 	} {
 		t.Run(build, func(t *testing.T) {
-			words, source := strings.Fields(build), testenv.Write(t, "prototypes.c", []byte(prototypes))
+			words := strings.Fields(build)
+			source := testenv.Write(t, "prototypes.c", []byte(prototypes))
 			if !strings.Contains(build, "-shared") {
 				words = append(words, "-c")
 			}

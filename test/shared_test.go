@@ -18,7 +18,9 @@ func TestDebianSharedObjects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newLoader(t)
 			z := must.Get(l.LoadSources(source(ownCopy(t, "libz.so.1"))))
-			plain, packed, again := []byte(strings.Repeat("tenon ", 999)), make([]byte, 999), make([]byte, 9999)
+			plain := []byte(strings.Repeat("tenon ", 999))
+			packed := make([]byte, 999)
+			again := make([]byte, 9999)
 			packedSize, size := uint(len(packed)), uint(len(again))
 			type codec = func([]byte, *uint, []byte, uint) int32
 			equal(t, bind[codec](t, z, "compress")(packed, &packedSize, plain, uint(len(plain))), 0)

@@ -252,7 +252,8 @@ func armRelocs(level Traits) []Reloc {
 	if level == ARMv4 {
 		return rows
 	}
-	toA32, toThumb := thumbBranch(4, thumbCall(0), reach), a32Branch(a32Exchange)
+	toA32 := thumbBranch(4, thumbCall(0), reach)
+	toThumb := a32Branch(a32Exchange)
 	toA32.ToThumb, toA32.Base, toA32.AlignBits = false, WordPlace, 2
 	toThumb.ToThumb, toThumb.AlignBits = true, 1
 	toA32.Field.Other, rows[armThumbCall].Field.Other = &rows[armThumbCall], &toA32

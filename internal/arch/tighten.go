@@ -78,7 +78,8 @@ func cutPaddings(f *object.File, section *object.Section, paddings []object.Relo
 	code := f.Bytes(section)
 	kept, read := code[:0], uint64(0)
 	for _, r := range paddings {
-		size, align := uint64(r.Addend), uint64(1)<<bits.Len64(uint64(r.Addend))
+		size := uint64(r.Addend)
+		align := uint64(1) << bits.Len64(uint64(r.Addend))
 		removed := read - uint64(len(kept))
 		needed := -(r.Offset - removed) & (align - 1)
 		if r.Offset < read || r.Offset > uint64(len(code)) || size > uint64(len(code))-r.Offset ||

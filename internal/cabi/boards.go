@@ -75,7 +75,8 @@ func (c *Call) passAAPCS32(pieces []Piece, t Type) []Piece {
 func (c *Call) passWords(pieces []Piece, t Type) []Piece {
 	offset, align := uint64(0), max(t.Align, c.word)
 	for ; offset < t.Size && c.NextInteger < c.Integers; offset += c.word {
-		pieces, align = append(pieces, c.inInteger(offset)), c.word
+		pieces = append(pieces, c.inInteger(offset))
+		align = c.word
 	}
 	if offset < t.Size {
 		rest := c.onStack(t.Size-offset, align)

@@ -68,7 +68,8 @@ func (h *Host) add(name string, addr uint64, weak bool) error {
 	switch old, known := h.Symbols[name]; {
 	case known && h.IsImage: // the oldest module's export wins
 	case !known || h.weak[name] && !weak:
-		if h.Symbols[name] = addr; weak || known {
+		h.Symbols[name] = addr
+		if weak || known {
 			h.weak[name] = weak
 		}
 	case !weak && old != addr:

@@ -145,7 +145,8 @@ func (w *writer) findAddresses(o *input) {
 			}
 			continue
 		}
-		if o.table.Read(i, &entry); o.loads(entry.Section) {
+		o.table.Read(i, &entry)
+		if o.loads(entry.Section) {
 			section := &o.Sections[entry.Section]
 			addresses[i] = w.base + section.Addr + entry.Value
 			if isListed(&entry) {

@@ -314,7 +314,8 @@ func TestRandomRISCVPairs(t *testing.T) {
 			}
 			random := rand.New(rand.NewPCG(seed, 3))
 			input := testenv.Read(t, testenv.Compile(t, assembler, "a.s", randomRISCV(random, seed&2 != 0)))
-			imports, at := map[string]uint64{"host": 0x10000 + random.Uint64N(1<<30)}, random.Uint64N(1<<18)<<12
+			imports := map[string]uint64{"host": 0x10000 + random.Uint64N(1<<30)}
+			at := random.Uint64N(1<<18) << 12
 			ours, err := m.tenon(at, host(imports), input)
 			if err != nil {
 				t.Fatal(err)

@@ -33,7 +33,8 @@ func (p *Plan) directRow(s *site, target *symbol) *arch.Reloc {
 	if s.how.Operand != arch.Interwork {
 		return s.how
 	}
-	isFunction, value := target.is(elf.STT_FUNC) || target.state == imported, target.value
+	isFunction := target.is(elf.STT_FUNC) || target.state == imported
+	value := target.value
 	if s.id == plainLocal {
 		entry := s.at.table.At(int(s.Symbol))
 		isFunction, value = entry.Type() == elf.STT_FUNC, entry.Value

@@ -100,7 +100,8 @@ func (r *reachability) addReferences(at *relocated) error {
 	needs := r.needs[from]
 	for i := range at.relocs.Len() {
 		if to := r.target(at.input, at.relocs.At(i)); to != last {
-			needs, last = append(needs, to), to
+			needs = append(needs, to)
+			last = to
 		}
 	}
 	r.needs[from] = needs

@@ -35,7 +35,8 @@ func (p *Plan) splitFrames(at *relocated) (*frameTable, error) {
 	commons := map[uint64]*frameRecord{}
 	for offset := uint64(0); offset+functionField <= uint64(len(at.code)); {
 		rest := at.code[offset:]
-		size, back := 4+uint64(at.Uint32(rest)), uint64(at.Uint32(rest[commonField:]))
+		size := 4 + uint64(at.Uint32(rest))
+		back := uint64(at.Uint32(rest[commonField:]))
 		record := &frameRecord{offset: offset, common: commons[offset+commonField-back]}
 		if size < functionField || size > uint64(len(rest)) || back != 0 && record.common == nil {
 			return nil, at.Errorf("damaged unwind record at %s", at.describe(at.index, offset))

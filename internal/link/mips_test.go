@@ -127,7 +127,8 @@ func randomHalves(random *rand.Rand, addends int) halves {
 	places := random.Perm(int(h.size / 4))
 	take := func() (offsets []uint64) {
 		for range 1 + random.IntN(most) {
-			offsets, places = append(offsets, 4*uint64(places[0])), places[1:]
+			offsets = append(offsets, 4*uint64(places[0]))
+			places = places[1:]
 		}
 		return offsets
 	}
@@ -210,10 +211,12 @@ func TestHalvesCarryShareAndComeInAnyOrder(t *testing.T) {
 				}
 				h := randomHalves(random, addends)
 				code, relocs := h.assemble(abi.machine)
-				if relocs = interleave(random, relocs); shuffled {
+				relocs = interleave(random, relocs)
+				if shuffled {
 					random.Shuffle(len(relocs), func(i, j int) { relocs[i], relocs[j] = relocs[j], relocs[i] })
 				}
-				input, at := abi.handmade(".text", code, h.symbols, relocs), random.Uint64N(0xfffff)<<12
+				input := abi.handmade(".text", code, h.symbols, relocs)
+				at := random.Uint64N(0xfffff) << 12
 				ours, err := abi.tenon(at, host(h.imports), input)
 				if err != nil {
 					t.Fatalf("seed %d: %v", seed, err)

@@ -32,7 +32,8 @@ func TestMembersComeInTheOrderOfAShuffledIndex(t *testing.T) {
 	for i := range count {
 		symbols := []string{fmt.Sprintf("a%03d", i), fmt.Sprintf("b%03d", i)}
 		member := object.OutputMember{Name: fmt.Sprint(i), Data: definingObject(symbols), Symbols: symbols}
-		members, roots = append(members, member), append(roots, symbols[1])
+		members = append(members, member)
+		roots = append(roots, symbols[1])
 	}
 	sorted := must.Get(object.WriteArchive(members))
 	for seed := range uint64(10) {

@@ -181,7 +181,8 @@ func (c comparison) compareValues() {
 		}
 	}
 	for name, value := range values {
-		addend, fits := value-c.how.Value(operand, base+field, got), name != "below" && name != "above"
+		addend := value - c.how.Value(operand, base+field, got)
+		fits := name != "below" && name != "above"
 		if !c.rela && c.how.Direct() { // the place has no room for such an addend
 			if c.how.Operand == arch.Branch && !fits {
 				continue // a stub takes it, so RELA machines have to show the limit

@@ -260,7 +260,8 @@ func (p *Plan) define(s *symbol, o *input, entry *object.Symbol, as state) {
 	}
 	s.state, s.owner, s.kind = as, o, symbolType(entry.Type())
 	s.section, s.value, s.size = entry.Section, entry.Value, entry.Size
-	if s.flags &^= weak; yields {
+	s.flags &^= weak
+	if yields {
 		s.flags |= weak
 	}
 }

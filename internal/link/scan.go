@@ -90,7 +90,8 @@ func (p *Plan) scanSection(at *relocated, batch []object.Reloc) error {
 			r := batch[i]
 			if uint(r.Type) < uint(len(rows)) && uint(r.Symbol) < uint(len(ids)) {
 				how := &rows[r.Type]
-				target, anywhere := &p.symbols.all[ids[r.Symbol]], how.Base != arch.Zero || !how.Checked()
+				target := &p.symbols.all[ids[r.Symbol]]
+				anywhere := how.Base != arch.Zero || !how.Checked()
 				if how.Direct() && anywhere && r.Symbol != 0 && !target.has(special) {
 					continue
 				}

@@ -145,7 +145,8 @@ func (s *Shared) layOut(page uint64) error {
 			load.Align > MaxAlign || load.Align&(load.Align-1) != 0 || len(s.loads) == maxLoads {
 			return s.file.Errorf("damaged segment at %#x: size %d, %d in the file, alignment %d", load.Addr, load.MemSize, load.FileSize, load.Align)
 		}
-		s.loads, s.Align = append(s.loads, load), max(s.Align, load.Align)
+		s.loads = append(s.loads, load)
+		s.Align = max(s.Align, load.Align)
 		edges = append(edges, load.Addr&^(page-1), object.AlignUp(load.Addr+load.MemSize, page))
 	}
 	if len(s.loads) == 0 {
@@ -180,7 +181,8 @@ func (s *Shared) addPages(start, end uint64, relro Window) error {
 	var on []object.Segment
 	for _, load := range s.loads {
 		if load.Addr < end && load.Addr+load.MemSize > start {
-			flags, on = flags|load.Flags, append(on, load)
+			flags = flags | load.Flags
+			on = append(on, load)
 		}
 	}
 	segment := Segment{Offset: start - s.low, Size: end - start, Access: Read}
@@ -215,7 +217,8 @@ func (s *Shared) addStubPages(page uint64) {
 		case undefined && s.config.Trap != nil:
 			count, names = count+1, names+uint64(len(s.dynamic.Symbols.Name(entry)))+1
 		case !undefined && entry.Type() == object.TypeIFunc:
-			count, s.ifuncs = count+1, append(s.ifuncs, uint32(i))
+			count = count + 1
+			s.ifuncs = append(s.ifuncs, uint32(i))
 		}
 	}
 	if count == 0 {

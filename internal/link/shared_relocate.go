@@ -44,7 +44,8 @@ func (s *Shared) Relocate(bindTLS BindTLS, alone bool) (*Image, error) {
 			batch := table.Read(start, batch[:])
 			for i := 0; i < len(batch); i++ {
 				if table.HasAddends && s.Arch.Is64 {
-					if i += r.applyOwn(batch[i:]); i == len(batch) {
+					i += r.applyOwn(batch[i:])
+					if i == len(batch) {
 						break
 					}
 				}
@@ -75,7 +76,9 @@ func (r *relocator) applyOwn(batch []object.Reloc) int {
 	if data.Flags&elf.PF_W == 0 || data.MemSize < 8 {
 		return 0
 	}
-	memory, dynamic, bias := r.memory[data.Addr-r.low:][:data.MemSize], &r.Arch.Dynamic, r.Bias()
+	memory := r.memory[data.Addr-r.low:][:data.MemSize]
+	dynamic := &r.Arch.Dynamic
+	bias := r.Bias()
 	var entry object.Symbol
 	for i := range batch {
 		reloc := batch[i]
@@ -212,7 +215,8 @@ func (r *relocator) resolve(index uint32) (found Import, err error) {
 	if ok {
 		return found, nil
 	}
-	name, weak := r.versionedName(index, &entry), entry.Bind() == elf.STB_WEAK
+	name := r.versionedName(index, &entry)
+	weak := entry.Bind() == elf.STB_WEAK
 	if found, err = r.config.Lookup(Request{Name: name, Weak: weak, Linked: true, TLS: entry.Type() == elf.STT_TLS}); err != nil {
 		return found, err
 	}
@@ -278,13 +282,16 @@ func (r *relocator) requestTLS(reloc object.Reloc, found Import) error {
 	}
 	place, err := r.place(reloc.Offset, uint64(site.to-site.from)*r.word)
 	site.place = place
-	r.tls.Requests, r.tlsSites = append(r.tls.Requests, request), append(r.tlsSites, site)
+	r.tls.Requests = append(r.tls.Requests, request)
+	r.tlsSites = append(r.tlsSites, site)
 	return err
 }
 
 func (r *relocator) bindTLS(bind BindTLS) error {
 	if block := r.file.SegmentOfType(elf.PT_TLS); block != nil {
-		r.tls.Init, r.tls.Size, r.tls.Align = r.bytesAt(block.Addr, block.FileSize), block.MemSize, max(block.Align, 1)
+		r.tls.Init = r.bytesAt(block.Addr, block.FileSize)
+		r.tls.Size = block.MemSize
+		r.tls.Align = max(block.Align, 1)
 		if uint64(len(r.tls.Init)) != block.FileSize || block.FileSize > block.MemSize || block.MemSize > MaxImageSize ||
 			block.Align > MaxAlign || block.Align&(block.Align-1) != 0 {
 			return r.file.Errorf("damaged PT_TLS segment")

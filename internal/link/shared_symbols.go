@@ -30,7 +30,8 @@ func (s *Shared) definition(i int) (Symbol, bool) {
 }
 
 func (s *Shared) listSymbols(table *Table) {
-	table.entries, table.records = make([]TableEntry, 0, s.dynamic.Symbols.Len()), make([]byte, 0, len(s.dynamic.Symbols.Names))
+	table.entries = make([]TableEntry, 0, s.dynamic.Symbols.Len())
+	table.records = make([]byte, 0, len(s.dynamic.Symbols.Names))
 	cloned := map[string]string{}
 	for i := 1; i < s.dynamic.Symbols.Len(); i++ {
 		if d, ok := s.definition(i); ok {
@@ -48,7 +49,8 @@ func (s *Shared) lookup(name string) (found Symbol, ok bool) {
 	_ = object.Guard(func() error {
 		for i := range s.dynamic.Named(bare) {
 			if found, ok = s.definition(i); ok && found.Name == name {
-				found.Name, found.Version = strings.Clone(name), strings.Clone(found.Version)
+				found.Name = strings.Clone(name)
+				found.Version = strings.Clone(found.Version)
 				return nil
 			}
 		}

@@ -88,7 +88,8 @@ func newSymbolTable(expected int, room *scratch) symbolTable {
 }
 
 func (t *symbolTable) probe(name string) (*hashSlot, uint32) {
-	hash, mask := uint32(maphash.String(t.seed, name)), uint32(len(t.slots)-1)
+	hash := uint32(maphash.String(t.seed, name))
+	mask := uint32(len(t.slots) - 1)
 	for i := hash; ; i++ {
 		if s := &t.slots[i&mask]; s.id == 0 || s.hash == hash && t.all[s.id].name == name {
 			return s, hash

@@ -86,7 +86,8 @@ func (w *writer) moves(word uint64) {
 }
 
 func (w *writer) writeStub(id uint32, s *symbol, offset int64) {
-	stub, slot := w.stubOf(s), w.addrOf(stubSlotGroup)+uint64(s.stub-1)*w.stubSlotSize()
+	stub := w.stubOf(s)
+	slot := w.addrOf(stubSlotGroup) + uint64(s.stub-1)*w.stubSlotSize()
 	target := s.value + uint64(offset)
 	w.Arch.Stub(w.from(stub)[:w.Arch.StubSize], stub, slot)
 	switch {

@@ -133,7 +133,8 @@ func (t *Target) allocate(extent link.Extent, at uint64) (*Region, error) {
 	} else {
 		r.bytes = make([]byte, extent.Size)
 	}
-	t.regions, t.holes = slices.Insert(t.regions, index, r), t.holes || at != 0
+	t.regions = slices.Insert(t.regions, index, r)
+	t.holes = t.holes || at != 0
 	return r, nil
 }
 

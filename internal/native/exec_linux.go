@@ -122,10 +122,12 @@ func flatten(steps []Step) (flat []step) {
 			}
 		}
 		for _, f := range functions {
-			flat, due = append(flat, step{function: uintptr(f), kind: s.Kind}), append(due, len(fini))
+			flat = append(flat, step{function: uintptr(f), kind: s.Kind})
+			due = append(due, len(fini))
 		}
 	}
-	flat, due = append(flat, step{}), append(due, len(fini))
+	flat = append(flat, step{})
+	due = append(due, len(fini))
 	slices.Reverse(fini)
 	for i := range flat {
 		flat[i].fini = &fini[len(fini)-due[i]]

@@ -35,7 +35,8 @@ var ownStart = []link.TLSRequest{{Kind: link.StaticTLS}}
 // takeSlot returns storage that holds a block's first values on every thread.
 func takeSlot(tls link.TLS) (*slot, error) {
 	const grain = 16 // padding between slots would keep the C library from taking them back
-	size, align := object.AlignUp(max(tls.Size, 1), grain), max(tls.Align, grain)
+	size := object.AlignUp(max(tls.Size, 1), grain)
+	align := max(tls.Align, grain)
 	slots.Lock()
 	defer slots.Unlock()
 	var best *slot

@@ -93,7 +93,8 @@ func (b *Block) create(tls link.TLS) ([][2]uint64, error) {
 		return nil, err
 	}
 	b.slot = s
-	requests, answers := slices.Clone(tls.Requests), make([][2]uint64, len(tls.Requests))
+	requests := slices.Clone(tls.Requests)
+	answers := make([][2]uint64, len(tls.Requests))
 	for i, request := range requests {
 		answers[i][0] = s.offset + request.Offset
 		if isOwn(request) {

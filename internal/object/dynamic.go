@@ -168,14 +168,17 @@ func (d *Dynamic) countSymbols() (count uint64) {
 		return uint64(f.Uint32(hash[4:]))
 	}
 	if hash := d.from(elf.DT_GNU_HASH); len(hash) >= 16 {
-		first, bucketsAt, bucketsSize := uint64(f.Uint32(hash[4:])), 16+uint64(f.Uint32(hash[8:]))*uint64(f.WordSize()), 4*uint64(f.Uint32(hash))
+		first := uint64(f.Uint32(hash[4:]))
+		bucketsAt := 16 + uint64(f.Uint32(hash[8:]))*uint64(f.WordSize())
+		bucketsSize := 4 * uint64(f.Uint32(hash))
 		buckets, _ := span(hash, bucketsAt, bucketsSize)
 		for ; len(buckets) > 0; buckets = buckets[4:] {
 			count = max(count, uint64(f.Uint32(buckets)))
 		}
 		for count >= max(first, 1) { // the last chain ends with an odd value
 			link, ok := span(hash, bucketsAt+bucketsSize+4*(count-first), 4)
-			if count++; !ok || f.Uint32(link)&1 != 0 {
+			count++
+			if !ok || f.Uint32(link)&1 != 0 {
 				return count
 			}
 		}

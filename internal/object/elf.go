@@ -79,7 +79,8 @@ func (f *File) Parse(name string, data []byte) error {
 	if len(data) < elf.EI_NIDENT {
 		return f.truncated("the ELF header", 0, elf.EI_NIDENT)
 	}
-	class, order := elf.Class(data[elf.EI_CLASS]), elf.Data(data[elf.EI_DATA])
+	class := elf.Class(data[elf.EI_CLASS])
+	order := elf.Data(data[elf.EI_DATA])
 	if class != elf.ELFCLASS32 && class != elf.ELFCLASS64 || order != elf.ELFDATA2LSB && order != elf.ELFDATA2MSB {
 		return f.Errorf("damaged ELF header: class %d and byte order %d, expected 1 or 2 for each", class, order)
 	}

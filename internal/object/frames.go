@@ -25,7 +25,8 @@ const (
 func (t Frames) Describes(base, size uint64) bool {
 	found := false
 	sound := t.each(func(start, length, _ uint64) bool {
-		if start -= base; !t.Is64 {
+		start -= base
+		if !t.Is64 {
 			start = uint64(uint32(start))
 		}
 		found = found || length > 0

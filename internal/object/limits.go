@@ -18,7 +18,8 @@ func (f *File) checkNames(names Strings, count int, offsetOf func(int) uint32) e
 	}
 	total := uint64(0)
 	for i := range count {
-		if total += uint64(len(names.At(offsetOf(i)))); total > maxNameReuse*size {
+		total += uint64(len(names.At(offsetOf(i))))
+		if total > maxNameReuse*size {
 			return f.Errorf("damaged: its names add up to more than %d times the size of the file", maxNameReuse)
 		}
 	}

@@ -78,7 +78,8 @@ func AppendAtMost(data []byte, r io.Reader, limit int) ([]byte, error) {
 			n, err = r.Read(piece[filled:])
 			filled += n
 		}
-		pieces, size = append(pieces, piece[:filled]), size+filled
+		pieces = append(pieces, piece[:filled])
+		size = size + filled
 		if errors.Is(err, io.EOF) && size <= limit {
 			return slices.Concat(pieces...), nil
 		}

@@ -41,7 +41,8 @@ func (d *Dynamic) readVersions() error {
 	// walk visits a chain of records that each end with the distance to the next.
 	walk := func(b []byte, size int, visit func(record []byte) bool) bool {
 		for ; len(b) >= size && budget > 0 && visit(b); b = after(b, f.Uint32(b[size-4:])) {
-			if budget--; f.Uint32(b[size-4:]) == 0 {
+			budget--
+			if f.Uint32(b[size-4:]) == 0 {
 				return true
 			}
 		}

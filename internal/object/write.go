@@ -114,9 +114,11 @@ func (w *Writer) Pieces() [][]byte {
 	for _, s := range w.Segments {
 		head = w.appendSegment(head, s.cover(sections))
 	}
-	pieces, end := append(make([][]byte, 0, 2*len(sections)+1), head), uint64(len(head))
+	pieces := append(make([][]byte, 0, 2*len(sections)+1), head)
+	end := uint64(len(head))
 	add := func(offset uint64, data []byte) {
-		pieces, end = append(pieces, make([]byte, offset-end), data), offset+uint64(len(data))
+		pieces = append(pieces, make([]byte, offset-end), data)
+		end = offset + uint64(len(data))
 	}
 	table := make([]byte, 0, len(sections)*w.sectionHeaderSize())
 	for i := range sections {

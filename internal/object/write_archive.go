@@ -71,7 +71,8 @@ func StreamArchive(w io.Writer, members []OutputMember, edit func(member int, da
 	for i := 0; len(b) > 0; i++ {
 		if len(b) >= batch || i >= len(members) {
 			n, err := w.Write(b)
-			if written += int64(n); err != nil {
+			written += int64(n)
+			if err != nil {
 				return written, err
 			}
 			b = b[:0]

@@ -245,7 +245,8 @@ func (d *DynamicWriter) tables() ([]dynamicTable, []Tag) {
 	symbols := d.AppendSymbol(make([]byte, 0, (len(order)+1)*d.SymbolSize()), Symbol{})
 	numberOf := make([]uint32, len(order)+1)
 	for i, old := range order {
-		symbols, numberOf[old+1] = d.AppendSymbol(symbols, d.encodable(&d.Symbols[old], &names)), uint32(i+1)
+		symbols = d.AppendSymbol(symbols, d.encodable(&d.Symbols[old], &names))
+		numberOf[old+1] = uint32(i + 1)
 	}
 	versions, needs, libraries := d.versionTables(order, &names)
 	relocs := dynamicTable{".rel.dyn", elf.SHT_REL, elf.DT_REL, symbolsSection, 0, d.RelocSize(d.Rela), nil}
@@ -276,7 +277,8 @@ func (d *DynamicWriter) tables() ([]dynamicTable, []Tag) {
 // hashTable returns a DT_GNU_HASH table, and the order that it needs the symbols in.
 func (d *DynamicWriter) hashTable() (order []uint32, table []byte) {
 	const shift = 10
-	hashes, wordBits := make([]uint32, len(d.Symbols)), uint32(8*d.WordSize())
+	hashes := make([]uint32, len(d.Symbols))
+	wordBits := uint32(8 * d.WordSize())
 	buckets := make([]uint32, len(d.Symbols)/4+1)
 	filter := make([]uint64, 1<<bits.Len(uint(len(d.Symbols)/4)))
 	// The symbols of a bucket go together, which counting them first arranges.

@@ -172,7 +172,8 @@ func (o *output) addLibraries() {
 	}
 	for _, library := range o.Libraries {
 		if wanted[library] || o.servesLibraries(library) {
-			o.needed, o.Needed = append(o.needed, library), append(o.Needed, library.Name)
+			o.needed = append(o.needed, library)
+			o.Needed = append(o.Needed, library.Name)
 			embed(library)
 		}
 	}

@@ -76,10 +76,12 @@ func (m Machine) Build(t testing.TB, pkg string) string {
 // requires each of the named ones to pass there. In them, Compile builds for it too.
 func (m Machine) RunTests(t testing.TB, pkg string, cgo bool, names ...string) {
 	t.Helper()
-	binary, compiler := filepath.Join(t.TempDir(), "test"), m.Compiler("gcc")
+	binary := filepath.Join(t.TempDir(), "test")
+	compiler := m.Compiler("gcc")
 	Need(t, append(strings.Fields(m.runtime), strings.Fields(compiler)[0])...)
 	build := exec.Command("go", "test", "-c", "-vet=off", "-o", binary, pkg)
-	build.Dir, build.Env = Root(), append(os.Environ(), "GOARCH="+m.GOARCH, "CGO_ENABLED=0")
+	build.Dir = Root()
+	build.Env = append(os.Environ(), "GOARCH="+m.GOARCH, "CGO_ENABLED=0")
 	if cgo {
 		build.Env = append(build.Env, "CGO_ENABLED=1", "CC="+compiler)
 	}

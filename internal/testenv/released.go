@@ -20,7 +20,8 @@ func FirstRelease(t testing.TB) string {
 	dir := t.TempDir()
 	build := exec.Command("sh", "-ec", `git -C "$0" archive "$1" | tar -x; go build -trimpath -o tenon ./cmd/tenon`,
 		Root(), firstRelease)
-	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = dir
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

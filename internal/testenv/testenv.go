@@ -133,7 +133,8 @@ func Compile(t testing.TB, compiler, name, source string) string {
 // Build builds a main package of this repository without cgo, for Linux on goarch.
 func Build(pkg, goarch, output string) error {
 	cmd := exec.Command("go", "build", "-o", output, pkg)
-	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+goarch)
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+goarch)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return errors.Join(err, errors.New(string(out)))
 	}

@@ -28,7 +28,8 @@ func (c Cell) Append(b []byte) []byte {
 
 // Grow makes room for more rows.
 func (t *Table) Grow(rows, columns int) {
-	t.cells, t.ends = slices.Grow(t.cells, rows*columns), slices.Grow(t.ends, rows)
+	t.cells = slices.Grow(t.cells, rows*columns)
+	t.ends = slices.Grow(t.ends, rows)
 }
 
 // Len returns the number of rows.
@@ -50,7 +51,8 @@ func (t *Table) AddCells(row ...Cell) {
 		row = row[:len(row)-1]
 	}
 	for i, c := range row {
-		if c.Text = Printable(c.Text); i == len(t.widths) {
+		c.Text = Printable(c.Text)
+		if i == len(t.widths) {
 			t.widths = append(t.widths, 0)
 		}
 		if width := utf8.RuneCountInString(c.Text); width <= widest && i < len(row)-1 {
@@ -68,13 +70,15 @@ func (t *Table) Write(w io.Writer) {
 	for _, end := range t.ends {
 		line = append(line[:0], t.Indent...)
 		for i, c := range t.cells[start:end] {
-			if line = c.Append(line); start+i < end-1 {
+			line = c.Append(line)
+			if start+i < end-1 {
 				for range 2 + max(0, t.widths[i]-utf8.RuneCountInString(c.Text)) {
 					line = append(line, ' ')
 				}
 			}
 		}
-		line, start = append(line, '\n'), end
+		line = append(line, '\n')
+		start = end
 		_, _ = w.Write(line)
 	}
 }

@@ -222,14 +222,17 @@ func (m *candidate) refuse(problems []kmod.Problem) {
 
 // leftOut says why a candidate was not chosen, blaming its provider where that is the cause.
 func (m *candidate) leftOut() Placement {
-	state, reason := stateOf(m.problems), cmp.Or(m.refusal, "a module that it needs is taken from another release")
+	state := stateOf(m.problems)
+	reason := cmp.Or(m.refusal, "a module that it needs is taken from another release")
 	for _, p := range m.providers {
 		switch {
 		case m.problems == nil || !slices.ContainsFunc(p.Exports, func(e kmod.Export) bool { return e.Name == m.problems[0].Symbol }):
 		case stateOf(p.problems) == CannotTell:
-			state, reason = CannotTell, text.Printablef("it needs %s, which may not fit", p.name)
+			state = CannotTell
+			reason = text.Printablef("it needs %s, which may not fit", p.name)
 		case p.refusal != "":
-			state, reason = NeedsRebuild, text.Printablef("it needs %s, which does not fit", p.name)
+			state = NeedsRebuild
+			reason = text.Printablef("it needs %s, which does not fit", p.name)
 		case p.standing != wins:
 			reason += text.Printablef("; depmod's search order does not put %s ahead of %s", weakFolder, p.rival)
 		}

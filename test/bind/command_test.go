@@ -65,7 +65,8 @@ func TestBadInput(t *testing.T) {
 
 func TestSameInputGivesSameBytes(t *testing.T) {
 	t.Parallel()
-	first, second := newFeatures(t, testenv.AMD64), newFeatures(t, testenv.AMD64)
+	first := newFeatures(t, testenv.AMD64)
+	second := newFeatures(t, testenv.AMD64)
 	const mine = "package other\n\nfunc Mine() {}\n"
 	for _, m := range []module{first, second, second} {
 		m.write("features/mine.go", mine)

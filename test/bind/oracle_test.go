@@ -66,7 +66,8 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 			printed = map[string]string{"false": "0", "true": "1"}[printed]
 		}
 		fmt.Fprintf(&statements, "%s(%s)\n", show, name)
-		want, constants = append(want, name+" "+printed), constants+1
+		want = append(want, name+" "+printed)
+		constants = constants + 1
 	}
 	for _, check := range layoutCheck.FindAllStringSubmatch(source, -1) {
 		member := strings.TrimSuffix(check[2][strings.LastIndex(check[2], " ")+1:], ")")
@@ -74,7 +75,8 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 			fmt.Fprintf(&statements, "#undef %s\n", member)
 		}
 		fmt.Fprintf(&statements, "printf(\"%s %%zu\\n\", %[1]s);\n", check[2])
-		want, layouts = append(want, check[2]+" "+check[1]), layouts+1
+		want = append(want, check[2]+" "+check[1])
+		layouts = layouts + 1
 	}
 	module{m.T, dir, m.machine}.write("print.c",
 		includes.String()+printers+"__attribute__((optimize(0))) int main(void) {\n"+statements.String()+"}\n")

@@ -52,7 +52,8 @@ func (in *inventor) record(depth int) (string, []leaf) {
 	chosen := in.IntN(count)
 	for i := range count {
 		member, inner := in.member(depth)
-		if members = append(members, member); keyword == "struct" || i == chosen {
+		members = append(members, member)
+		if keyword == "struct" || i == chosen {
 			leaves = append(leaves, inner...)
 		}
 	}
@@ -64,7 +65,8 @@ func (in *inventor) record(depth int) (string, []leaf) {
 
 func (in *inventor) member(depth int) (string, []leaf) {
 	in.names++
-	name, scalar := fmt.Sprint("m", in.names), scalars[in.IntN(len(scalars))]
+	name := fmt.Sprint("m", in.names)
+	scalar := scalars[in.IntN(len(scalars))]
 	switch kind := in.IntN(10); {
 	case kind == 0 && depth < 2:
 		inner, leaves := in.record(depth + 1)

@@ -45,7 +45,8 @@ func TestRealLibraries(t *testing.T) {
 	m := newModule(t, testenv.AMD64, "real")
 	for _, l := range real {
 		constants, layouts := m.bindLibrary(l)
-		if t.Logf("%s: %d constants, %d sizes and offsets", l.name, constants, layouts); constants < 10 || layouts < 5 {
+		t.Logf("%s: %d constants, %d sizes and offsets", l.name, constants, layouts)
+		if constants < 10 || layouts < 5 {
 			t.Errorf("that is too few")
 		}
 	}

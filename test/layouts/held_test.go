@@ -149,7 +149,8 @@ func TestVendorVouchesForItsStableABI(t *testing.T) {
 func TestWhatTheFirstReleaseStored(t *testing.T) {
 	t.Parallel()
 	old, root := testenv.FirstRelease(t), newRoot(t, builtFor, next)
-	sound, bound := prepared(t, old, built(t, "counter")), prepared(t, old, built(t, "bound"))
+	sound := prepared(t, old, built(t, "counter"))
+	bound := prepared(t, old, built(t, "bound"))
 	relink := []string{"relink", "--root", root, "-k", release(next), "-o", t.TempDir() + "/out.ko"}
 	expect(t, 0, "", append(slices.Clip(relink), sound)...)
 	expect(t, 1, "struct pci_dev changed", append(relink, stripped(t, bound))...)

@@ -64,7 +64,8 @@ func (sum *tally) add(t *testing.T, build int) {
 	}
 	_, older := open(build)
 	root, newer := open(build + 1)
-	tree, rebuiltTree := debian(t, build).Modules(), debian(t, build+1).Modules()
+	tree := debian(t, build).Modules()
+	rebuiltTree := debian(t, build+1).Modules()
 	options := kmod.Options{Each: true, BuiltFor: older}
 	var forged []*kmod.Module
 	for _, v := range must.Get(root.CheckFiles([]*kmod.Kernel{newer}, []string{tree + "/kernel"}, options))[0] {

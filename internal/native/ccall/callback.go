@@ -113,7 +113,8 @@ func addThunkPage() error {
 	first, count := uintptr(thunks.made), uintptr(host.PageSize/thunkSize)
 	page := thunks.code.Load() + first*thunkSize
 	for i := range count {
-		code, slot := page+i*thunkSize, thunks.slots.Load()+(first+i)*host.WordSize
+		code := page + i*thunkSize
+		slot := thunks.slots.Load() + (first+i)*host.WordSize
 		host.Arch.Thunk(host.Bytes(code, thunkSize), uint64(code), uint64(slot))
 		*(*uintptr)(host.Pointer(slot)) = callbackEntry
 	}

@@ -112,7 +112,8 @@ func (c *call) run(frame unsafe.Pointer, o *outcome) {
 //go:nocheckptr
 func (c *call) runIn(room []uintptr, frame unsafe.Pointer, o *outcome) {
 	stackWords := room[c.copyWords : c.copyWords+c.stackWords]
-	copies, stack := unsafe.Pointer(unsafe.SliceData(room)), unsafe.Pointer(unsafe.SliceData(stackWords))
+	copies := unsafe.Pointer(unsafe.SliceData(room))
+	stack := unsafe.Pointer(unsafe.SliceData(stackWords))
 	var f ccall.Frame
 	f.Returns = c.returns
 	c.arguments.registers.copy(unsafe.Pointer(&f), frame)
@@ -193,7 +194,8 @@ func (c *call) restOf(frame unsafe.Pointer) []any {
 		return *at[[]any](frame, c.restAt)
 	}
 	header := *at[[]byte](frame, c.restAt)
-	typed, args := reflect.NewAt(c.rest, unsafe.Pointer(&header)).Elem(), make([]any, len(header))
+	typed := reflect.NewAt(c.rest, unsafe.Pointer(&header)).Elem()
+	args := make([]any, len(header))
 	for i := range args {
 		args[i] = typed.Index(i).Interface()
 	}

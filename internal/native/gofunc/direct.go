@@ -83,7 +83,9 @@ func (b *binding) describe(s Signature) (d ccall.Direct, ok bool) {
 	}
 	if s.Result != nil {
 		kind := s.Result.Kind()
-		d.Word, d.Pointer, d.Boolean = !isFloat(kind), kind > reflect.Float64, kind == reflect.Bool
+		d.Word = !isFloat(kind)
+		d.Pointer = kind > reflect.Float64
+		d.Boolean = kind == reflect.Bool
 		if isAggregate(s.Result) && (!d.Short || d.Errno) {
 			return d, false
 		}
@@ -103,7 +105,8 @@ func (c *crossing) inPlace() bool {
 }
 
 func inPlace(inGo, inC uintptr) bool {
-	goFloats, cFloats := unsafe.Offsetof(goRegisters{}.floats), unsafe.Offsetof(ccall.Registers{}.Floats)
+	goFloats := unsafe.Offsetof(goRegisters{}.floats)
+	cFloats := unsafe.Offsetof(ccall.Registers{}.Floats)
 	if inC < cFloats {
 		return inGo == inC
 	}
@@ -167,7 +170,8 @@ func (d *directCallback) inRegisters(t reflect.Type) bool {
 func (d *directCallback) serveInRegisters(fn any, c *ccall.Callback) {
 	type takesAll func(_, _, _, _, _, _, _, _ uintptr, _, _, _, _, _, _, _, _ float64) (uintptr, float64)
 	closure := fn.(unsafe.Pointer)
-	i, f := (*[8]uintptr)(unsafe.Pointer(c)), (*[8]float64)(unsafe.Pointer(&c.Floats))
+	i := (*[8]uintptr)(unsafe.Pointer(c))
+	f := (*[8]float64)(unsafe.Pointer(&c.Floats))
 	c.Ints[0], f[0] = (*(*takesAll)(unsafe.Pointer(&closure)))(i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7],
 		f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7])
 	if words := d.result.registers.words; len(words) > 0 {

@@ -185,7 +185,8 @@ func (l *loader) writeSparse(fd int) (err error) {
 			data, offset = data[max(n, 0):], offset+uint64(n)
 		}
 	}
-	header, segments := view[elf.Header64](l.file)[0], slices.Clone(l.segments)
+	header := view[elf.Header64](l.file)[0]
+	segments := slices.Clone(l.segments)
 	header.Shoff, header.Shnum, header.Shstrndx = 0, 0, 0
 	for i := range segments {
 		switch s := &segments[i]; {
@@ -265,7 +266,8 @@ func (l *loader) patch() error {
 	code := l.holding(p.Addr)
 	err := l.edit(code, func(memory []byte) {
 		for ; p.Addr != 0; p = (*Patch)(unsafe.Add(unsafe.Pointer(p), unsafe.Sizeof(*p))) {
-			field, distance := memory[p.Addr-code.Vaddr:], *(*uint64)(l.at(p.Slot))+p.Addend
+			field := memory[p.Addr-code.Vaddr:]
+			distance := *(*uint64)(l.at(p.Slot)) + p.Addend
 			rest := uint64(binary.LittleEndian.Uint32(field)) &^ p.Mask
 			binary.LittleEndian.PutUint32(field, uint32(rest|distance>>p.Shift<<p.Position&p.Mask))
 		}

@@ -78,7 +78,8 @@ func symbolize(s *symbol) {
 	*s = symbol{pc: s.pc}
 	if f.Name != "" {
 		s.file = uintptr(unsafe.Pointer(unsafe.StringData(file)))
-		s.name, s.entry = uintptr(unsafe.Pointer(unsafe.StringData(f.Name))), f.Addr
+		s.name = uintptr(unsafe.Pointer(unsafe.StringData(f.Name)))
+		s.entry = f.Addr
 	}
 }
 

@@ -174,7 +174,8 @@ func (s *libraries) addDependency(of *library, name string) error {
 	if nearby != "" && l.shared.Soname != name {
 		s.searched = append(s.searched, object.Beside(l.path, "."))
 	}
-	l.used, l.rPath = nearby != "" || l.own, slices.Concat(l.rPath, of.rPath)
+	l.used = nearby != "" || l.own
+	l.rPath = slices.Concat(l.rPath, of.rPath)
 	s.indirect = append(s.indirect, l)
 	return nil
 }

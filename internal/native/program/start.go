@@ -113,7 +113,8 @@ func (l *linker) addModules() {
 			continue
 		}
 		start, symbols := library.shared.Adopt(0, func(resolver uint64) uint64 { return resolver })
-		raw, name := symbols.Raw(), l.extra.addText(text.Printable(library.name))
+		raw := symbols.Raw()
+		name := l.extra.addText(text.Printable(library.name))
 		modules = append(modules, 0, 0, start, library.shared.Size, name,
 			0, uint64(raw.Count), 0, uint64(raw.Symbols), uint64(raw.Names), 0)
 		paths = append(paths, l.extra.addText(library.neededAs))

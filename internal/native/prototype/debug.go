@@ -187,7 +187,8 @@ func (f *File) readUnit(u *unit) error {
 	if u.functions != nil || language == assembly || !u.top.Children {
 		return nil
 	}
-	u.functions, u.isC = map[string][]definition{}, slices.Contains([]int64{c89, c, c99, c11, c17}, language)
+	u.functions = map[string][]definition{}
+	u.isC = slices.Contains([]int64{c89, c, c99, c11, c17}, language)
 	r := f.debug.Reader()
 	r.Seek(u.top.Offset)
 	for depth := 0; ; {

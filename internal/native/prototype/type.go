@@ -122,7 +122,9 @@ func (r *typeReader) read(chain, children []*dwarf.Entry) *Type {
 		t.encoding = int64(number(chain, dwarf.AttrEncoding))
 		t.class = baseClass(t.encoding, t.size)
 	case dwarf.TagEnumerationType:
-		t.class, t.name, t.encoding = baseClass(encodesSigned, t.size), "enum "+t.name, encodesSigned
+		t.class = baseClass(encodesSigned, t.size)
+		t.name = "enum " + t.name
+		t.encoding = encodesSigned
 	case dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType:
 		t.class, t.size = pointer, uint64(host.WordSize)
 	case dwarf.TagTypedef:
