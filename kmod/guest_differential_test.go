@@ -128,7 +128,7 @@ func inertModules(t *testing.T, k *testkernel.Kernel) (names []string, files [][
 	return names, files
 }
 
-// With -changes 2000 this is the whole comparison, which takes some minutes.
+// With -changes 2400 this is the whole comparison, which takes some minutes.
 func TestChangedModulesAgreeWithTheKernel(t *testing.T) {
 	t.Parallel()
 	for _, series := range testkernel.Series() {
@@ -166,6 +166,10 @@ func rareChanges(t *testing.T, files [][]byte) (probes []probe) {
 		{".rela.altinstructions", func(h []byte, _ patient) { h[kind] = byte(elf.SHT_STRTAB) }},
 		{".rela.init.text", func(h []byte, p patient) { h[info] = byte(p.Section(".symtab").Link) }},
 		{".rela__mcount_loc", func(h []byte, _ patient) { binary.LittleEndian.PutUint64(h[offset:], 6) }},
+		{".rela.static_call_sites", func(_ []byte, p patient) {
+			const firstKeysAddend = 24 + 16
+			p.Bytes(p.Section(".rela.static_call_sites"))[firstKeysAddend] ^= 1
+		}},
 		{"__jump_table", func(h []byte, _ patient) { h[flags] = byte(elf.SHF_ALLOC) }},
 		{".symtab", func(h []byte, _ patient) { binary.LittleEndian.PutUint64(h[align:], 1<<64-1) }},
 		{".symtab", func(_ []byte, p patient) { p.Bytes(p.Section(".symtab"))[7] = 0x10 }},
@@ -192,7 +196,8 @@ func compareChanged(t *testing.T, k *testkernel.Kernel, all []probe) {
 	for i, v := range askTenon(t, k, "", all) {
 		tally[answerOrDoubt(v)]++
 		if !v.CannotTell() {
-			probes, ours = append(probes, all[i]), append(ours, answer(v))
+			probes = append(probes, all[i])
+			ours = append(ours, answer(v))
 		}
 	}
 	t.Logf("%d cases: %v", len(all), tally)

@@ -2,6 +2,7 @@ package ko
 
 import (
 	"debug/elf"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,8 +29,9 @@ func (col column) admitsImport(name string, addend int64) bool {
 }
 
 var (
-	staticCallKey = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
-	jumpKey       = column{8, elf.R_X86_64_PC64, elf.SHF_WRITE, ""}
+	staticCallSite = column{0, elf.R_X86_64_PC32, elf.SHF_EXECINSTR, "\xe8\xe9\x0f"}
+	staticCallKey  = column{4, elf.R_X86_64_PC32, elf.SHF_WRITE, ""}
+	jumpKey        = column{8, elf.R_X86_64_PC64, elf.SHF_WRITE, ""}
 )
 
 // calledImports marks the symbols that the module calls, which shows them to be no variables.
@@ -70,7 +72,7 @@ func followedTableOf(name string) (table followedTable, ok bool) {
 	case ".parainstructions":
 		return followedTable{[]uint64{16}, []column{{0, far, code, ""}}}, true
 	case ".static_call_sites":
-		return followedTable{[]uint64{8}, []column{{0, near, code, "\xe8\xe9\x0f"}, staticCallKey}}, true
+		return followedTable{[]uint64{8}, []column{staticCallSite, staticCallKey}}, true
 	case "__jump_table":
 		site := column{0, near, code, "\x0f\x66\xe9\xeb"}
 		return followedTable{[]uint64{16}, []column{site, {4, near, code, ""}, jumpKey}}, true
@@ -103,6 +105,26 @@ func (c *Contents) BrokenTable() string {
 	return ""
 }
 
+// tailFlagsAgree says whether the static calls whose keys have the lowest bit set are just those that jump.
+func (c *Contents) tailFlagsAgree(relocs object.Relocs) bool {
+	const entrySize, call = 8, 0xe8
+	isJump := map[uint64]bool{}
+	isFlagged := map[uint64]bool{}
+	for i := range relocs.Len() {
+		r := relocs.At(i)
+		switch {
+		case r.Offset%entrySize == staticCallKey.offset && c.leadsWell(r, staticCallKey):
+			key := c.Symtab.At(int(r.Symbol))
+			isFlagged[r.Offset/entrySize] = (key.Value+uint64(r.Addend))&1 != 0
+		case r.Offset%entrySize == staticCallSite.offset && c.leadsWell(r, staticCallSite):
+			site := c.Symtab.At(int(r.Symbol))
+			code := c.Bytes(c.SectionAt(site.Section))
+			isJump[r.Offset/entrySize] = code[site.Value+uint64(r.Addend)] != call
+		}
+	}
+	return maps.Equal(isJump, isFlagged)
+}
+
 func (c *Contents) isIntact(s *object.Section, entrySize uint64, columns []column) bool {
 	relocs, err := c.relocsOf(s)
 	sound := uint64(0)
@@ -115,7 +137,10 @@ func (c *Contents) isIntact(s *object.Section, entrySize uint64, columns []colum
 		}
 	}
 	entries := (s.Size + entrySize - 1) / entrySize
-	return err == nil && sound == entries*uint64(len(columns))
+	if err != nil || sound != entries*uint64(len(columns)) {
+		return false
+	}
+	return columns[0] != staticCallSite || c.tailFlagsAgree(relocs)
 }
 
 func (c *Contents) leadsWell(r object.Reloc, col column) bool {
