@@ -1,0 +1,4 @@
+package ledger
+
+// WebAssembly has no signals.
+func watchForInterrupts() {}
