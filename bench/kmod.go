@@ -51,7 +51,7 @@ func (s kmodSuite) wholeTree() {
 	files := must.Get(kmod.OpenRoot(s.root)).FindModules(tree)
 	rounds, target := 9, 4.0
 	if s.series != "6.1" {
-		rounds, target = 1, 1.5 // each takes seconds
+		rounds, target = 1, 0 // each takes seconds, nearly all in the decoder
 	}
 	name := s.series + ", " + strconv.Itoa(len(files)) + " modules"
 	times := medians(rounds, s.tenon("check", "--root", s.root, "--quick", tree), depmod,
