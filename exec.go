@@ -117,7 +117,8 @@ func (t *load) programSteps(entry string) (steps []native.Step, err error) {
 		return append(steps, native.Step{Function: t.given[owner].function(name), Kind: native.CallForStatus}), nil
 	}
 	if !started {
-		return nil, t.given[0].errorf("no function named %s; name the one to call with Program.Entry", link.Display(name))
+		return nil, t.given[0].errorf("no function named %s; name the one to call with Program.Entry",
+			link.Display(name))
 	}
 	return steps, nil
 }

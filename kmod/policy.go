@@ -47,7 +47,7 @@ func (t *target) readPolicy() policy {
 			carried = facts.Cmdline
 		}
 	}
-	for _, line := range []string{c["CONFIG_CMDLINE"], carried, t.System.Read("/proc/cmdline"), t.Cmdline} {
+	for _, line := range []string{c["CONFIG_CMDLINE"], carried, t.runningCmdline(), t.Cmdline} {
 		for word := range strings.FieldsSeq(line) {
 			if word == "--" { // the rest is for init
 				break
@@ -67,6 +67,15 @@ func (t *target) readPolicy() policy {
 		}
 	}
 	return p
+}
+
+// runningCmdline is empty in a container or a chroot, where the running kernel is the host's.
+func (t *target) runningCmdline() string {
+	running := t.System.Running()
+	if running != "" && !t.System.Has(t.System.ModulesDir(running)) {
+		return ""
+	}
+	return t.System.Read("/proc/cmdline")
 }
 
 // firmwareVariable returns the value of one of UEFI's, without its attributes.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"tenon/internal/parallel"
 	"tenon/internal/text"
@@ -87,7 +86,7 @@ func (r *Root) Releases() ([]string, error) { return kernel.Releases(r.fs) }
 // DefaultRelease returns the running kernel if the root is that of a running system
 // and has it installed, or else the newest installed kernel, or else "".
 func (r *Root) DefaultRelease() (string, error) {
-	if running := strings.TrimSpace(r.fs.Read("/proc/sys/kernel/osrelease")); r.Installed(running) != nil {
+	if running := r.fs.Running(); r.Installed(running) != nil {
 		return running, nil
 	}
 	releases, err := r.Releases()

@@ -119,7 +119,8 @@ func TestERLLifetimes(t *testing.T) {
 func TestERLCollisions(t *testing.T) {
 	var log bytes.Buffer
 	dir := t.TempDir()
-	j := newJournal(t, tenon.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+	handler := slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})
+	j := newJournal(t, tenon.WithLogger(slog.New(handler)))
 	const which = `__attribute__((noipa)) int which(void) { return %d; }`
 	first := must.Get(j.Load(buildERL(t, dir, "first", "", "__attribute__((weak))"+fmt.Sprintf(which, 1), false)))
 	second := must.Get(j.Load(buildERL(t, dir, "second", "", fmt.Sprintf(which, 2)+`int run(void) { return which(); }`, false)))

@@ -57,8 +57,7 @@ func (all *sources) namesOf(d *dkms.Driver) (names []string) {
 
 // loadedDrivers returns the out-of-tree modules of the running kernel, if the root is its system.
 func loadedDrivers(root rootfs.Root) (names []string) {
-	running := strings.TrimSpace(root.Read("/proc/sys/kernel/osrelease"))
-	if !root.Has(root.ModulesDir(running)) && !isInitsRoot(root) {
+	if !root.Has(root.ModulesDir(root.Running())) && !isInitsRoot(root) {
 		return nil // it is a chroot
 	}
 	for _, line := range text.Lines(root.Read("/proc/modules")) {

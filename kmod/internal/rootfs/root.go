@@ -81,6 +81,9 @@ func (r Root) Read(inRoot string) string {
 	return string(content)
 }
 
+// Running returns the release of the running kernel, or "" if the root has no /proc.
+func (r Root) Running() string { return strings.TrimSpace(r.Read("/proc/sys/kernel/osrelease")) }
+
 // List returns the paths in the root of those entries of a folder that end in a suffix.
 func (r Root) List(dir, suffix string) (paths []string) {
 	entries, _ := r.ReadDir(dir)
