@@ -95,7 +95,8 @@ func (m *Module) withGroup(unload func([]*Module) error) error {
 	var released []*Module
 	for _, other := range m.companions {
 		if !other.implicit && !other.unloaded.Load() {
-			other.implicit, released = true, append(released, other)
+			other.implicit = true
+			released = append(released, other)
 		}
 	}
 	err := unload(unreferenced(append(released, m), cycle))

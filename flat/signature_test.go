@@ -84,8 +84,8 @@ func randomCase(r *rand.Rand, context flat.Context) string {
 		if context == flat.User && r.IntN(16) == 0 {
 			p = oneOf(r, "long double", "_Complex float", "_Complex double")
 		}
-		parameters = parameters + fmt.Sprintf(", %s p%d", p.name, i)
-		arguments = arguments + fmt.Sprintf(", p%d", i)
+		parameters += fmt.Sprintf(", %s p%d", p.name, i)
+		arguments += fmt.Sprintf(", p%d", i)
 		set += fmt.Sprintf("static %s p%d;\n", p.name, i)
 		for _, leaf := range p.leaves {
 			count++

@@ -272,7 +272,7 @@ func (s *scanner) pass(n int) {
 	passed := s.rest[:n]
 	s.rest = s.rest[n:]
 	if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
-		s.at.line = s.at.line + int32(strings.Count(passed, "\n"))
+		s.at.line += int32(strings.Count(passed, "\n"))
 		s.at.column = 1
 		passed = passed[last+1:]
 	}

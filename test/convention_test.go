@@ -48,8 +48,11 @@ func TestRandomSignaturesCrossBothWays(t *testing.T) {
 		)
 		for i := range random.IntN(4 + n/6) {
 			s, name := scalars[random.IntN(len(scalars))], fmt.Sprint("a", i)
-			types, args = append(types, reflect.TypeOf(s.value)), append(args, reflect.ValueOf(s.value))
-			params, names, ok = append(params, s.c+" "+name), append(names, name), append(ok, cEquals(name, s.value))
+			types = append(types, reflect.TypeOf(s.value))
+			args = append(args, reflect.ValueOf(s.value))
+			params = append(params, s.c+" "+name)
+			names = append(names, name)
+			ok = append(ok, cEquals(name, s.value))
 		}
 		result := scalars[random.IntN(len(scalars)-1)]
 		fmt.Fprintf(&source, "%[1]s go%[2]d(%[3]s);\n%[1]s c%[2]d(%[3]s) { %[1]s r = go%[2]d(%[4]s); wrong += !(%[5]s); return r; }\n",

@@ -53,7 +53,8 @@ func asDlopen(t *testing.T, l *tenon.Loader, paths ...string) (modules []*tenon.
 	got := ""
 	for _, path := range paths {
 		m := must.Get(l.Load(path))
-		modules, got = append(modules, m), got+fmt.Sprint(callInt(t, m, "entry"), " ")
+		modules = append(modules, m)
+		got += fmt.Sprint(callInt(t, m, "entry"), " ")
 	}
 	equal(t, got, viaDlopen(t, paths...))
 	return modules

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -78,16 +76,4 @@ func policyFlags(cmd *cobra.Command) func(*kmod.Options) error {
 
 func errNoKernel(root *kmod.Root) error {
 	return fmt.Errorf("no kernel is installed under %s\nName one with --kernel, or another system with --root", root.Dir())
-}
-
-// collectLate suits a command that keeps most of what it allocates, and then exits. The
-// collector does not start until the heap has reached that size, which saves a check or an
-// update a tenth to a quarter of its time.
-func collectLate(size int64) {
-	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(-1)
-	debug.SetMemoryLimit(min(limit, size))
-	runtime.AddCleanup(new([32]byte), func(struct{}) {
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(limit)
-	}, struct{}{})
 }

@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"tenon/internal/ledger"
-
 	"github.com/spf13/cobra"
+
+	"tenon/internal/ledger"
 )
 
 // Exit statuses.
@@ -106,4 +106,16 @@ func needs(what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// collectLate suits a command that keeps most of what it allocates, and then exits. The
+// collector does not start until the heap has reached that size, which saves such a command
+// a tenth to a quarter of its time.
+func collectLate(size int64) {
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(limit, size))
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}, struct{}{})
 }

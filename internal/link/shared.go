@@ -181,7 +181,7 @@ func (s *Shared) addPages(start, end uint64, relro Window) error {
 	var on []object.Segment
 	for _, load := range s.loads {
 		if load.Addr < end && load.Addr+load.MemSize > start {
-			flags = flags | load.Flags
+			flags |= load.Flags
 			on = append(on, load)
 		}
 	}
@@ -217,7 +217,7 @@ func (s *Shared) addStubPages(page uint64) {
 		case undefined && s.config.Trap != nil:
 			count, names = count+1, names+uint64(len(s.dynamic.Symbols.Name(entry)))+1
 		case !undefined && entry.Type() == object.TypeIFunc:
-			count = count + 1
+			count++
 			s.ifuncs = append(s.ifuncs, uint32(i))
 		}
 	}

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"debug/elf"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -189,7 +190,10 @@ func IsCode(addr uint64) bool {
 	if *symbol == 0 {
 		return true // dlsym gave the unnamed choice of an indirect function
 	}
-	infoAt := map[bool]uintptr{true: 4, false: 12}[host.Arch.Is64]
+	infoAt := unsafe.Offsetof(elf.Sym32{}.Info)
+	if host.Arch.Is64 {
+		infoAt = unsafe.Offsetof(elf.Sym64{}.Info)
+	}
 	kind := *(*byte)(host.Pointer(*symbol + infoAt)) & 15
 	return kind == function || kind == indirect
 }

@@ -79,7 +79,7 @@ func AppendAtMost(data []byte, r io.Reader, limit int) ([]byte, error) {
 			filled += n
 		}
 		pieces = append(pieces, piece[:filled])
-		size = size + filled
+		size += filled
 		if errors.Is(err, io.EOF) && size <= limit {
 			return slices.Concat(pieces...), nil
 		}

@@ -40,7 +40,9 @@ func (all *sources) findFamilies() {
 	for _, s := range all.usable {
 		for _, wanted := range s.Imports {
 			if p := exporters[key{s.release(), wanted.Name}]; p != nil && p.name != s.name && !slices.Contains(needs[s], p) {
-				needs[s], related[s], related[p] = append(needs[s], p), append(related[s], p), append(related[p], s)
+				needs[s] = append(needs[s], p)
+				related[s] = append(related[s], p)
+				related[p] = append(related[p], s)
 			}
 		}
 	}

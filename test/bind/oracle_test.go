@@ -67,7 +67,7 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 		}
 		fmt.Fprintf(&statements, "%s(%s)\n", show, name)
 		want = append(want, name+" "+printed)
-		constants = constants + 1
+		constants++
 	}
 	for _, check := range layoutCheck.FindAllStringSubmatch(source, -1) {
 		member := strings.TrimSuffix(check[2][strings.LastIndex(check[2], " ")+1:], ")")
@@ -76,7 +76,7 @@ func (m module) compareWithC(source string, headers []string, flags ...string) (
 		}
 		fmt.Fprintf(&statements, "printf(\"%s %%zu\\n\", %[1]s);\n", check[2])
 		want = append(want, check[2]+" "+check[1])
-		layouts = layouts + 1
+		layouts++
 	}
 	module{m.T, dir, m.machine}.write("print.c",
 		includes.String()+printers+"__attribute__((optimize(0))) int main(void) {\n"+statements.String()+"}\n")

@@ -24,7 +24,8 @@ func (m module) bindLibrary(l library) (constants, layouts int) {
 		if m.try("pkg-config", l.pkg).Status != testenv.Success {
 			testenv.Missing(m.T, l.pkg)
 		}
-		args, cflags = append(args, "--pkg-config", l.pkg), strings.Fields(m.run("pkg-config", "--cflags", l.pkg))
+		args = append(args, "--pkg-config", l.pkg)
+		cflags = strings.Fields(m.run("pkg-config", "--cflags", l.pkg))
 	}
 	return m.compareWithC(m.bind(l.name, args...), strings.Fields(l.headers), cflags...)
 }

@@ -107,7 +107,8 @@ func slots(t *header.Type) (all []slot, aligned bool) {
 			padded = 1
 		}
 		fill(m.Offset, padded)
-		all, end = append(all, slot{member: m, index: i}), m.end()
+		all = append(all, slot{member: m, index: i})
+		end = m.end()
 	}
 	aligned = widest == align
 	if pending > end {

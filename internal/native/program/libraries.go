@@ -78,7 +78,8 @@ func (s *libraries) open(shared, names, dirs []string) (archives []link.Input, e
 			return nil, ErrNotAProgram
 		}
 		if l.shared.Soname != syslib.Libc {
-			l.used, s.named = true, append(s.named, l)
+			l.used = true
+			s.named = append(s.named, l)
 		}
 	}
 	return archives, s.follow(false)
@@ -247,7 +248,8 @@ func (s *libraries) imply(soname string) error {
 	}
 	l, err := s.read(path)
 	if err == nil {
-		l.neededAs, s.implied = soname, append(s.implied, l)
+		l.neededAs = soname
+		s.implied = append(s.implied, l)
 	}
 	return err
 }

@@ -50,7 +50,9 @@ func compareMembers(name string, before, after btf.Type, same func(old, now Memb
 			next = slices.IndexFunc(now, func(other Member) bool { return other.Name == m.Name })
 		}
 		if next < 0 {
-			lost, diff, next = append(lost, m.Name), append(diff, "- "+m.declaration()), 0
+			lost = append(lost, m.Name)
+			diff = append(diff, "- "+m.declaration())
+			next = 0
 			continue
 		}
 		other := now[next]
@@ -65,7 +67,8 @@ func compareMembers(name string, before, after btf.Type, same func(old, now Memb
 	}
 	for i, m := range now {
 		if !kept[i] {
-			gained, diff = append(gained, m.Name), append(diff, "+ "+m.declaration())
+			gained = append(gained, m.Name)
+			diff = append(diff, "+ "+m.declaration())
 		}
 	}
 	regrouped := len(membersOf(before)) != len(membersOf(after))

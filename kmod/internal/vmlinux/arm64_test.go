@@ -107,7 +107,7 @@ func tinyUnified(sections ...[2]string) []byte {
 		header.PointerToRawData = uint32(at + len(contents))
 		copy(header.Name[:], s[0])
 		image = must.Get(binary.Append(image, le, header))
-		contents = contents + s[1]
+		contents += s[1]
 	}
 	return append(image, contents...)
 }

@@ -81,8 +81,8 @@ func TestAgainstGCC(t *testing.T) {
 				if err != nil {
 					t.Error(name, err)
 				}
-				assertions = assertions + fmt.Sprintf("_Static_assert(%s == %d, \"\");\n", name, value)
-				count = count + 1
+				assertions += fmt.Sprintf("_Static_assert(%s == %d, \"\");\n", name, value)
+				count++
 			}
 		}
 		testenv.Compile(t, compiler, "numbers.c", assertions)
