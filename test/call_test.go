@@ -30,7 +30,7 @@ func TestCallPassesEveryNumberOfArguments(t *testing.T) {
 		args[0] = n
 		equal(t, weigh.Call(args...), want)
 		args = append(args, 1<<20+n)
-		want += (n+1)*(1<<20+n)
+		want += (n + 1) * (1<<20 + n)
 	}
 	equal(t, testing.AllocsPerRun(100, func() { weigh.Call(2, 3, 4) }), 0)
 }
