@@ -207,6 +207,10 @@ func TestTypedCallsDoNotAllocate(t *testing.T) {
 	outer, v := bind[func([]int32, float64) float64](t, m, "outer"), []int32{3}
 	equal(t, testing.AllocsPerRun(100, func() { equal(t, outer(v, 0.5), 1.5) }), 0)
 
+	first := bind[func(int32, ...any) int32](t, loadC(t, l, "int first(int n, ...) { return n; }"), "first")
+	rest := []any{1, 2.5}
+	equal(t, testing.AllocsPerRun(100, func() { first(1, rest...) }), 0)
+
 	// Go has too few registers for these.
 	must.Do(l.Define("last", func(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ int, a int8, b int32) int32 { return int32(a) * b }))
 	m = loadC(t, l, `

@@ -42,7 +42,7 @@ func (c *Call) passRISCV(pieces []Piece, t Type) []Piece {
 	case t.IsFloat() && t.Size <= c.word && c.NextVector < c.Vectors:
 		return append(pieces, c.inVector(0, c.word))
 	case t.Size > 2*c.word:
-		address := c.PassPointer()
+		address := c.passWords(nil, Scalar(c.word, false))[0] // a call back to Pass would move pieces to the heap
 		address.Indirect = true
 		return append(pieces, address)
 	}
