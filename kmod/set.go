@@ -2,6 +2,7 @@ package kmod
 
 import (
 	"slices"
+	"sync"
 
 	"tenon/internal/parallel"
 	"tenon/internal/text"
@@ -25,6 +26,7 @@ type set struct {
 type member struct {
 	*ko.Module
 	verdict         *Verdict
+	prepared        sync.Once
 	offered         []offer // for each import, what vmlinux or the set has
 	sound           bool    // it is enough of a module for its symbols to be worth a look
 	started, judged bool
@@ -42,7 +44,18 @@ type offer struct {
 // A bid is an offer of a member's, with the next one of the same symbol.
 type bid struct {
 	offer
-	next *bid
+	vermagic string // of its module, whose view may be changing
+	next     *bid
+}
+
+// offerFor prefers a build for the same kernel, since a folder may hold builds for several.
+func (first *bid) offerFor(vermagic string) offer {
+	for b := first; b != nil && first.next != nil; b = b.next {
+		if b.vermagic == vermagic {
+			return b.offer
+		}
+	}
+	return first.offer
 }
 
 func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
@@ -59,9 +72,8 @@ func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 		return s
 	}
 	for _, m := range filesOf(t.Loaded) {
-		loaded := member{Module: m, verdict: &Verdict{Loads: true, trusted: no}, proprietary: isProprietary(m)}
-		loaded.started, loaded.judged = true, true
-		s.members = append(s.members, loaded)
+		s.members = append(s.members, member{Module: m, verdict: &Verdict{Loads: true, trusted: no},
+			proprietary: isProprietary(m), started: true, judged: true})
 		count += len(m.Exports)
 	}
 	s.names, s.offers = make(map[string]bool, len(modules)), make(map[string]*bid, count)
@@ -71,7 +83,7 @@ func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 		s.names[m.Name] = true
 		for j := range m.Exports {
 			e := &m.Exports[j]
-			offers = append(offers, bid{offer{e, m}, s.offers[e.Name]})
+			offers = append(offers, bid{offer{e, m}, m.Vermagic, s.offers[e.Name]})
 			s.offers[e.Name] = &offers[len(offers)-1]
 		}
 	}
@@ -80,7 +92,12 @@ func newSet(t *target, modules []*ko.Module, verdicts []Verdict) *set {
 
 func (s *set) judgeAll() error {
 	s.openProviders()
-	parallel.For(len(s.members), func(i int) { s.prepare(&s.members[i]) })
+	// Judging is serial, and prepares what it meets. Other cores do so from the far end meanwhile.
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	ahead.Go(func() {
+		parallel.For(len(s.members), func(i int) { s.prepare(&s.members[len(s.members)-1-i]) })
+	})
 	for i := range s.members {
 		s.judge(&s.members[i])
 	}
@@ -95,8 +112,8 @@ func (s *set) openProviders() {
 	}
 	var files []ModuleFile
 	seen := map[string]bool{}
-	for _, m := range s.members {
-		for _, name := range m.Depends {
+	for i := range s.members {
+		for _, name := range s.members[i].Depends {
 			if !seen[name] && !s.names[name] {
 				if file, ok := s.Tree.OwnFile(name); ok {
 					files = append(files, file)
@@ -114,6 +131,7 @@ func (s *set) judge(m *member) {
 		return
 	}
 	m.started = true
+	s.prepare(m)
 	imports := m.Imports
 	if m.sound {
 		for i := range m.LastBadAfter {
@@ -163,7 +181,9 @@ func (s *set) takeView(m *member) bool {
 }
 
 // prepare does all that does not depend on other members' verdicts, so it can go side by side.
-func (s *set) prepare(m *member) {
+func (s *set) prepare(m *member) { m.prepared.Do(func() { s.prepareOnce(m) }) }
+
+func (s *set) prepareOnce(m *member) {
 	if m.judged {
 		return
 	}
@@ -175,13 +195,7 @@ func (s *set) prepare(m *member) {
 		if row := s.exports.Index[name]; row != nil && row.Owner == Vmlinux {
 			m.offered[i].Export = row
 		} else if first := s.offers[name]; first != nil {
-			m.offered[i] = first.offer
-			// A folder may hold builds for several kernels: each goes with its own.
-			for b := first.next; b != nil && m.offered[i].from.Vermagic != m.Vermagic; b = b.next {
-				if b.from.Vermagic == m.Vermagic {
-					m.offered[i] = b.offer
-				}
-			}
+			m.offered[i] = first.offerFor(m.Vermagic)
 		}
 	}
 }

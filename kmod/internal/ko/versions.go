@@ -74,7 +74,10 @@ func applyRecords(records []record, imports []Import) Import {
 	for i := range imports {
 		for tried := 0; tried < len(records) && budget > 0; tried++ {
 			r := &records[next]
-			next = (next + 1) % len(records)
+			next++
+			if next == len(records) {
+				next = 0
+			}
 			budget--
 			if r.name == imports[i].Name {
 				apply(&imports[i], *r)
