@@ -77,6 +77,6 @@ func (process) reserve(_ *arch.Arch, extent link.Extent, at uint64, file int) (r
 }
 
 func (process) start(m *Module) (int32, error) {
-	m.argv = native.CStrings(m.args) // the module may keep them
+	m.argv = host.CStrings(m.args) // the module may keep them
 	return int32(m.gate.Call(uintptr(m.start), []uintptr{uintptr(len(m.args)), uintptr(unsafe.Pointer(m.argv))})), nil
 }

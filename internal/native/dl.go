@@ -100,21 +100,10 @@ func Free(addr uintptr) {
 	}
 }
 
-// CStrings returns a NULL-terminated array of C strings.
-func CStrings(strings []string) **byte {
-	array := make([]*byte, len(strings)+1)
-	for i, s := range strings {
-		array[i] = host.CString(s)
-	}
-	return &array[0]
-}
-
-var processArgv = sync.OnceValue(func() **byte { return CStrings(os.Args) })
-
 // processArguments returns what the C library passes to constructors.
 func processArguments() (argc, argv, envp uintptr) {
 	if environ := libc("environ"); environ != 0 {
 		envp = *(*uintptr)(host.Pointer(environ))
 	}
-	return uintptr(len(os.Args)), uintptr(unsafe.Pointer(processArgv())), envp
+	return uintptr(len(os.Args)), uintptr(unsafe.Pointer(host.Argv())), envp
 }

@@ -75,7 +75,8 @@ func (h *Handover) Cancel() {
 // serve callbacks. It returns only if it could not start.
 func (h *Handover) Run(steps []Step, args []string, keepGo bool) error {
 	ccall.Abort = abort
-	p := &program{argc: uintptr(len(args)), argv: CStrings(args), envp: CStrings(os.Environ()), close: &append(h.goFiles, 0)[0]}
+	p := &program{argc: uintptr(len(args)), argv: host.CStrings(args), envp: host.CStrings(os.Environ())}
+	p.close = &append(h.goFiles, 0)[0]
 	if host.Dlsym() == 0 {
 		os.Exit(runUnderGo(steps, p))
 	}

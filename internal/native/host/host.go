@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"tenon/internal/link"
@@ -41,6 +42,9 @@ const WordSize = unsafe.Sizeof(uintptr(0))
 // Pointer converts an address outside the Go heap.
 func Pointer(addr uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&addr)) }
 
+// AddressOf returns that of some bytes which never move.
+func AddressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
 // Bytes returns memory outside the Go heap.
 func Bytes(addr uintptr, size uint64) []byte { return unsafe.Slice((*byte)(Pointer(addr)), size) }
 
@@ -50,6 +54,18 @@ func CString(s string) *byte {
 	copy(b, s)
 	return &b[0]
 }
+
+// CStrings returns an array of such copies that ends in NULL.
+func CStrings(list []string) **byte {
+	array := make([]*byte, len(list)+1)
+	for i, s := range list {
+		array[i] = CString(s)
+	}
+	return &array[0]
+}
+
+// Argv returns this process's arguments, which a constructor may keep.
+var Argv = sync.OnceValue(func() **byte { return CStrings(os.Args) })
 
 // GoString copies a C string. NULL gives "".
 func GoString(addr uintptr) string {

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -42,21 +41,10 @@ func Load(name string, file []byte) (table unsafe.Pointer, err error) {
 	}
 	// The code comes before the table.
 	profile.Add(&profile.Code{File: name, Addr: l.base, Size: uintptr(l.value(TagTable)), Functions: l.functions})
-	*(*[2]uintptr)(l.at(l.value(TagStart))) = [2]uintptr{addressOf(file), 0}
-	ccall.Call(uintptr(l.at(l.value(elf.DT_INIT))), uintptr(len(os.Args)), uintptr(unsafe.Pointer(&arguments()[0])))
+	*(*[2]uintptr)(l.at(l.value(TagStart))) = [2]uintptr{host.AddressOf(file), 0}
+	ccall.Call(uintptr(l.at(l.value(elf.DT_INIT))), uintptr(len(os.Args)), uintptr(unsafe.Pointer(host.Argv())))
 	return l.at(l.value(TagTable)), nil
 }
-
-// arguments is argv, which a constructor may keep.
-var arguments = sync.OnceValue(func() []*byte {
-	argv := make([]*byte, len(os.Args)+1)
-	for i, arg := range os.Args {
-		argv[i] = host.CString(arg)
-	}
-	return argv
-})
-
-func addressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // view returns the same memory as a slice of another type.
 func view[To, From any](s []From) []To {
@@ -98,7 +86,7 @@ func (l *loader) functions(yield func(profile.Function) bool) {
 	sections := view[elf.Section64](l.file[header.Shoff:])[:header.Shnum]
 	isTable := func(s elf.Section64) bool { return s.Type == uint32(elf.SHT_SYMTAB) }
 	table := sections[slices.IndexFunc(sections, isTable)]
-	names := addressOf(l.file[sections[table.Link].Off:])
+	names := host.AddressOf(l.file[sections[table.Link].Off:])
 	for _, s := range view[elf.Sym64](l.file[table.Off:][:table.Size])[1:] {
 		name := host.GoString(names + uintptr(s.Name))
 		if !yield(profile.Function{Name: name, Addr: l.base + uintptr(s.Value), Size: uintptr(s.Size)}) {

@@ -16,7 +16,7 @@ import (
 // constants in it. No path is involved that anybody could have replaced. The descriptor is
 // -1 if they are not there.
 func openProgram(constants []byte) (fd int, offset int64) {
-	offset, ok := offsetInProgram(uint64(addressOf(constants)))
+	offset, ok := offsetInProgram(uint64(host.AddressOf(constants)))
 	if !ok || offset%int64(host.PageSize) != 0 {
 		return -1, 0
 	}
@@ -35,16 +35,8 @@ func openProgram(constants []byte) (fd int, offset int64) {
 
 func offsetInProgram(addr uint64) (offset int64, ok bool) {
 	const atPHDR, atPHNUM = 3, 5
-	var table, count uintptr
-	vector, _ := unix.Auxv() // without one, there are no segments
-	for _, entry := range vector {
-		switch entry[0] {
-		case atPHDR:
-			table = entry[1]
-		case atPHNUM:
-			count = entry[1]
-		}
-	}
+	table := host.Auxiliary(atPHDR)
+	count := host.Auxiliary(atPHNUM)
 	for _, s := range unsafe.Slice((*elf.Prog64)(host.Pointer(table)), count) {
 		switch elf.ProgType(s.Type) {
 		case elf.PT_PHDR: // which comes first, and tells how far the program has moved

@@ -67,8 +67,8 @@ func (l *linker) execFromMemory() error {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SEAL|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
 	err := syscall.Exec("/proc/self/fd/"+strconv.Itoa(fd), l.Args, os.Environ())
 	if errors.Is(err, unix.ENOENT) { // there is no /proc
-		argv := unsafe.Pointer(native.CStrings(l.Args))
-		envp := unsafe.Pointer(native.CStrings(os.Environ()))
+		argv := unsafe.Pointer(host.CStrings(l.Args))
+		envp := unsafe.Pointer(host.CStrings(os.Environ()))
 		_, _, err = unix.RawSyscall6(unix.SYS_EXECVEAT, uintptr(fd), uintptr(unsafe.Pointer(host.CString(""))),
 			uintptr(argv), uintptr(envp), unix.AT_EMPTY_PATH, 0)
 	}

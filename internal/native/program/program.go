@@ -87,7 +87,7 @@ func (l *linker) close() {
 	if l.file != 0 {
 		host.CloseFile(l.file)
 	}
-	host.Unmap(addressOf(l.memory), uint64(len(l.memory)))
+	host.Unmap(host.AddressOf(l.memory), uint64(len(l.memory)))
 }
 
 func (l *linker) openLibraries() error {
@@ -145,7 +145,7 @@ const worthAThread = 512 << 10
 func (l *linker) allocate(size uint64) error {
 	const hugePage = 2 << 20
 	l.allocating.Wait()
-	host.Unmap(addressOf(l.memory), uint64(len(l.memory)))
+	host.Unmap(host.AddressOf(l.memory), uint64(len(l.memory)))
 	l.memory = nil
 	rounded := object.AlignUp(max(size, 1), hugePage)
 	addr, err := host.PlaceAnywhere(rounded, hugePage)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"tenon/internal/link"
 	"tenon/internal/native/host"
@@ -49,8 +48,6 @@ func (e *extra) addWords(words ...uint64) uint64 {
 	}
 	return e.add(data)
 }
-
-func addressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 func (l *linker) address(name string) uint64 {
 	s, _ := l.image.Symbols.Lookup(name)
